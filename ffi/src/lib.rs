@@ -1,0 +1,1 @@
+//! Handles and JSON over the core.
