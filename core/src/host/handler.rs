@@ -1,0 +1,139 @@
+//! What the engine tells and asks the program that embeds it.
+
+use std::fmt;
+
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorCode, Json, Limits, Result};
+
+/// Receives a client's events and answers its requests.
+pub trait Handler: Send + Sync + 'static {
+    /// Takes an event. This runs on the connection's reader, so it must not block.
+    /// An error means that events are piling up unread, and ends that connection.
+    fn notify(&self, _from: &Source, _event: Event) -> Result<()> {
+        Ok(())
+    }
+
+    /// Answers a request of a kind listed in `handles`. Timeouts pause until it has;
+    /// the future is dropped if the request is withdrawn.
+    fn answer(&self, _from: &Source, request: Request) -> BoxFuture<'static, Result<Json>> {
+        Box::pin(std::future::ready(Err(request.unhandled())))
+    }
+}
+
+impl fmt::Debug for dyn Handler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Handler")
+    }
+}
+
+/// The client that an event or request comes from.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Source {
+    /// Its [`id`](crate::Client::id).
+    pub id: u64,
+    /// Its server's name.
+    pub name: String,
+    /// Its limits.
+    pub limits: Limits,
+}
+
+/// Something that happened.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Event {
+    /// What happened.
+    pub kind: EventKind,
+    /// The particulars, as each kind describes them.
+    pub params: Json,
+}
+
+/// The kinds of [`Event`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum EventKind {
+    /// `{level, message, details?}`, from the engine or the server.
+    Log,
+    /// `{progressToken, progress, total?, message?}`.
+    Progress,
+    /// `{uri}`.
+    ResourceUpdated,
+    /// The tool list changed.
+    ToolListChanged,
+    /// The resource list changed.
+    ResourceListChanged,
+    /// The prompt list changed.
+    PromptListChanged,
+    /// `{state, error?}`.
+    StateChanged,
+    /// `{method, params}` of any other notification.
+    Notification,
+}
+
+impl EventKind {
+    /// Whether such events may be dropped when too many wait.
+    pub fn droppable(self) -> bool {
+        matches!(self, Self::Log | Self::Progress)
+    }
+}
+
+/// A question for the host.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Request {
+    /// What is asked.
+    pub kind: RequestKind,
+    /// The particulars, as each kind describes them.
+    pub params: Json,
+}
+
+impl Request {
+    pub(super) fn unhandled(&self) -> Error {
+        Error::new(ErrorCode::Cancelled, format!("nothing handles {} requests", Json::of(&self.kind)))
+    }
+}
+
+/// What a host can take care of. Some entries only qualify another, and are never asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum RequestKind {
+    /// The params of `elicitation/create`, answered with `{action, content?}`.
+    Elicitation,
+    /// Elicitations may also be in URL mode.
+    UrlElicitation,
+    /// The params of `sampling/createMessage`, answered with its result.
+    Sampling,
+    /// Sampling requests may also offer tools.
+    SamplingTools,
+    /// `{toolName, arguments, tool}`. Only `true` lets the call go ahead.
+    Approval,
+    /// `{toolName, arguments}`, answered with `null` or `{arguments}`.
+    BeforeCall,
+    /// `{toolName, arguments}` with `result` or `error`, answered with `null` or `{result}`.
+    AfterCall,
+    /// An OAuth authorization URL for the user to visit.
+    SignIn,
+    /// A read or write of the host's token store.
+    TokenStore,
+    /// Progress events are wanted for every call.
+    Progress,
+    /// Log events are wanted at every level, `debug` and the server's own included.
+    Log,
+}
+
+/// How severe a log message is. More severe levels compare greater.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "these are syslog's levels")]
+pub enum Level {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}

@@ -1,0 +1,118 @@
+//! Keeps a server's configured secrets out of errors and logs, even when the server echoes them.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use crate::{Error, Json, ServerConfig};
+
+/// Shorter values are settings such as `1` or `debug`, and masking them would only garble text.
+const SHORTEST: usize = 6;
+const SECRET_WORDS: [&str; 6] = ["key", "token", "secret", "pass", "auth", "credential"];
+
+/// The values to mask, longest first.
+#[derive(Default, Clone)]
+pub(crate) struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub(crate) fn of(config: &ServerConfig) -> Self {
+        let mut secrets = Self::default();
+        match config {
+            ServerConfig::Stdio(stdio) => {
+                // A path in an error is usually the very thing that explains it.
+                let values = stdio
+                    .env
+                    .0
+                    .iter()
+                    .filter(|(name, value)| is_secret_name(name) || !value.starts_with(['/', '.', '~']));
+                values.for_each(|(_, value)| secrets.add(value));
+                let assigned = stdio.args.iter().filter_map(|arg| arg.split_once('='));
+                let following = stdio
+                    .args
+                    .iter()
+                    .zip(stdio.args.iter().skip(1))
+                    .map(|(flag, value)| (flag.as_str(), value.as_str()));
+                let flagged = following.filter(|(flag, _)| flag.starts_with('-') && !flag.contains('='));
+                assigned
+                    .chain(flagged)
+                    .filter(|(name, _)| is_secret_name(name))
+                    .for_each(|(_, value)| secrets.add(value));
+            }
+            ServerConfig::Http(http) => {
+                http.headers.0.values().for_each(|value| secrets.add(value));
+                http.url.password().into_iter().for_each(|password| secrets.add(password));
+                http.url.query_pairs().for_each(|(_, value)| secrets.add(&value));
+            }
+            ServerConfig::Channel(_) | ServerConfig::Invalid(_) => {}
+        }
+        secrets
+    }
+
+    /// Of `Bearer abc`, the token alone is masked too.
+    pub(crate) fn add(&mut self, value: &str) {
+        let token = value
+            .split_once(' ')
+            .filter(|(scheme, _)| matches!(&*scheme.to_lowercase(), "bearer" | "basic" | "token"));
+        let value = token.map_or(value, |(_, token)| token).trim();
+        if value.len() >= SHORTEST && !self.0.iter().any(|known| known == value) {
+            self.0.push(value.to_owned());
+            self.0.sort_by_key(|secret| Reverse(secret.len()));
+        }
+    }
+
+    pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.0.iter().fold(Cow::Borrowed(text), |text, secret| {
+            if text.contains(secret) { Cow::Owned(text.replace(secret, "***")) } else { text }
+        })
+    }
+
+    /// Masks inside strings only, so that the result is still JSON.
+    pub(crate) fn mask_json(&self, json: &Json) -> Json {
+        let occurs = |secret: &String| {
+            json.as_str().contains(secret)
+                || json.as_str().contains(Json::of(secret).as_str().trim_matches('"'))
+        };
+        if !self.0.iter().any(occurs) {
+            json.clone()
+        } else if json.is_object() {
+            json.members()
+                .iter()
+                .fold(crate::json::Object::new(), |object, (key, value)| {
+                    object.raw(&self.mask(key), &self.mask_json(value))
+                })
+                .finish()
+        } else if json.is_array() {
+            Json::array(json.elements().iter().map(|element| self.mask_json(element)))
+        } else {
+            json.text().map_or_else(|| json.clone(), |text| Json::of(&self.mask(&text)))
+        }
+    }
+
+    pub(crate) fn mask_error(&self, mut error: Error) -> Error {
+        if let Some(details) = error.details().map(|details| self.mask_json(details)) {
+            error = error.with_details(details);
+        }
+        let message = self.mask(error.message()).into_owned();
+        error.with_message(message)
+    }
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_lowercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::StdioConfig;
+
+    #[test]
+    fn secrets_are_masked_but_paths_and_short_settings_are_not() {
+        let env = [("A", "s3cret\"value"), ("DIR", "/srv/data"), ("LEVEL", "debug")].into_iter().collect();
+        let args =
+            ["--api-key", "abcdef12", "--token=ghijkl34", "--mode", "careful"].map(String::from).into();
+        let secrets = Secrets::of(&StdioConfig { env, args, ..StdioConfig::default() }.into());
+        let said = Json::of(&["s3cret\"value /srv/data debug", "abcdef12 ghijkl34 careful"]);
+        assert_eq!(secrets.mask_json(&said), Json::of(&["*** /srv/data debug", "*** *** careful"]));
+    }
+}

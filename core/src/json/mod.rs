@@ -1,0 +1,280 @@
+//! JSON kept as text. Payloads cross the engine as slices of the bytes that arrived,
+//! so unknown fields and large numbers survive, and nothing is parsed twice.
+
+mod object;
+mod scan;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use bytes::Bytes;
+use bytestring::ByteString;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde_json::value::RawValue;
+
+pub use self::object::Object;
+pub(crate) use self::scan::{Child, Fault};
+use crate::limits::DEEPEST;
+use crate::{Error, ErrorCode, Result};
+
+/// One valid JSON value as text, with no space around it. Cloning and slicing share the bytes.
+///
+/// Equality compares the text. With serde it works through `serde_json` only.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Json(ByteString);
+
+impl Json {
+    /// Checks `text`. Invalid UTF-8 and halves of surrogate pairs become U+FFFD.
+    pub fn parse(text: impl Into<Bytes>) -> Result<Self> {
+        Self::scan(text.into(), DEEPEST, |_, _| {})
+            .map_err(|fault| Error::new(ErrorCode::InvalidParameters, fault.to_string()))
+    }
+
+    /// Like [`Json::parse`], and shows the outer values to `visit` on the way, with the text that
+    /// their ranges refer to. The same ranges suit [`Json::slice`] on the result.
+    pub(crate) fn scan(
+        bytes: Bytes,
+        max_depth: usize,
+        mut visit: impl FnMut(&str, Child),
+    ) -> Result<Self, Fault> {
+        let bytes = bytes.slice_ref(bytes.trim_ascii());
+        let text = ByteString::try_from(bytes.clone())
+            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned().into());
+        let lone_surrogates = scan::scan(text.as_bytes(), max_depth, |child| visit(&text, child))?;
+        if lone_surrogates.is_empty() {
+            return Ok(Self(text));
+        }
+        let mut mended = String::from(&*text);
+        for at in lone_surrogates {
+            mended.replace_range(at..at + 6, "\\ufffd");
+        }
+        Ok(Self::trusted(mended))
+    }
+
+    /// Writes a value. One that JSON cannot hold, such as a map with compound keys, becomes `null`.
+    pub fn of(value: &(impl Serialize + ?Sized)) -> Self {
+        serde_json::to_string(value).map_or_else(|_| Self::null(), Self::trusted)
+    }
+
+    /// Wraps a literal, which the caller vouches for.
+    pub const fn from_static(text: &'static str) -> Self {
+        Self(ByteString::from_static(text))
+    }
+
+    /// `null`.
+    pub const fn null() -> Self {
+        Self::from_static("null")
+    }
+
+    /// `{}`.
+    pub const fn empty_object() -> Self {
+        Self::from_static("{}")
+    }
+
+    /// An array of the given values.
+    pub fn array<T: std::borrow::Borrow<Self>>(elements: impl IntoIterator<Item = T>) -> Self {
+        let mut text = String::from("[");
+        for element in elements {
+            if text.len() > 1 {
+                text.push(',');
+            }
+            text.push_str(element.borrow().as_str());
+        }
+        Self::trusted(text + "]")
+    }
+
+    pub(crate) fn trusted(text: String) -> Self {
+        Self(text.into())
+    }
+
+    pub(crate) fn slice(&self, range: Range<usize>) -> Self {
+        self.0.get(range).map_or_else(Self::null, |part| Self(self.0.slice_ref(part)))
+    }
+
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The JSON text, without a copy.
+    pub fn into_bytes(self) -> Bytes {
+        self.0.into_bytes()
+    }
+
+    /// Whether this is `null`.
+    pub fn is_null(&self) -> bool {
+        self.as_str() == "null"
+    }
+
+    /// Whether this is `true`.
+    pub fn is_true(&self) -> bool {
+        self.as_str() == "true"
+    }
+
+    /// Whether this is an object.
+    pub fn is_object(&self) -> bool {
+        self.0.starts_with('{')
+    }
+
+    /// Whether this is an array.
+    pub fn is_array(&self) -> bool {
+        self.0.starts_with('[')
+    }
+
+    /// The content of a string.
+    pub fn text(&self) -> Option<Cow<'_, str>> {
+        unquote(&self.0)
+    }
+
+    /// A member of an object; the last, if the key is repeated. Each call scans the object.
+    pub fn get(&self, key: &str) -> Option<Self> {
+        let [value] = self.pick([key]);
+        value
+    }
+
+    /// Several members of an object, in one scan.
+    pub fn pick<const N: usize>(&self, keys: [&str; N]) -> [Option<Self>; N] {
+        let mut values = [const { None }; N];
+        self.visit_children(|key, value| {
+            if let Some(at) = keys.iter().position(|wanted| Some(*wanted) == key.as_deref()) {
+                values[at] = Some(self.slice(value));
+            }
+        });
+        values
+    }
+
+    /// The members of an object, in order; none for any other value.
+    pub fn members(&self) -> Vec<(String, Self)> {
+        let mut members = Vec::new();
+        self.visit_children(|key, value| {
+            members.extend(key.map(|key| (key.into_owned(), self.slice(value))))
+        });
+        members
+    }
+
+    /// The elements of an array; none for any other value.
+    pub fn elements(&self) -> Vec<Self> {
+        let mut elements = Vec::new();
+        if self.is_array() {
+            self.visit_children(|_, value| elements.push(self.slice(value)));
+        }
+        elements
+    }
+
+    /// Reads a typed value. The error names the field and what it should be, never what it was.
+    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        serde_json::from_str(&self.0).or_else(|_| {
+            // Tracking the path costs time, so only a failure is read again with it.
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&self.0)).map_err(
+                |error| {
+                    let message = error.inner().to_string();
+                    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+                    let message = match message.rfind(", expected ") {
+                        Some(at) if message.starts_with("invalid ") => &message[at + 2..],
+                        _ => message,
+                    };
+                    let message = match error.path().to_string().as_str() {
+                        "." => message.to_owned(),
+                        path => format!("{path}: {message}"),
+                    };
+                    Error::new(ErrorCode::InvalidParameters, message)
+                },
+            )
+        })
+    }
+
+    /// The members of an object as text; empty for any other value.
+    pub(crate) fn inside_braces(&self) -> &str {
+        self.0.strip_prefix('{').and_then(|text| text.strip_suffix('}')).map_or("", str::trim_ascii)
+    }
+
+    fn visit_children(&self, mut visit: impl FnMut(Option<Cow<'_, str>>, Range<usize>)) {
+        // The text is known to be valid, and builders wrap it in only a few more levels.
+        let _ = scan::scan(self.0.as_bytes(), usize::MAX, |child| {
+            if child.depth == 1 {
+                visit(child.name(&self.0), child.value);
+            }
+        });
+    }
+}
+
+impl Child {
+    pub(crate) fn name<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
+        unquote(text.get(self.key.clone())?)
+    }
+}
+
+fn unquote(text: &str) -> Option<Cow<'_, str>> {
+    let inner = text.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') {
+        serde_json::from_str(text).ok().map(Cow::Owned)
+    } else {
+        Some(Cow::Borrowed(inner))
+    }
+}
+
+impl Default for Json {
+    fn default() -> Self {
+        Self::null()
+    }
+}
+
+impl fmt::Display for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl From<serde_json::Value> for Json {
+    fn from(value: serde_json::Value) -> Self {
+        Self::of(&value)
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::from_str::<&RawValue>(&self.0).map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text: Box<str> = Box::<RawValue>::deserialize(deserializer)?.into();
+        Self::scan(String::from(text).into(), DEEPEST, |_, _| {}).map_err(de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn broken_text_is_mended_and_whole_pairs_are_kept() {
+        let json = Json::parse(&b"[\"a\xff\", \"\\ud800 \\udc00 \\ud83d\\ude00 \\\\ud800\"]"[..]).unwrap();
+        assert_eq!(json.decode::<[String; 2]>().unwrap(), ["a\u{fffd}", "\u{fffd} \u{fffd} 😀 \\ud800"]);
+    }
+
+    #[test]
+    fn members_keep_their_number_text() {
+        let json = Json::parse(r#" {"i\u0064": 123456789012345678901234567890, "x": {"id": 1}} "#).unwrap();
+        assert_eq!(json.get("id").unwrap().as_str(), "123456789012345678901234567890");
+        assert_eq!(
+            Object::without(&json, &["id"]).text("q\"", "\n").finish().as_str(),
+            r#"{"x":{"id": 1},"q\"":"\n"}"#
+        );
+    }
+
+    #[test]
+    fn a_decoding_error_names_the_field_but_not_its_value() {
+        let json = Json::from_static(r#"{"env":"hunter2, expected nothing"}"#);
+        let error = json.decode::<std::collections::HashMap<String, Vec<u8>>>().unwrap_err();
+        assert_eq!(error.message(), "env: expected a sequence");
+    }
+}

@@ -1,0 +1,181 @@
+//! What a caller may say about one server, parsed once into typed values.
+//! In JSON the names are camelCase, times are milliseconds, and `null` means absent.
+
+pub(crate) mod field;
+mod server;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use self::field::{is_default, millis, or_default};
+pub use self::server::{HttpConfig, HttpTransport, SecretMap, ServerConfig, StdioConfig};
+use crate::{ErrorCode, Json, Level, Limits, RequestKind, Result, Revision};
+
+/// Everything about one server: a client's options, a pool's entry, and what a config file yields.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object with a name and a config")]
+#[non_exhaustive]
+pub struct ClientOptions {
+    /// The server's name in errors, logs and tool names.
+    pub name: String,
+    /// How it is reached.
+    #[serde(alias = "transport", deserialize_with = "or_default")]
+    pub config: ServerConfig,
+    /// How long a request may go without an answer or progress. 60 s.
+    #[serde(with = "millis", skip_serializing_if = "is_default")]
+    pub timeout: Option<Duration>,
+    /// How long starting and the handshake may take. `timeout`.
+    #[serde(with = "millis", skip_serializing_if = "is_default")]
+    pub connect_timeout: Option<Duration>,
+    /// How long a call may take, however much progress it reports. Ten times `timeout`.
+    #[serde(with = "millis", skip_serializing_if = "is_default")]
+    pub max_total_timeout: Option<Duration>,
+    /// Speak this revision or fail, instead of detecting one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub protocol_version: Option<Revision>,
+    /// Restart a server that dies. Off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reconnect: Option<bool>,
+    /// The default for [`StdioConfig::inherit_env`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub inherit_env: Option<bool>,
+    /// The roots to offer. The capability is declared when this is set, even to none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub roots: Option<Vec<Root>>,
+    /// What the [`Handler`](crate::Handler) takes care of.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub handles: Vec<RequestKind>,
+    /// Pass on the server's log messages. On.
+    #[serde(skip_serializing_if = "is_default")]
+    pub enable_server_logs: Option<bool>,
+    /// Pass on progress for every call. Off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub enable_progress_tracking: Option<bool>,
+    /// The least severe log messages to ask the server for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub log_level: Option<Level>,
+    /// The `{name, version}` that the server is told.
+    #[serde(skip_serializing_if = "is_default")]
+    pub client_info: Option<Json>,
+    /// Check results against their tool's output schema. Off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub validate_output: Option<bool>,
+    /// Bounds on what the server sends.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub limits: Limits,
+    /// How much of a result an agent tool shows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool_output: Option<ToolOutput>,
+    /// The prefix of its tools' names for a model. `name`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub namespace: Option<String>,
+    /// A label for people.
+    #[serde(skip_serializing_if = "is_default")]
+    pub display_name: Option<String>,
+    /// The only tools to list and call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tools: Option<Vec<AllowedTool>>,
+    /// The caller's own data, carried along untouched.
+    #[serde(skip_serializing_if = "is_default")]
+    pub metadata: Option<Json>,
+    /// Tools to withhold.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub policy: Policy,
+    /// How to sign in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub oauth: Option<Json>,
+}
+
+impl ClientOptions {
+    /// Default options for a server.
+    pub fn new(name: impl Into<String>, config: impl Into<ServerConfig>) -> Self {
+        Self { name: name.into(), config: config.into(), ..Self::default() }
+    }
+
+    /// Reads options. Unusable ones get [`ServerConfig::Invalid`], so that they can fail alone and by name.
+    pub fn from_json(json: &Json) -> Self {
+        json.decode().unwrap_or_else(|error| {
+            let name = json.get("name").and_then(|name| name.decode::<String>().ok()).unwrap_or_default();
+            let error = error
+                .with_code(ErrorCode::ConfigError)
+                .context(format_args!("invalid options for server {name:?}"));
+            Self::new(name, ServerConfig::Invalid(error))
+        })
+    }
+
+    /// The `timeout` in force.
+    pub(crate) fn request_timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(60))
+    }
+}
+
+/// A folder or file that a server may work in.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Root {
+    /// A `file://` URI.
+    pub uri: String,
+    /// A label for people.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+}
+
+/// How much of a result an agent tool shows the model.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ToolOutput {
+    /// Four lines and 500 characters of each text.
+    #[default]
+    Preview,
+    /// Everything.
+    Full,
+}
+
+/// Tools that can be neither listed nor called.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Policy {
+    /// These, by name.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub exclude: Vec<String>,
+    /// All that the server does not mark with `readOnlyHint`.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub read_only: bool,
+}
+
+/// An entry of an allow-list; in JSON, a name or a descriptor.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AllowedTool {
+    /// The tool's name on the server.
+    pub name: String,
+    /// An object whose members replace those of the server's definition.
+    pub descriptor: Option<Json>,
+}
+
+impl AllowedTool {
+    /// Reads a name, or a descriptor that has one.
+    pub fn from_json(json: Json) -> Result<Self> {
+        let name = json
+            .get("name")
+            .unwrap_or_else(|| json.clone())
+            .decode()
+            .map_err(|error| error.with_message("expected a tool's name, or an object with one"))?;
+        Ok(Self { name, descriptor: Some(json).filter(Json::is_object) })
+    }
+}
+
+impl<'de> Deserialize<'de> for AllowedTool {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_json(Json::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+impl Serialize for AllowedTool {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.descriptor {
+            Some(descriptor) => descriptor.serialize(serializer),
+            None => self.name.serialize(serializer),
+        }
+    }
+}

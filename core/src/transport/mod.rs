@@ -1,0 +1,3 @@
+mod channel;
+pub(crate) mod network;
+pub use self::channel::{Channel, Connector};
