@@ -1,0 +1,12 @@
+"""Where `make build` leaves things."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").absolute() / "debug"
+LIBRARY = TARGET / "libindusagi_mcp.so"
+COMMAND = TARGET / "indusagi-mcp"
+INCLUDE = ROOT / "include"
+NODE_MODULES = ROOT / "tests" / "node_modules"
+PEERS = ROOT / "tests" / "peers"
