@@ -1,5 +1,6 @@
 //! One engine for the Model Context Protocol: client, pool, config, schemas, agent tools and server.
 
+pub mod config;
 mod error;
 mod host;
 pub mod json;

@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 
 pub(crate) use self::clock::{Clock, Pause};
 pub use self::handler::{Event, EventKind, Handler, Level, Request, RequestKind, Source};
-pub(crate) use self::secrets::Secrets;
+pub(crate) use self::secrets::{Secrets, is_secret_name};
 use crate::json::Object;
 use crate::{ClientOptions, Json, Limits, Result};
 

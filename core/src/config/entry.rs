@@ -1,0 +1,252 @@
+//! One server, in any host's spelling, as [`ClientOptions`].
+
+use std::time::Duration;
+
+use super::fields::{Fields, duration};
+use super::report::Flaw;
+use super::{env_file, syntax};
+use crate::json::Object;
+use crate::{
+    AllowedTool, ClientOptions, HttpConfig, HttpTransport, Json, SecretMap, ServerConfig, StdioConfig,
+    ToolOutput,
+};
+
+/// Keys that mean in a file what they mean in a client's options.
+const OPTIONS: [&str; 17] = [
+    "connectTimeout",
+    "maxTotalTimeout",
+    "protocolVersion",
+    "reconnect",
+    "inheritEnv",
+    "roots",
+    "enableServerLogs",
+    "enableProgressTracking",
+    "logLevel",
+    "clientInfo",
+    "validateOutput",
+    "limits",
+    "toolOutput",
+    "namespace",
+    "displayName",
+    "policy",
+    "oauth",
+];
+const TYPE_KEYS: [&str; 3] = ["type", "transport", "transportType"];
+const URL_KEYS: [&str; 3] = ["httpUrl", "url", "serverUrl"];
+const CLINE_KEYS: [&str; 3] = ["autoApprove", "alwaysAllow", "transportType"];
+const UNSUPPORTED: [(&str, &str); 5] = [
+    ("sandbox", "a sandbox"),
+    ("sandboxEnabled", "a sandbox"),
+    ("tcp", "a WebSocket"),
+    ("socket", "a Unix socket"),
+    ("socketPath", "a Unix socket"),
+];
+
+/// The key that an entry stands under, which decides the few things that hosts disagree on.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dialect {
+    Servers,
+    McpServers,
+    ContextServers,
+}
+
+impl Dialect {
+    pub(super) fn under(key: &str) -> Option<Self> {
+        match key {
+            "servers" => Some(Self::Servers),
+            "mcpServers" => Some(Self::McpServers),
+            "context_servers" => Some(Self::ContextServers),
+            _ => None,
+        }
+    }
+}
+
+/// What the file says for all of its entries.
+pub(super) struct Defaults {
+    pub(super) dialect: Dialect,
+    pub(super) tool_output: Option<ToolOutput>,
+    pub(super) timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Transport {
+    Stdio,
+    Http(HttpTransport),
+}
+
+pub(super) fn is_turned_off(written: &Json) -> bool {
+    let [enabled, disabled] = written.pick(["enabled", "disabled"]).map(Option::unwrap_or_default);
+    enabled.as_str() == "false" || disabled.is_true()
+}
+
+pub(super) fn read(name: &str, fields: &mut Fields<'_>, defaults: &Defaults) -> Result<ClientOptions, Flaw> {
+    if name.is_empty() {
+        return Err(Flaw::new("its name is empty"));
+    }
+    if let Some((key, wanted)) = UNSUPPORTED.iter().find(|(key, _)| fields.has(key)) {
+        return Err(unsupported(key, wanted));
+    }
+    for key in ["enabled", "disabled"] {
+        if fields.raw(key).is_some_and(|value| value.decode::<bool>().is_err()) {
+            fields.warn(key, "is ignored, because it is neither true nor false");
+        }
+    }
+    // These are expanded first and judged last, so that one error names every missing variable.
+    let mut written = Vec::new();
+    for key in OPTIONS {
+        written.extend(fields.json(key)?.map(|value| (key, value)));
+    }
+    let timeout = fields.number_text("timeout")?;
+    let config = connection(fields)?;
+
+    let mut options = typed(&written)?;
+    options.name = name.to_owned();
+    options.config = config;
+    options.metadata = fields.raw("metadata").cloned();
+    options.tool_output = options.tool_output.or(defaults.tool_output);
+    options.timeout = match timeout {
+        Some(text) => duration("timeout", &text, |count| timeout_unit(count, fields, defaults.dialect))?,
+        None => defaults.timeout,
+    };
+    filter(&mut options, fields, defaults.dialect)?;
+    fields.expander.complete()?;
+    Ok(options)
+}
+
+fn typed(written: &[(&str, Json)]) -> Result<ClientOptions, Flaw> {
+    let object = written.iter().fold(Object::new(), |object, (key, value)| object.raw(key, value));
+    object.finish().decode().map_err(|error| match error.message().split_once(": ") {
+        Some((field, why)) => Flaw::at(field, why),
+        None => Flaw::new(error),
+    })
+}
+
+fn timeout_unit(count: f64, fields: &mut Fields<'_>, dialect: Dialect) -> Duration {
+    let cline_key = CLINE_KEYS.into_iter().find(|key| fields.raw(key).is_some());
+    let reason = match (dialect, cline_key) {
+        (Dialect::ContextServers, _) => return Duration::from_secs(1),
+        (Dialect::McpServers, Some(key)) if count > 0.0 => format!("{key:?} marks the entry as Cline's"),
+        (Dialect::McpServers, None) if count > 0.0 && count < 1000.0 => "it is below 1000".to_owned(),
+        _ => return Duration::from_millis(1),
+    };
+    fields.warn("timeout", format_args!("read as {count} seconds, because {reason}"));
+    Duration::from_secs(1)
+}
+
+fn connection(fields: &mut Fields<'_>) -> Result<ServerConfig, Flaw> {
+    let stated = stated_transport(fields)?;
+    let mut url_keys: Vec<_> = URL_KEYS.into_iter().filter(|key| fields.has(key)).collect();
+    if stated == Some(Transport::Http(HttpTransport::Sse)) {
+        url_keys.sort_by_key(|key| *key == "httpUrl");
+    }
+    match (stated, url_keys.split_first(), fields.has("command")) {
+        (Some(Transport::Stdio), _, true) | (None, None, true) => stdio(fields).map(Into::into),
+        (Some(Transport::Stdio), _, false) => Err(Flaw::at("command", "is needed for a stdio server")),
+        (Some(Transport::Http(_)), None, _) => Err(Flaw::at("url", "is needed for an http or sse server")),
+        (None, None, false) if fields.raw("settings").is_some() => {
+            Err(Flaw::new(r#"has no "command" or "url": only its editor extension can start it"#))
+        }
+        (None, None, false) => Err(Flaw::new(r#"has no "command" or "url""#)),
+        (_, Some((key, others)), has_command) => {
+            for other in others.iter().chain((has_command && stated.is_none()).then_some(&"command")) {
+                fields.warn(other, format_args!("is ignored, because {key:?} is there too"));
+            }
+            let transport = match stated {
+                Some(Transport::Http(transport)) => transport,
+                _ if *key == "httpUrl" => HttpTransport::Http,
+                _ => HttpTransport::Auto,
+            };
+            http(fields, key, transport).map(Into::into)
+        }
+    }
+}
+
+fn stated_transport(fields: &mut Fields<'_>) -> Result<Option<Transport>, Flaw> {
+    let Some(key) = TYPE_KEYS.into_iter().find(|key| fields.has(key)) else { return Ok(None) };
+    let word = fields.text(key)?.unwrap_or_default().to_lowercase().replace(['-', '_', ' '], "");
+    match &*word {
+        "" | "auto" => Ok(None),
+        "stdio" | "local" => Ok(Some(Transport::Stdio)),
+        "http" | "streamablehttp" => Ok(Some(Transport::Http(HttpTransport::Http))),
+        "sse" => Ok(Some(Transport::Http(HttpTransport::Sse))),
+        _ => {
+            reject_socket(key, &word)?;
+            Err(Flaw::at(key, r#"must be "stdio", "http" or "sse""#))
+        }
+    }
+}
+
+fn stdio(fields: &mut Fields<'_>) -> Result<StdioConfig, Flaw> {
+    let command = fields.text("command")?;
+    let args = fields.list("args")?.unwrap_or_default();
+    let (written, cwd, env_file) = (fields.map("env")?, fields.path("cwd")?, fields.path("envFile")?);
+    fields.expander.complete()?;
+    let command = command.ok_or_else(|| Flaw::at("command", "is empty once its variables are expanded"))?;
+    if command.contains(char::is_control) {
+        return Err(Flaw::at("command", r"has a control character; in a path, write \\ or / for each \"));
+    }
+    let mut env = SecretMap::default();
+    if let Some(path) = env_file {
+        let unusable = |why: String| Flaw::at("envFile", format_args!("{} {why}", path.display()));
+        let text = syntax::read_text(&path).map_err(|flaw| unusable(flaw.why))?;
+        env.0 =
+            env_file::parse(&text).map_err(|line| unusable(format!("has no NAME=value on line {line}")))?;
+    }
+    env.0.retain(|name, _| !written.contains_key(name));
+    env.0.extend(written.into_iter().filter_map(|(name, value)| Some((name, value?))));
+    Ok(StdioConfig { command, args, env, cwd, ..StdioConfig::default() })
+}
+
+fn http(fields: &mut Fields<'_>, key: &str, transport: HttpTransport) -> Result<HttpConfig, Flaw> {
+    let url = fields.text(key)?.unwrap_or_default();
+    let (headers, ca_file) = (fields.map("headers")?, fields.path("caFile")?);
+    fields.expander.complete()?;
+    reject_socket(key, &url.trim().split(':').next().unwrap_or_default().to_lowercase())?;
+    let mut config = HttpConfig::new(&url).map_err(|error| Flaw::at(key, error))?;
+    config.headers = headers.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    config.headers.to_headers().map_err(|error| Flaw::at("headers", error))?;
+    if fields.has("headersHelper") {
+        fields.warn("headersHelper", r#"is not run; put the headers in "headers""#);
+    }
+    Ok(HttpConfig { transport, ca_file, ..config })
+}
+
+/// `word` is a transport's name or a URL's scheme.
+fn reject_socket(key: &str, word: &str) -> Result<(), Flaw> {
+    match word {
+        "ws" | "wss" | "websocket" => Err(unsupported(key, "a WebSocket")),
+        "unix" | "http+unix" | "pipe" | "socket" => Err(unsupported(key, "a Unix socket")),
+        _ => Ok(()),
+    }
+}
+
+fn unsupported(key: &str, wanted: &str) -> Flaw {
+    Flaw::at(key, format_args!("asks for {wanted}, which is not supported"))
+}
+
+/// A tool must be on both allow-lists, and on neither list of exclusions.
+fn filter(options: &mut ClientOptions, fields: &mut Fields<'_>, dialect: Dialect) -> Result<(), Flaw> {
+    // Other hosts keep notes under `tools`.
+    if let Some(tools) = fields.raw("tools").filter(|_| dialect == Dialect::Servers) {
+        let tools: Vec<AllowedTool> = tools
+            .decode()
+            .map_err(|_| Flaw::at("tools", "must be an array of names, or of objects with one"))?;
+        options.tools = Some(tools).filter(|tools| !matches!(&**tools, [only] if only.name == "*"));
+    }
+    if let Some(names) = fields.list("includeTools")? {
+        match &mut options.tools {
+            Some(tools) => tools.retain(|tool| names.contains(&tool.name)),
+            None => {
+                options.tools =
+                    Some(names.into_iter().map(|name| AllowedTool { name, descriptor: None }).collect());
+            }
+        }
+    }
+    for key in ["excludeTools", "disabledTools"] {
+        options.policy.exclude.extend(fields.list(key)?.unwrap_or_default());
+    }
+    if let Some(tools) = &mut options.tools {
+        tools.retain(|tool| !options.policy.exclude.contains(&tool.name));
+    }
+    Ok(())
+}

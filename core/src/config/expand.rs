@@ -1,0 +1,247 @@
+//! `${…}` in the strings of a config file. What a variable holds is never expanded again.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::{MAIN_SEPARATOR_STR, Path};
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::Loader;
+use super::report::{Flaw, Input};
+use super::syntax::MAX_BYTES;
+use crate::host::is_secret_name;
+
+const DEEPEST_DEFAULT: usize = 8;
+const ESCAPE_HINT: &str = "write $${ for a literal ${";
+
+/// What the variables of one file refer to.
+pub(super) struct Scope<'a> {
+    pub(super) loader: &'a Loader,
+    pub(super) workspace: &'a Path,
+    /// The file's `inputs` by id, with their defaults.
+    pub(super) declared: HashMap<String, (Input, Option<String>)>,
+    pub(super) bytes_added: Cell<usize>,
+}
+
+/// Expands the values of one entry, and remembers what they lacked so that one error can name it all.
+pub(super) struct Expander<'a> {
+    pub(super) scope: &'a Scope<'a>,
+    unset: IndexSet<String>,
+    missing: IndexMap<String, Input>,
+    first_lacking_field: Option<String>,
+    /// Substituted values that must not be shown.
+    pub(super) secrets: IndexSet<String>,
+}
+
+impl<'a> Expander<'a> {
+    pub(super) fn new(scope: &'a Scope<'a>) -> Self {
+        let (unset, missing, secrets) = Default::default();
+        Self { scope, unset, missing, first_lacking_field: None, secrets }
+    }
+
+    /// A variable with no value becomes nothing here: ask [`Self::complete`] before using the result.
+    pub(super) fn expand(&mut self, field: &str, text: &str) -> Result<String, Flaw> {
+        let expanded = self.substitute(text, 0).map_err(|why| Flaw::at(field, why))?;
+        if !self.unset.is_empty() || !self.missing.is_empty() {
+            self.first_lacking_field.get_or_insert_with(|| field.to_owned());
+        }
+        Ok(expanded)
+    }
+
+    /// Fails if any variable so far had no value.
+    pub(super) fn complete(&self) -> Result<(), Flaw> {
+        let Some(field) = &self.first_lacking_field else { return Ok(()) };
+        let unset = self.unset.iter().map(|name| format!("the variable {name} is not set"));
+        let missing = self.missing.keys().map(|id| format!("the input {id:?} was not given"));
+        Err(Flaw::at(field, unset.chain(missing).collect::<Vec<_>>().join("; ")))
+    }
+
+    pub(super) fn missing_inputs(&self) -> Vec<Input> {
+        self.missing.values().cloned().collect()
+    }
+
+    fn substitute(&mut self, mut text: &str, depth: usize) -> Result<String, String> {
+        if depth > DEEPEST_DEFAULT {
+            return Err(format!("defaults are nested more than {DEEPEST_DEFAULT} deep"));
+        }
+        let mut expanded = String::new();
+        while let Some((before, after)) = text.split_once("${") {
+            expanded.push_str(before);
+            if before.ends_with('$') {
+                expanded.push('{');
+                text = after;
+                continue;
+            }
+            let (inner, rest) =
+                close(after).ok_or_else(|| format!("a ${{ is never closed; {ESCAPE_HINT}"))?;
+            expanded.push_str(&self.variable(inner, depth)?);
+            text = rest;
+        }
+        Ok(expanded + text)
+    }
+
+    fn variable(&mut self, inner: &str, depth: usize) -> Result<String, String> {
+        let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, or)| (name, Some(or)));
+        let value = self.look_up(name)?;
+        match (value, default) {
+            (Some(value), _) if !value.is_empty() || default.is_none() => {
+                self.scope.bytes_added.update(|added| added + value.len());
+                if self.scope.bytes_added.get() > MAX_BYTES {
+                    return Err(format!("variables add more than {} MiB to the file", MAX_BYTES >> 20));
+                }
+                Ok(value)
+            }
+            (_, Some(default)) => self.substitute(default, depth + 1),
+            (_, None) => {
+                if let Some(id) = name.strip_prefix("input:") {
+                    let declared = self.scope.declared.get(id).map(|(input, _)| input.clone());
+                    self.missing
+                        .insert(id.to_owned(), Input { id: id.to_owned(), ..declared.unwrap_or_default() });
+                } else {
+                    self.unset.insert(name.strip_prefix("env:").unwrap_or(name).to_owned());
+                }
+                Ok(String::new())
+            }
+        }
+    }
+
+    fn look_up(&mut self, name: &str) -> Result<Option<String>, String> {
+        let Scope { loader, workspace, declared, .. } = self.scope;
+        let text = |value: &OsStr| {
+            value.to_str().map(str::to_owned).ok_or_else(|| format!("the value of {name} is not UTF-8"))
+        };
+        let (value, secret) = match (name, name.strip_prefix("input:")) {
+            ("userHome", _) => (loader.home().map(|home| text(home.as_os_str())).transpose()?, false),
+            ("workspaceFolder", _) => (Some(text(workspace.as_os_str())?), false),
+            ("workspaceFolderBasename", _) => (Some(text(workspace.file_name().unwrap_or_default())?), false),
+            ("pathSeparator" | "/", _) => (Some(MAIN_SEPARATOR_STR.to_owned()), false),
+            (_, Some(id)) if !id.is_empty() => {
+                let declared = declared.get(id);
+                let value = loader.inputs.get(id).or_else(|| declared?.1.as_ref()).cloned();
+                (value, is_secret_name(id) || declared.is_some_and(|(input, _)| input.password))
+            }
+            _ => {
+                let name = name.strip_prefix("env:").unwrap_or(name);
+                if !is_variable_name(name) {
+                    // What stands between the braces may be part of a secret, so it is not quoted.
+                    return Err(format!(
+                        "a ${{…}} is not of the form ${{NAME}}, ${{NAME:-default}}, ${{env:NAME}} or \
+                         ${{input:id}}; {ESCAPE_HINT}"
+                    ));
+                }
+                (loader.variable(name).as_deref().map(text).transpose()?, is_secret_name(name))
+            }
+        };
+        self.secrets.extend(value.iter().filter(|value| secret && !value.is_empty()).cloned());
+        Ok(value)
+    }
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
+
+/// Splits at the brace that closes one already open.
+fn close(text: &str) -> Option<(&str, &str)> {
+    let mut open = 1_usize;
+    let (end, _) = text.match_indices(['{', '}']).find(|(_, brace)| {
+        open = if *brace == "{" { open + 1 } else { open - 1 };
+        open == 0
+    })?;
+    Some((&text[..end], &text[end + 1..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn expand(text: &str, value: &str) -> Result<String, String> {
+        let loader = Loader::default().environment([("V", value), ("EMPTY", "")]).inputs([("i", value)]);
+        let workspace = Path::new("/w/app");
+        let scope = Scope { loader: &loader, workspace, declared: HashMap::new(), bytes_added: Cell::new(0) };
+        let mut expander = Expander::new(&scope);
+        let expanded = expander.expand("field", text).map_err(|flaw| flaw.why)?;
+        expander.complete().map(|()| expanded).map_err(|flaw| flaw.why)
+    }
+
+    #[test]
+    fn defaults_serve_unset_and_empty_variables_and_may_nest() {
+        assert_eq!(expand("${V:-a} ${EMPTY:-b} ${NO:-} ${env:NO:-c} [${EMPTY}]", "v").unwrap(), "v b  c []");
+        assert_eq!(expand(r#"${NO:-${V}} ${V:-${NO}} ${NO:-{"a":1}}"#, "v").unwrap(), r#"v v {"a":1}"#);
+    }
+
+    #[test]
+    fn everything_that_has_no_value_is_named_once() {
+        assert_eq!(
+            expand("${A}${input:x}${env:B}${A}", "").unwrap_err(),
+            r#"the variable A is not set; the variable B is not set; the input "x" was not given"#
+        );
+    }
+
+    #[test]
+    fn an_unknown_form_fails_without_being_quoted() {
+        for text in ["${hunter2", "${hunter2%x}", "${config:hunter2}", "${}", "${1}", "${env:}", "${input:}"]
+        {
+            let why = expand(text, "").unwrap_err();
+            assert!(why.contains("$${") && !why.contains("hunter2"), "{text}: {why}");
+        }
+    }
+
+    #[test]
+    fn nesting_and_growth_are_bounded() {
+        let nested = format!("{}x{}", "${NO:-".repeat(10_000), "}".repeat(10_000));
+        assert!(expand(&nested, "").unwrap_err().contains("nested"));
+        assert!(expand(&"${V}".repeat(17), &"x".repeat(1 << 20)).unwrap_err().contains("16 MiB"));
+    }
+
+    /// Dense in the characters that the syntax gives a meaning to.
+    const NOISE: &str = r#"(\$|\$\{|\{|\}|:-|:|V|NO|env:|input:|i|/|\\|"|%|é|😀| ){0,14}"#;
+
+    /// A piece of text and what it should become; `None` stands for the value of `V`.
+    fn piece() -> impl Strategy<Value = (String, Option<String>)> {
+        prop_oneof![
+            r#"([a-z%\\"{}é ]|\$V){1,6}"#.prop_map(|text| (text.clone(), Some(text))),
+            r"\$\{(V|env:V|input:i|NO:-\$\{V\})\}".prop_map(|text| (text, None)),
+            ("NO|EMPTY", "[a-z:/ -]{0,6}").prop_map(|(name, or)| (format!("${{{name}:-{or}}}"), Some(or))),
+            Just(("$${V}".to_owned(), Some("${V}".to_owned()))),
+            Just((
+                "${workspaceFolder}${/}${workspaceFolderBasename}".to_owned(),
+                Some("/w/app/app".to_owned())
+            )),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            cases: 1000,
+            rng_seed: RngSeed::Fixed(0x6d63_7021),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn pieces_expand_independently_and_only_once(
+            pieces in prop::collection::vec(piece(), 0..8),
+            value in NOISE,
+        ) {
+            let text: String = pieces.iter().map(|(text, _)| &**text).collect();
+            let expected: String = pieces.iter().map(|(_, becomes)| becomes.as_deref().unwrap_or(&value)).collect();
+            prop_assert_eq!(expand(&text, &value), Ok(expected));
+        }
+
+        #[test]
+        fn any_text_survives_being_escaped(text in NOISE) {
+            prop_assert_eq!(expand(&text.replace("${", "$${"), "v"), Ok(text));
+        }
+
+        #[test]
+        fn no_error_shows_a_value(text in NOISE) {
+            prop_assert!(!expand(&text, "hunter2").err().unwrap_or_default().contains("hunter2"));
+        }
+    }
+}

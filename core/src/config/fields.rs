@@ -1,0 +1,152 @@
+//! Typed access to the members of one entry, as loosely as people write them, with variables expanded.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::expand::Expander;
+use super::paths::with_home;
+use super::report::Flaw;
+use crate::Json;
+use crate::json::Object;
+
+pub(super) struct Fields<'a> {
+    members: IndexMap<String, Json>,
+    pub(super) expander: Expander<'a>,
+    pub(super) warnings: Vec<Flaw>,
+}
+
+impl<'a> Fields<'a> {
+    /// Cline nests the connection in `transport`, and older Zed in `command`; both are flattened.
+    pub(super) fn new(written: &Json, expander: Expander<'a>) -> Self {
+        let mut members: IndexMap<_, _> = written.members().into_iter().collect();
+        for (outer, inner, flat) in [("transport", "kind", "type"), ("command", "path", "command")] {
+            if members.get(outer).is_some_and(Json::is_object) {
+                let nested = members.shift_remove(outer).unwrap_or_default().members().into_iter();
+                let renamed =
+                    nested.map(|(key, value)| (if key == inner { flat.into() } else { key }, value));
+                members.extend(renamed.filter(|(_, value)| !value.is_null()));
+            }
+        }
+        members.retain(|_, value| !value.is_null());
+        Self { members, expander, warnings: Vec::new() }
+    }
+
+    pub(super) fn raw(&self, key: &str) -> Option<&Json> {
+        self.members.get(key)
+    }
+
+    /// Whether the key is there with something other than `""` or `false`.
+    pub(super) fn has(&self, key: &str) -> bool {
+        self.raw(key).is_some_and(|value| !matches!(value.as_str(), r#""""# | "false"))
+    }
+
+    pub(super) fn warn(&mut self, key: &str, why: impl std::fmt::Display) {
+        self.warnings.push(Flaw::at(key, why));
+    }
+
+    pub(super) fn text(&mut self, key: &str) -> Result<Option<String>, Flaw> {
+        let Some(value) = self.members.get(key) else { return Ok(None) };
+        let text = value.text().ok_or_else(|| Flaw::at(key, "must be a string"))?;
+        Ok(Some(self.expander.expand(key, &text)?).filter(|text| !text.is_empty()))
+    }
+
+    pub(super) fn path(&mut self, key: &str) -> Result<Option<PathBuf>, Flaw> {
+        self.text(key)?.map(|path| self.resolve(key, &path)).transpose()
+    }
+
+    /// A relative path starts at the workspace.
+    fn resolve(&self, field: &str, path: &str) -> Result<PathBuf, Flaw> {
+        let scope = self.expander.scope;
+        let path = scope.workspace.join(with_home(Path::new(path), scope.loader));
+        path.to_str().ok_or_else(|| Flaw::at(field, "the full path is not UTF-8"))?;
+        Ok(path.components().collect())
+    }
+
+    pub(super) fn list(&mut self, key: &str) -> Result<Option<Vec<String>>, Flaw> {
+        let Some(value) = self.raw(key) else { return Ok(None) };
+        if !value.is_array() {
+            return Err(Flaw::at(key, r#"must be an array with one string for each item, as in ["a", "b"]"#));
+        }
+        let items = value.elements().into_iter().enumerate().filter(|(_, item)| !item.is_null());
+        items.map(|(index, item)| self.item(&format!("{key}[{index}]"), &item).map(Some)).collect()
+    }
+
+    /// A name whose value is `null` comes back with none.
+    pub(super) fn map(&mut self, key: &str) -> Result<IndexMap<String, Option<String>>, Flaw> {
+        let Some(value) = self.raw(key) else { return Ok(IndexMap::new()) };
+        if !value.is_object() && value.as_str() != "[]" {
+            return Err(Flaw::at(key, r#"must be an object, as in {"NAME": "value"}"#));
+        }
+        let mut map = IndexMap::new();
+        for (index, (name, value)) in value.members().into_iter().enumerate() {
+            // Such a name is likely a whole `NAME=value` or `Name: value`, so it is not quoted.
+            if name.is_empty()
+                || name.contains(['=', '\0'])
+                || (key == "headers" && name.contains([':', ' ']))
+            {
+                return Err(Flaw::at(
+                    key,
+                    format_args!("name {} has a character that no name may have", index + 1),
+                ));
+            }
+            let text = (!value.is_null()).then(|| self.item(&format!("{key}.{name}"), &value)).transpose()?;
+            map.insert(name, text);
+        }
+        Ok(map)
+    }
+
+    /// A number, or a string that expands to one.
+    pub(super) fn number_text(&mut self, key: &str) -> Result<Option<String>, Flaw> {
+        let text = self.raw(key).map(|value| scalar(value).unwrap_or_else(|| value.to_string()));
+        text.map(|text| self.expander.expand(key, &text)).transpose()
+    }
+
+    /// Any value, with the strings in it expanded.
+    pub(super) fn json(&mut self, key: &str) -> Result<Option<Json>, Flaw> {
+        self.raw(key).cloned().map(|value| self.expand_within(key, &value)).transpose()
+    }
+
+    fn item(&mut self, field: &str, value: &Json) -> Result<String, Flaw> {
+        let text = scalar(value).ok_or_else(|| Flaw::at(field, "must be a string, a number or a boolean"))?;
+        self.expander.expand(field, &text)
+    }
+
+    fn expand_within(&mut self, field: &str, value: &Json) -> Result<Json, Flaw> {
+        if let Some(text) = value.text() {
+            let text = self.expander.expand(field, &text)?;
+            let is_path = matches!(field, "oauth.privateKeyFile" | "oauth.storeDir");
+            Ok(if is_path { Json::of(&self.resolve(field, &text)?) } else { Json::of(&text) })
+        } else if scalar(value).is_some() || value.is_null() {
+            Ok(value.clone())
+        } else if value.is_array() {
+            let elements = value.elements().into_iter().map(|element| self.expand_within(field, &element));
+            Ok(Json::array(elements.collect::<Result<Vec<_>, _>>()?))
+        } else {
+            let add = |object: Object, (key, value): (String, Json)| {
+                Ok(object.raw(&key, &self.expand_within(&format!("{field}.{key}"), &value)?))
+            };
+            value.members().into_iter().try_fold(Object::new(), add).map(Object::finish)
+        }
+    }
+}
+
+/// The text of a string, a number or a boolean.
+pub(super) fn scalar(value: &Json) -> Option<String> {
+    let plain = !(value.is_null() || value.is_array() || value.is_object());
+    plain.then(|| value.text().map_or_else(|| value.to_string(), Into::into))
+}
+
+/// Reads a count of units, which `unit` may choose by its size. Zero means the default.
+pub(super) fn duration(
+    key: &str,
+    text: &str,
+    unit: impl FnOnce(f64) -> Duration,
+) -> Result<Option<Duration>, Flaw> {
+    let count = text.trim().parse::<f64>().ok().filter(|count| count.is_finite() && *count >= 0.0);
+    let count = count.ok_or_else(|| Flaw::at(key, "must be a positive number"))?;
+    let millis = Json::of(&(count * unit(count).as_millis() as f64).min(f64::MAX));
+    crate::options::field::millis::deserialize(&mut serde_json::Deserializer::from_str(millis.as_str()))
+        .map_err(|error| Flaw::at(key, error))
+}

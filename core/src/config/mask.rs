@@ -1,0 +1,87 @@
+//! Options as they may be shown to a person, or pasted into a bug report.
+
+use std::cmp::Reverse;
+
+use indexmap::IndexSet;
+use serde_json::Value;
+use url::Url;
+
+use crate::host::is_secret_name;
+use crate::{ClientOptions, Json};
+
+const MASK: &str = "***";
+/// A run of letters and digits this long is taken for a key, wherever it stands.
+const KEY_LENGTH: usize = 20;
+
+/// `expanded` holds the values of variables whose names mark them as secret.
+pub(super) fn options(options: &ClientOptions, expanded: &IndexSet<String>) -> Json {
+    let mut secrets: Vec<&str> = expanded.iter().map(String::as_str).collect();
+    secrets.sort_by_key(|secret| Reverse(secret.len()));
+    let mut value = serde_json::from_str(Json::of(options).as_str()).unwrap_or_default();
+    hide("", &mut value, &secrets);
+    value.into()
+}
+
+fn hide(key: &str, value: &mut Value, secrets: &[&str]) {
+    match value {
+        Value::Object(members) if matches!(key, "env" | "headers") => {
+            members.values_mut().for_each(|value| *value = MASK.into());
+        }
+        Value::Object(members) => members.iter_mut().for_each(|(key, value)| hide(key, value, secrets)),
+        Value::Array(args) if key == "args" => {
+            let mut flag = String::new();
+            for arg in args {
+                let text = arg.as_str().unwrap_or_default().to_owned();
+                let is_flag = text.starts_with('-');
+                hide(if is_flag { "" } else { &flag }, arg, secrets);
+                flag = if is_flag && !text.contains('=') { text } else { String::new() };
+            }
+        }
+        Value::Array(elements) => elements.iter_mut().for_each(|element| hide(key, element, secrets)),
+        Value::String(text) if is_secret_name(key) => *text = MASK.to_owned(),
+        Value::String(text) if key != "name" => *text = hide_within(text, secrets),
+        _ => {}
+    }
+}
+
+fn hide_within(text: &str, secrets: &[&str]) -> String {
+    let text = secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
+    let text = hide_in_url(&text).or_else(|| hide_assigned(&text)).unwrap_or(text);
+    let is_key = |run: &str| run.len() >= KEY_LENGTH && run.contains(|letter: char| letter.is_ascii_digit());
+    let is_separator = |letter: char| !letter.is_ascii_alphanumeric();
+    let hide_run = |piece: &str| {
+        let run = piece.trim_end_matches(is_separator);
+        if is_key(run) { piece.replacen(run, MASK, 1) } else { piece.to_owned() }
+    };
+    text.split_inclusive(is_separator).map(hide_run).collect()
+}
+
+fn hide_in_url(text: &str) -> Option<String> {
+    let mut url = Url::parse(text).ok().filter(Url::has_host)?;
+    if url.password().is_some() {
+        url.set_password(Some(MASK)).ok()?;
+    } else if !url.username().is_empty() {
+        url.set_username(MASK).ok()?;
+    }
+    let query = url.query().map(|query| {
+        let hide =
+            |pair: &str| pair.split_once('=').map_or(MASK.into(), |(name, _)| format!("{name}={MASK}"));
+        query.split('&').map(hide).collect::<Vec<_>>().join("&")
+    });
+    url.set_query(query.as_deref());
+    Some(url.into())
+}
+
+/// As in `--token=abc`, `Authorization: Bearer abc`, or a whole command line typed as one string.
+fn hide_assigned(text: &str) -> Option<String> {
+    let mut start = 0;
+    text.match_indices(['=', ':', ' ']).find_map(|(at, separator)| {
+        let name = &text[std::mem::replace(&mut start, at + 1)..at];
+        let rest = if is_secret_name(name) && (separator != " " || name.starts_with('-')) {
+            MASK.to_owned()
+        } else {
+            text.get(start..).filter(|_| separator != ":").and_then(hide_in_url)?
+        };
+        Some(format!("{}{rest}", &text[..start]))
+    })
+}

@@ -1,0 +1,126 @@
+//! Config files, ours and those of other hosts, read into [`ClientOptions`](crate::ClientOptions).
+//! Nothing here starts a server or prints, and bad content is a [`Problem`], never an error.
+//!
+//! ```
+//! let report = indusagi_mcp::config::load_all(["fs.json,github.json", "."]);
+//! for problem in &report.problems {
+//!     eprintln!("{problem}");
+//! }
+//! let servers = report.servers();
+//! ```
+
+mod entry;
+mod env_file;
+mod expand;
+mod fields;
+mod file;
+mod mask;
+mod paths;
+mod report;
+mod save;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use self::paths::{ensure_project_dir, ensure_user_dir, project_path, user_path};
+pub use self::report::{Entry, EntryState, Input, Problem, Report, Severity};
+pub use self::save::save;
+use crate::Json;
+
+/// A config file with no servers.
+pub const DEFAULT: Json = Json::from_static(r#"{"servers":[]}"#);
+
+/// A config file to start from.
+pub const EXAMPLE: Json = Json::from_static(concat!(
+    r#"{"servers":[{"name":"filesystem","command":"npx","#,
+    r#""args":["-y","@modelcontextprotocol/server-filesystem","/path/to/allowed/dir"],"enabled":true},"#,
+    r#"{"name":"github","command":"npx","args":["-y","@modelcontextprotocol/server-github"],"#,
+    r#""env":{"GITHUB_TOKEN":"your-github-token"},"enabled":true},"#,
+    r#"{"name":"remote-server","url":"http://localhost:8080/mcp","#,
+    r#""headers":{"Authorization":"Bearer your-token"},"enabled":false}]}"#,
+));
+
+/// [`Loader::load`] with the process's environment and no inputs.
+pub fn load(path: impl AsRef<Path>) -> Report {
+    Loader::default().load(path)
+}
+
+/// [`Loader::load_all`] with the process's environment and no inputs.
+pub fn load_all(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Report {
+    Loader::default().load_all(paths)
+}
+
+/// Reads config files, with the values that their variables refer to.
+#[derive(Clone, Default)]
+pub struct Loader {
+    environment: Option<HashMap<String, String>>,
+    inputs: HashMap<String, String>,
+}
+
+impl Loader {
+    /// Uses these variables instead of the process's, also to find the user's files.
+    #[must_use]
+    pub fn environment(
+        self,
+        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self { environment: Some(variables.collect()), ..self }
+    }
+
+    /// Adds values for `${input:id}`.
+    #[must_use]
+    pub fn inputs(
+        mut self,
+        values: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.inputs.extend(values.into_iter().map(|(id, value)| (id.into(), value.into())));
+        self
+    }
+
+    /// Reads a file alone or, for a directory, its `.indusvx/mcp.json` and then the user's three files.
+    pub fn load(&self, path: impl AsRef<Path>) -> Report {
+        self.read([path.as_ref().to_owned()])
+    }
+
+    /// Reads several paths as [`load`](Self::load) does, and each file once. A path may be a
+    /// comma-joined list, unless something of that very name exists.
+    pub fn load_all(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Report {
+        self.read(paths.into_iter().flat_map(|path| paths::split(path.as_ref())))
+    }
+
+    fn read(&self, paths: impl IntoIterator<Item = PathBuf>) -> Report {
+        let mut report = Report::default();
+        let mut seen = HashSet::new();
+        for location in paths.into_iter().flat_map(|path| paths::locate(&path, self)) {
+            if seen.insert(location.file.canonicalize().unwrap_or_else(|_| location.file.clone())) {
+                file::read(&location, self, &mut report);
+            }
+        }
+        report.warn_of_repeated_names();
+        report
+    }
+
+    fn variable(&self, name: &str) -> Option<OsString> {
+        match &self.environment {
+            Some(variables) => variables.get(name).map(OsString::from),
+            None => std::env::var_os(name),
+        }
+    }
+
+    fn home(&self) -> Option<PathBuf> {
+        let home = self.variable("HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        home.or_else(|| self.environment.is_none().then(std::env::home_dir)?)
+    }
+}
+
+impl fmt::Debug for Loader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loader").field("inputs", &self.inputs.keys()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,108 @@
+//! Where config files live, and which of them a path stands for.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::Loader;
+use crate::{Error, ErrorCode, Result};
+
+const FILE_NAME: &str = "mcp.json";
+
+/// A file to read.
+pub(super) struct Location {
+    pub(super) file: PathBuf,
+    /// `${workspaceFolder}`, and where relative paths start.
+    pub(super) workspace: PathBuf,
+}
+
+/// `$XDG_CONFIG_HOME/indusvx/mcp.json`, under `~/.config` if that is unset or empty.
+pub fn user_path() -> Result<PathBuf> {
+    Ok(own_user_dir()?.join(FILE_NAME))
+}
+
+/// `.indusvx/mcp.json` in a project's directory.
+pub fn project_path(project: impl AsRef<Path>) -> PathBuf {
+    project_dir(project.as_ref()).join(FILE_NAME)
+}
+
+/// Creates the directory of [`user_path`], and returns it.
+pub fn ensure_user_dir() -> Result<PathBuf> {
+    let dir = own_user_dir()?;
+    create_dir(&dir, 0o700).map(|()| dir)
+}
+
+/// Creates the directory of [`project_path`], and returns it.
+pub fn ensure_project_dir(project: impl AsRef<Path>) -> Result<PathBuf> {
+    let dir = project_dir(project.as_ref());
+    create_dir(&dir, 0o777).map(|()| dir)
+}
+
+pub(super) fn create_dir(dir: &Path, mode: u32) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(mode).create(dir).map_err(|error| {
+        Error::new(ErrorCode::ConfigError, format!("cannot create directory {}: {error}", dir.display()))
+    })
+}
+
+fn project_dir(project: &Path) -> PathBuf {
+    project.join(".indusvx")
+}
+
+fn user_dir(loader: &Loader) -> Option<PathBuf> {
+    let base = loader.variable("XDG_CONFIG_HOME").filter(|base| !base.is_empty()).map(PathBuf::from);
+    Some(base.or_else(|| Some(loader.home()?.join(".config")))?.join("indusvx"))
+}
+
+fn own_user_dir() -> Result<PathBuf> {
+    user_dir(&Loader::default()).ok_or_else(|| {
+        Error::new(ErrorCode::ConfigError, "there is no home directory: set HOME or XDG_CONFIG_HOME")
+    })
+}
+
+pub(super) fn split(path: &Path) -> Vec<PathBuf> {
+    match path.to_str() {
+        Some(joined) if !path.exists() => {
+            joined.split(',').map(str::trim).filter(|part| !part.is_empty()).map(PathBuf::from).collect()
+        }
+        _ => vec![path.to_owned()],
+    }
+}
+
+/// Only a directory that exists is searched, so a mistyped file name never starts the user's servers.
+pub(super) fn locate(path: &Path, loader: &Loader) -> Vec<Location> {
+    let path = absolute(&with_home(path, loader));
+    if !path.is_dir() {
+        let folder = absolute_dir(path.parent().unwrap_or(&path));
+        let hidden = folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let workspace = folder.parent().filter(|_| hidden).unwrap_or(&folder).to_owned();
+        return vec![Location { file: path, workspace }];
+    }
+    let workspace = absolute_dir(&path);
+    let legacy = |name| Some(loader.home()?.join(".indusvx/agent").join(name));
+    let user = user_dir(loader).map(|dir| dir.join(FILE_NAME));
+    [Some(project_path(&workspace)), user, legacy(FILE_NAME), legacy("mcp-servers.json")]
+        .into_iter()
+        .flatten()
+        .filter(|file| file.symlink_metadata().is_ok())
+        .map(|file| Location { file, workspace: workspace.clone() })
+        .collect()
+}
+
+/// A shell leaves `~` alone after a comma or inside a file, so it is resolved here.
+pub(super) fn with_home(path: &Path, loader: &Loader) -> PathBuf {
+    match (path.strip_prefix("~"), loader.home()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// Links stay as the caller spelled them, unless a `..` hides the directory's name.
+fn absolute_dir(dir: &Path) -> PathBuf {
+    let climbs = dir.components().any(|part| part == Component::ParentDir);
+    climbs.then(|| dir.canonicalize().ok()).flatten().unwrap_or_else(|| dir.components().collect())
+}
