@@ -1,11 +1,13 @@
 //! One engine for the Model Context Protocol: client, pool, config, schemas, agent tools and server.
 
 pub mod config;
+pub mod agent;
 mod error;
 mod host;
 pub mod json;
 mod limits;
 mod options;
+pub mod schema;
 mod transport;
 mod wire;
 
