@@ -1,0 +1,92 @@
+//! Ends every server when the host dies, however it dies. One shell reads a socket that only the
+//! host holds, and acts at end of input. It runs only while there are servers.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rustix::net::{SendFlags, send};
+use rustix::process::{Pid, Signal};
+
+use super::child::Child;
+use super::{Command, Private, fork};
+
+/// Reads `+ GROUP` and `- GROUP` lines. Servers get a second to leave, then two more after TERM.
+const SCRIPT: &str = r#"live=' '
+while read -r change group; do
+  case $change in
+    +) live="$live$group " ;;
+    -) live="${live%% $group *} ${live#* $group }" ;;
+  esac
+done
+for signal in 0 0 0 0 0 TERM 0 0 0 0 0 0 0 0 0 KILL; do
+  left=
+  for group in $live; do kill -s $signal -- -$group && left="$left $group"; done
+  live=$left
+  [ -n "$live" ] || exit 0
+  sleep 0.2
+done"#;
+
+#[derive(Default)]
+pub(super) struct Watcher {
+    groups: HashSet<Pid>,
+    shell: Option<(Child, Private<UnixStream>)>,
+}
+
+pub(super) fn lock() -> MutexGuard<'static, Watcher> {
+    static WATCHER: std::sync::LazyLock<Mutex<Watcher>> = std::sync::LazyLock::new(|| {
+        fork::depth();
+        Mutex::default()
+    });
+    WATCHER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Watcher {
+    pub(super) fn watch(&mut self, group: Pid) -> io::Result<()> {
+        if self.tell('+', group).is_err() {
+            self.restart(group)
+                .map_err(|error| io::Error::other(format!("cannot run /bin/sh to watch over it: {error}")))?;
+        }
+        self.groups.insert(group);
+        Ok(())
+    }
+
+    /// After the last group, returns the shell, which is then on its way out and must be reaped.
+    pub(super) fn forget(&mut self, group: Pid) -> Option<Child> {
+        if self.groups.remove(&group) {
+            // If someone has killed the shell, there is nothing left to forget.
+            let _ = self.tell('-', group);
+        }
+        let (shell, socket) = self.shell.take_if(|_| self.groups.is_empty())?;
+        let _ = socket.shutdown(std::net::Shutdown::Write);
+        Some(shell)
+    }
+
+    fn tell(&self, change: char, group: Pid) -> io::Result<()> {
+        let (_, socket) = self.shell.as_ref().ok_or(io::ErrorKind::NotConnected)?;
+        let line = format!("{change} {}\n", group.as_raw_nonzero());
+        send(&**socket, line.as_bytes(), SendFlags::NOSIGNAL).map(drop).map_err(Into::into)
+    }
+
+    fn restart(&mut self, new_group: Pid) -> io::Result<()> {
+        if let Some((shell, _socket)) = self.shell.take() {
+            shell.signal_group(Signal::KILL);
+            shell.reap_blocking();
+        }
+        let (socket, their_socket) = UnixStream::pair()?;
+        socket.set_write_timeout(Some(Duration::from_secs(1)))?;
+        let command = Command {
+            program: "/bin/sh".into(),
+            args: ["sh", "-c", SCRIPT, "indusagi-mcp-watcher"].map(Into::into).into(),
+            env: vec![("PATH".into(), "/usr/bin:/bin".into())],
+            cwd: Some("/".into()),
+        };
+        let null = File::create("/dev/null")?;
+        let shell = command.spawn([their_socket.into(), null.try_clone()?.into(), null.into()])?;
+        self.shell = Some((shell, Private::new(socket)));
+        self.groups.iter().chain([&new_group]).try_for_each(|group| self.tell('+', *group))
+    }
+}

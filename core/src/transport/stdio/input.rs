@@ -1,0 +1,140 @@
+//! Writes lines to a server's stdin without ever blocking, and never abandons half of one.
+
+use std::collections::VecDeque;
+use std::io::IoSlice;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustix::io::Errno;
+use rustix::net::{SendAncillaryBuffer, SendFlags, Shutdown, sendmsg, shutdown};
+use tokio::io::Interest;
+use tokio::sync::Notify;
+
+use crate::Json;
+use crate::process::{Private, watch};
+
+/// Replies and notifications that a server has not read. Requests need no bound here, since each
+/// has a caller, who takes it back on giving up.
+pub(super) const MAX_UNREAD: usize = 32 << 20;
+const LINES_PER_WRITE: usize = 64;
+
+pub(super) struct Input {
+    state: Mutex<State>,
+    wake: Notify,
+}
+
+/// Why no more can be written.
+pub(super) enum Stall {
+    Closed,
+    Unread,
+}
+
+struct State {
+    socket: Option<Arc<Private<OwnedFd>>>,
+    queue: VecDeque<Line>,
+    /// How much of the first line has gone.
+    written: usize,
+    /// The sum of the queued lines' costs.
+    unread: usize,
+}
+
+struct Line {
+    message: Json,
+    request: Option<u64>,
+}
+
+impl Line {
+    /// What it counts against [`MAX_UNREAD`]. One huge reply is no flood.
+    fn cost(&self) -> usize {
+        if self.request.is_some() { 0 } else { (self.message.as_str().len() + 128).min(MAX_UNREAD / 4) }
+    }
+}
+
+impl Input {
+    pub(super) fn new(socket: Private<OwnedFd>) -> Self {
+        let state = State { socket: Some(Arc::new(socket)), queue: VecDeque::new(), written: 0, unread: 0 };
+        Self { state: Mutex::new(state), wake: Notify::new() }
+    }
+
+    /// A lone message is written from the caller's thread, which saves waking another. In a
+    /// burst (`busy`) it is left to the writer task, which sends many in one system call.
+    pub(super) fn send(&self, message: Json, request: Option<u64>, busy: bool) {
+        let line = Line { message, request };
+        let mut state = self.state.lock();
+        state.unread += line.cost();
+        state.queue.push_back(line);
+        let needs_writer = match state.queue.len() {
+            1 => busy || state.flush().is_err(),
+            _ => state.unread > MAX_UNREAD,
+        };
+        drop(state);
+        if needs_writer {
+            self.wake.notify_one();
+        }
+    }
+
+    pub(super) fn withdraw(&self, request: u64) -> bool {
+        let mut state = self.state.lock();
+        match state.queue.iter().position(|line| line.request == Some(request)) {
+            Some(at) if at > 0 || state.written == 0 => state.queue.remove(at).is_some(),
+            _ => false,
+        }
+    }
+
+    /// The writer task: sends what `send` left.
+    pub(super) async fn run(&self) -> Stall {
+        loop {
+            let (flushed, socket) = {
+                let mut state = self.state.lock();
+                if state.unread > MAX_UNREAD {
+                    return Stall::Unread;
+                }
+                (state.flush(), state.socket.clone())
+            };
+            match (flushed, socket) {
+                (Ok(()), _) => self.wake.notified().await,
+                (Err(Errno::AGAIN), Some(socket)) => {
+                    // Watched only while full: otherwise every read by the server would wake us.
+                    let Ok(socket) = watch(socket, Interest::WRITABLE) else { return Stall::Closed };
+                    tokio::select! {
+                        _ = socket.writable() => {}
+                        () = self.wake.notified() => {}
+                    }
+                }
+                (Err(_), _) => return Stall::Closed,
+            }
+        }
+    }
+
+    /// Gives the server end of input.
+    pub(super) fn close(&self) {
+        let socket = self.state.lock().socket.take();
+        if let Some(socket) = socket {
+            let _ = shutdown(&**socket, Shutdown::Write);
+        }
+    }
+}
+
+impl State {
+    fn flush(&mut self) -> Result<(), Errno> {
+        while !self.queue.is_empty() {
+            let mut slices = [IoSlice::new(b"\n"); 2 * LINES_PER_WRITE];
+            let count = 2 * self.queue.len().min(LINES_PER_WRITE);
+            for (slice, line) in slices.iter_mut().step_by(2).zip(&self.queue) {
+                *slice = IoSlice::new(line.message.as_str().as_bytes());
+            }
+            let mut unsent = &mut slices[..count];
+            IoSlice::advance_slices(&mut unsent, self.written);
+            let socket = self.socket.as_ref().ok_or(Errno::PIPE)?;
+            let flags = SendFlags::NOSIGNAL | SendFlags::DONTWAIT;
+            self.written += sendmsg(&***socket, unsent, &mut SendAncillaryBuffer::default(), flags)?;
+            while let Some(line) = self.queue.pop_front_if(|line| self.written > line.message.as_str().len())
+            {
+                self.written -= line.message.as_str().len() + 1;
+                self.unread -= line.cost();
+            }
+        }
+        Ok(())
+    }
+}

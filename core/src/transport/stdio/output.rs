@@ -1,0 +1,90 @@
+//! Reads a server's stdout as messages, and drains its stderr into a bounded tail.
+
+use std::collections::VecDeque;
+
+use parking_lot::Mutex;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::Receiver;
+use tokio::task::yield_now;
+
+use crate::host::{Host, excerpt, printable};
+use crate::transport::Inbox;
+use crate::wire::{self, Line, LineDecoder};
+use crate::{Level, Result};
+
+/// Messages read before other servers, and our own replies, get a turn.
+const TURN: usize = 128;
+/// How far past the limit a line is skipped before the stream counts as lost.
+const MAX_SKIPPED: usize = 512 << 20;
+const DEFAULT_PIPE_SIZE: usize = 64 << 10;
+const MAX_STDERR_LINE: usize = 8 << 10;
+
+/// Returns at the end of the stream, or with an error when a line does not end.
+pub(super) async fn read_messages(stdout: &mut Receiver, inbox: &dyn Inbox, limit: usize) -> Result<()> {
+    let mut lines = LineDecoder::new(limit);
+    let (mut enlarged, mut work) = (false, 0);
+    while let Ok(count @ 1..) = stdout.read_buf(lines.buffer()).await {
+        if count >= DEFAULT_PIPE_SIZE / 2 && !std::mem::replace(&mut enlarged, true) {
+            enlarge(stdout);
+        }
+        while let Some(line) = lines.next_line() {
+            work += 1;
+            match line {
+                Line::Whole(message) => {
+                    work += message.len() / DEFAULT_PIPE_SIZE * 8;
+                    inbox.deliver(message, None);
+                }
+                Line::TooLong(start) => inbox.oversized(&start),
+            }
+            if work >= TURN {
+                work = 0;
+                yield_now().await;
+            }
+        }
+        if lines.skipped().saturating_sub(limit) > MAX_SKIPPED {
+            return Err(wire::too_large(limit));
+        }
+    }
+    if let Some(message) = lines.finish() {
+        inbox.deliver(message, None);
+    }
+    Ok(())
+}
+
+/// Fewer wake-ups for large results. Done only on need, as large pipes count against a per-user quota.
+fn enlarge(_pipe: &Receiver) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 1 << 20);
+}
+
+/// The end of what a server has written to stderr.
+#[derive(Default)]
+pub(super) struct Stderr(Mutex<VecDeque<u8>>);
+
+impl Stderr {
+    pub(super) async fn drain(&self, stderr: &mut Receiver, host: &Host) {
+        let mut lines = LineDecoder::new(MAX_STDERR_LINE);
+        let mut chunk = Vec::with_capacity(4 << 10);
+        while let Ok(1..) = stderr.read_buf(&mut chunk).await {
+            {
+                let mut tail = self.0.lock();
+                tail.extend(&chunk);
+                let excess = tail.len().saturating_sub(host.limits().max_stderr_bytes);
+                tail.drain(..excess);
+            }
+            if host.is_verbose() {
+                lines.buffer().extend_from_slice(&chunk);
+                while let Some(Line::Whole(line) | Line::TooLong(line)) = lines.next_line() {
+                    host.log(Level::Debug, format_args!("stderr: {}", excerpt(&line, host.secrets())));
+                }
+                yield_now().await;
+            }
+            chunk.clear();
+        }
+    }
+
+    pub(super) fn text(&self, host: &Host) -> String {
+        let text = String::from_utf8_lossy(self.0.lock().make_contiguous()).replace("\r\n", "\n");
+        printable(&host.secrets().mask(text.trim()))
+    }
+}
