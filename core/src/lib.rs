@@ -2,15 +2,20 @@
 
 pub mod config;
 pub mod agent;
+mod client;
 mod error;
 mod host;
 pub mod json;
 mod limits;
 mod options;
+mod pool;
+mod process;
 pub mod schema;
+mod tasks;
 mod transport;
 mod wire;
 
+pub use client::{CallOptions, Client, Handshake, Listing, State};
 pub use error::{Error, ErrorCode, Result};
 pub use host::{Event, EventKind, Handler, Level, Request, RequestKind, Source};
 pub use json::Json;
@@ -19,5 +24,8 @@ pub use options::{
     AllowedTool, ClientOptions, HttpConfig, HttpTransport, Policy, Root, SecretMap, ServerConfig,
     StdioConfig, ToolOutput,
 };
+pub use pool::{Pool, PoolOptions, ServerStatus};
+#[doc(hidden)]
+pub use process::fork::depth as fork_depth;
 pub use transport::{Channel, Connector};
 pub use wire::Revision;

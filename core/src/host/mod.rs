@@ -31,6 +31,7 @@ struct Link {
     handles: AtomicU32,
     /// `INDUSAGI_DEBUG` was set when the client was made.
     debug: bool,
+    quiet: bool,
     clock: Clock,
     secrets: Secrets,
 }
@@ -47,6 +48,7 @@ impl Host {
             handler: RwLock::default(),
             handles: AtomicU32::new(bits(&options.handles)),
             debug: std::env::var_os("INDUSAGI_DEBUG").is_some_and(|value| !value.is_empty()),
+            quiet: options.quiet == Some(true),
             clock: Clock::new(),
             secrets: Secrets::of(&options.config),
         };
@@ -78,8 +80,8 @@ impl Host {
         let _previous = self.link.handler.write().replace(handler);
     }
 
-    pub(crate) fn set_handles(&self, kinds: &[RequestKind]) {
-        self.link.handles.store(bits(kinds), Ordering::Relaxed);
+    pub(crate) fn add_handles(&self, kinds: &[RequestKind]) {
+        self.link.handles.fetch_or(bits(kinds), Ordering::Relaxed);
     }
 
     pub(crate) fn handles(&self, kind: RequestKind) -> bool {
@@ -101,7 +103,7 @@ impl Host {
     }
 
     pub(crate) fn log_with(&self, level: Level, text: impl Display, details: Option<&Json>) {
-        if level == Level::Debug && !self.is_verbose() {
+        if (level == Level::Debug || self.link.quiet) && !self.is_verbose() {
             return;
         }
         let message = printable(&self.secrets().mask(&format!("[{}] {text}", self.source().name)));

@@ -55,6 +55,9 @@ pub struct ClientOptions {
     /// The least severe log messages to ask the server for.
     #[serde(skip_serializing_if = "is_default")]
     pub log_level: Option<Level>,
+    /// Log nothing, unless a logger is given or `INDUSAGI_DEBUG` is set. Off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub quiet: Option<bool>,
     /// The `{name, version}` that the server is told.
     #[serde(skip_serializing_if = "is_default")]
     pub client_info: Option<Json>,

@@ -1,0 +1,127 @@
+//! What one call may set for itself, and the time that it has.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderMap;
+use serde::Deserialize;
+use tokio::sync::watch;
+
+use super::setup::Setup;
+use crate::host::Host;
+use crate::options::field::{millis, or_default};
+use crate::{Error, ErrorCode, Handler, Json, Result, SecretMap};
+
+/// Longer than any process lives, and far from overflowing a clock.
+const FOR_EVER: Duration = Duration::from_secs(20 * 365 * 86_400);
+
+/// Options for one call. In JSON the names are camelCase and times are milliseconds.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct CallOptions {
+    /// Replaces the client's `timeout`.
+    #[serde(with = "millis")]
+    pub timeout: Option<Duration>,
+    /// Replaces the client's `maxTotalTimeout`.
+    #[serde(with = "millis")]
+    pub max_total_timeout: Option<Duration>,
+    /// HTTP headers, over the configured ones.
+    pub headers: SecretMap,
+    /// Members for the request's `_meta`.
+    pub meta: Option<Json>,
+    /// Whether progress is passed on as events.
+    #[serde(deserialize_with = "or_default")]
+    pub progress: bool,
+    /// Takes the events and requests that this call causes, in place of the client's handler.
+    #[serde(skip)]
+    pub handler: Option<Arc<dyn Handler>>,
+}
+
+/// Told when a `subscriptions/listen` is acknowledged, or refused.
+pub(super) type Acknowledgement = watch::Sender<Option<Result<()>>>;
+
+/// One call in progress, which may take several requests.
+#[derive(Clone)]
+pub(super) struct Call {
+    pub host: Host,
+    pub idle: Duration,
+    pub total: Duration,
+    /// When `total` runs out, on the host's clock.
+    pub ends: Duration,
+    pub headers: HeaderMap,
+    pub meta: Option<Json>,
+    pub progress: bool,
+    pub listen: Option<Acknowledgement>,
+}
+
+impl Call {
+    pub(super) fn new(setup: &Setup, options: &CallOptions) -> Result<Self> {
+        let idle = options.timeout.unwrap_or_else(|| setup.options.request_timeout());
+        let total = options.max_total_timeout.or(setup.options.max_total_timeout).unwrap_or(idle * 10);
+        if options.meta.as_ref().is_some_and(|meta| !meta.is_object()) {
+            return Err(Error::new(ErrorCode::InvalidParameters, "meta must be an object"));
+        }
+        let headers = options.headers.to_headers();
+        Ok(Self {
+            headers: headers.map_err(|error| error.with_code(ErrorCode::InvalidParameters))?,
+            meta: options.meta.clone(),
+            progress: options.progress,
+            ..Self::limited(setup.host.for_call(options.handler.clone()), idle, total)
+        })
+    }
+
+    /// A call of the engine's own, with the client's `timeout`.
+    pub(super) fn routine(setup: &Setup) -> Self {
+        let timeout = setup.options.request_timeout();
+        Self::limited(setup.host.clone(), timeout, timeout)
+    }
+
+    /// A call that something else bounds, or that is meant to stay open.
+    pub(super) fn unlimited(setup: &Setup) -> Self {
+        Self::limited(setup.host.clone(), FOR_EVER, FOR_EVER)
+    }
+
+    fn limited(host: Host, idle: Duration, total: Duration) -> Self {
+        let ends = host.clock().now() + total;
+        Self { host, idle, total, ends, headers: HeaderMap::new(), meta: None, progress: false, listen: None }
+    }
+
+    /// Whether the server may answer this caller differently from others.
+    pub(super) fn is_personal(&self) -> bool {
+        !self.headers.is_empty() || self.meta.is_some()
+    }
+
+    /// Awaits the host, whose time is not charged to the call.
+    pub(super) async fn uncharged<T>(&mut self, asking: impl Future<Output = T>) -> T {
+        let asked = self.host.clock().now();
+        let answer = asking.await;
+        self.ends += self.host.clock().now().saturating_sub(asked);
+        answer
+    }
+
+    /// Waits for something other than the server's answer, as long as for that.
+    pub(super) async fn within_timeout<T>(&self, waiting: impl Future<Output = T>) -> Option<T> {
+        let clock = self.host.clock();
+        tokio::select! {
+            biased;
+            value = waiting => Some(value),
+            () = clock.sleep_until(self.ends.min(clock.now() + self.idle)) => None,
+        }
+    }
+
+    pub(super) fn timed_out(&self, method: &str, limit: TimeLimit) -> Error {
+        let (name, time) = match limit {
+            TimeLimit::Idle => ("timeout", self.idle),
+            TimeLimit::Total => ("maxTotalTimeout", self.total),
+        };
+        let message = format!("Request timeout: {method} ({name} is {} ms)", time.as_millis());
+        Error::new(ErrorCode::Timeout, message).with_detail("method", method).with_detail("limit", name)
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum TimeLimit {
+    Idle,
+    Total,
+}

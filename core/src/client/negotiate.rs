@@ -1,0 +1,171 @@
+//! Finds out which revision a server speaks, and agrees on terms with it.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderMap;
+use tokio::time::timeout;
+
+use super::call::Call;
+use super::connection::{Connection, Outbound};
+use super::terms::Terms;
+use crate::json::Object;
+use crate::transport::{Failure, Outcome};
+use crate::wire::{Era, code, encode};
+use crate::{Error, ErrorCode, Json, Revision};
+
+/// After this long without an answer to the probe, the server is old or slow, and both are tried.
+const SILENCE: Duration = Duration::from_secs(3);
+
+/// How to open a connection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Opening {
+    Probe,
+    /// With `initialize`, offering this revision.
+    Handshake(Revision),
+}
+
+impl Connection {
+    pub(super) async fn negotiate(&self, opening: Opening) -> Result<(), Failure> {
+        let terms = match (self.setup.options.protocol_version, opening) {
+            (Some(pinned), _) => self.insist_on(pinned).await?,
+            (None, Opening::Probe) => self.detect().await?,
+            (None, Opening::Handshake(revision)) => self.shake_hands(revision).await?,
+        };
+        self.adopt(terms);
+        Ok(())
+    }
+
+    async fn insist_on(&self, pinned: Revision) -> Result<Arc<Terms>, Failure> {
+        let unspoken = |why: String| {
+            Error::new(ErrorCode::ProtocolError, format!("protocolVersion is {pinned}, but the server {why}"))
+        };
+        let terms = match pinned.era() {
+            Era::Stateless => self.discover().await?.ok_or_else(|| unspoken("does not speak it".into()))?,
+            Era::Handshake => self.initialize(pinned).await?,
+        };
+        if terms.revision() == pinned {
+            Ok(terms)
+        } else {
+            Err(unspoken(format!("offers {}", terms.revision())).into())
+        }
+    }
+
+    async fn detect(&self) -> Result<Arc<Terms>, Failure> {
+        let mut probe = pin!(self.discover());
+        let clock = self.host().clock();
+        tokio::select! {
+            verdict = &mut probe => return match verdict? {
+                Some(terms) => Ok(terms),
+                None => self.shake_hands(Revision::LATEST_HANDSHAKE).await,
+            },
+            () = clock.sleep_until(clock.now() + SILENCE) => {}
+        }
+        // A slow starter reads both. If it accepts both, `initialize` came last and has fixed its era.
+        let mut handshake = pin!(self.shake_hands(Revision::LATEST_HANDSHAKE));
+        tokio::select! {
+            biased;
+            agreed = &mut handshake => match agreed {
+                Ok(terms) => Ok(terms),
+                Err(failure) => timeout(SILENCE, probe).await.ok().and_then(|verdict| verdict.ok()?).ok_or(failure),
+            },
+            verdict = &mut probe => match verdict? {
+                Some(terms) => Ok(timeout(SILENCE, handshake).await.ok().and_then(Result::ok).unwrap_or(terms)),
+                None => handshake.await,
+            },
+        }
+    }
+
+    /// `None` for a server of the handshake era.
+    async fn discover(&self) -> Result<Option<Arc<Terms>>, Failure> {
+        let proposed = Terms::proposed(Revision::LATEST, self.transport.name());
+        let (params, call) = (Json::empty_object(), Call::unlimited(&self.setup));
+        let request = Outbound::new("server/discover", &params);
+        let lists_ours =
+            |versions: &[String]| versions.iter().any(|version| version == Revision::LATEST.as_str());
+
+        let mut outcome = self.exchange(&proposed, &request, &call).await;
+        if outcome.as_ref().is_err_and(|failure| lists_ours(&supported(failure))) {
+            outcome = self.exchange(&proposed, &request, &call).await;
+        }
+        let failure = match outcome {
+            Ok((reply, _)) => {
+                let versions: Vec<String> = reply
+                    .body
+                    .get("supportedVersions")
+                    .and_then(|list| list.decode().ok())
+                    .unwrap_or_default();
+                let terms =
+                    || Arc::new(Terms::agreed(Revision::LATEST, self.transport.name(), &reply.body, None));
+                return Ok(lists_ours(&versions).then(terms));
+            }
+            Err(failure) => failure,
+        };
+        let versions = supported(&failure);
+        let only_newer = !versions.is_empty()
+            && versions.iter().all(|version| version.as_str() > Revision::LATEST_HANDSHAKE.as_str());
+        let answered = failure.rpc.is_some()
+            || failure.status.is_some()
+            || Outcome::Unknown.is_marked_on(&failure.error);
+        if only_newer {
+            Err(failure.error.context(format_args!("the server speaks only {}", versions.join(", "))).into())
+        } else if answered && self.is_open() && !failure.has_status(&[401, 403]) {
+            Ok(None)
+        } else {
+            Err(failure)
+        }
+    }
+
+    async fn shake_hands(&self, offer: Revision) -> Result<Arc<Terms>, Failure> {
+        let failure = match self.initialize(offer).await {
+            Ok(terms) => return Ok(terms),
+            Err(failure) if failure.rpc.is_some() || failure.has_status(&[400]) => failure,
+            Err(failure) => return Err(failure),
+        };
+        // Servers that refuse a version, instead of offering theirs, list theirs in no agreed place.
+        let said = format!("{} {}", failure.error, failure.error.details().map_or("", Json::as_str));
+        let older =
+            Revision::ALL.into_iter().rfind(|revision| *revision < offer && said.contains(revision.as_str()));
+        match older {
+            Some(older) => self.initialize(older).await,
+            None if failure.rpc_code() == Some(code::UNSUPPORTED_VERSION) => {
+                self.discover().await?.ok_or(failure)
+            }
+            None => Err(failure),
+        }
+    }
+
+    pub(super) async fn initialize(&self, offer: Revision) -> Result<Arc<Terms>, Failure> {
+        let params = Object::new()
+            .value("protocolVersion", &offer)
+            .raw("capabilities", &self.setup.capabilities(offer))
+            .raw("clientInfo", &self.setup.client_info())
+            .finish();
+        let proposed = Terms::proposed(offer, self.transport.name());
+        let (reply, session) = self
+            .exchange(&proposed, &Outbound::new("initialize", &params), &Call::unlimited(&self.setup))
+            .await?;
+        let version = reply.body.get("protocolVersion").unwrap_or_default();
+        let Some(revision) =
+            version.decode::<Revision>().ok().filter(|revision| revision.era() == Era::Handshake)
+        else {
+            let version = crate::host::excerpt(version.as_str().as_bytes(), self.host().secrets());
+            let message = format!(
+                "the server answered initialize with protocol version {version}, which this client does not speak"
+            );
+            return Err(Error::new(ErrorCode::ProtocolError, message).into());
+        };
+        let terms = Arc::new(Terms::agreed(revision, self.transport.name(), &reply.body, session));
+        let initialized = encode::notification("notifications/initialized", &Json::empty_object());
+        self.adopt(terms.clone());
+        self.send(initialized, HeaderMap::new()).await?;
+        Ok(terms)
+    }
+}
+
+/// The versions that an unsupported-version error lists.
+fn supported(failure: &Failure) -> Vec<String> {
+    let error = failure.rpc.as_ref().filter(|error| error.code == code::UNSUPPORTED_VERSION);
+    error.and_then(|error| error.data.as_ref()?.get("supported")?.decode().ok()).unwrap_or_default()
+}

@@ -1,0 +1,147 @@
+//! One attempt to connect: opens the transport that the config names, and falls back where the
+//! server turns out to need a fresh process or the other HTTP transport.
+
+use std::sync::Arc;
+
+use super::connection::Connection;
+use super::negotiate::Opening;
+use super::setup::{Detected, Setup};
+use crate::tasks::Tasks;
+use crate::transport::{Endpoint, Failure, LegacySse, Memory, Stdio, Streamable, Transport};
+use crate::wire::code;
+use crate::{Error, ErrorCode, HttpConfig, HttpTransport, Result, Revision, ServerConfig, StdioConfig};
+
+pub(super) async fn open(setup: &Arc<Setup>, tasks: &Tasks) -> Result<Arc<Connection>> {
+    let options = &setup.options;
+    // A failed attempt leaves nothing remembered, so the next one detects afresh.
+    let detected = std::mem::take(&mut *setup.detected.lock());
+    let mut attempt = Attempt { setup, tasks, detected, latest: None };
+    let limit = options.connect_timeout.unwrap_or_else(|| options.request_timeout());
+    let clock = setup.host.clock();
+    let opened = tokio::select! {
+        opened = attempt.run() => Some(opened),
+        () = clock.sleep_until(clock.now() + limit) => None,
+    };
+    let error = match opened {
+        Some(Ok(connection)) => {
+            let terms = connection.terms();
+            let handshake = Some(terms.revision()).filter(|_| !terms.is_stateless());
+            *setup.detected.lock() =
+                Detected { handshake, legacy_sse: matches!(connection.transport, Transport::LegacySse(_)) };
+            return Ok(connection);
+        }
+        Some(Err(failure)) if failure.error.code() == ErrorCode::ConfigError => return Err(failure.error),
+        Some(Err(failure)) => failure.error.with_code(ErrorCode::ConnectionFailed),
+        None => {
+            let message = format!("no handshake within {} ms (connectTimeout)", limit.as_millis());
+            attempt.explain(Error::new(ErrorCode::Timeout, message).with_detail("limit", "connectTimeout"))
+        }
+    };
+    let kind = if matches!(options.config, ServerConfig::Stdio(_)) { "spawn_failed" } else { "transport" };
+    Err(error
+        .context(format_args!("failed to connect to server {:?}", options.name))
+        .with_detail("kind", kind))
+}
+
+struct Attempt<'a> {
+    setup: &'a Arc<Setup>,
+    tasks: &'a Tasks,
+    detected: Detected,
+    latest: Option<Arc<Connection>>,
+}
+
+type Opened = Result<Arc<Connection>, Failure>;
+
+impl Attempt<'_> {
+    async fn run(&mut self) -> Opened {
+        let opening = self.detected.handshake.map_or(Opening::Probe, Opening::Handshake);
+        let connection = match &self.setup.options.config {
+            ServerConfig::Stdio(config) => self.stdio(config, opening).await?,
+            ServerConfig::Http(config) => self.http(config, opening).await?,
+            ServerConfig::Channel(connector) => {
+                let tasks = self.tasks.child();
+                self.over(Transport::Memory(Memory::open(connector, tasks.clone())?), tasks, opening).await?
+            }
+            ServerConfig::Invalid(error) => return Err(error.clone().into()),
+        };
+        if let Transport::Stdio(stdio) = &connection.transport {
+            stdio.be_patient();
+        }
+        connection.restore().await;
+        Ok(connection)
+    }
+
+    async fn over(&mut self, transport: Transport, tasks: Tasks, opening: Opening) -> Opened {
+        if let Some(failed) = &self.latest {
+            failed.tasks.stop.cancel();
+        }
+        let connection = self.latest.insert(Connection::start(transport, self.setup.clone(), tasks));
+        Box::pin(connection.negotiate(opening)).await.map(|()| connection.clone())
+    }
+
+    async fn stdio(&mut self, config: &StdioConfig, opening: Opening) -> Opened {
+        let opened = self.spawn(config, opening).await;
+        let probed = opening == Opening::Probe && self.setup.options.protocol_version.is_none();
+        // Some servers exit on any request that precedes `initialize`.
+        if opened.is_err() && probed && self.latest.as_ref().is_some_and(|connection| !connection.is_open()) {
+            return self.spawn(config, Opening::Handshake(Revision::LATEST_HANDSHAKE)).await;
+        }
+        opened
+    }
+
+    async fn spawn(&mut self, config: &StdioConfig, opening: Opening) -> Opened {
+        let (tasks, inherit_env) = (self.tasks.child(), self.setup.options.inherit_env == Some(true));
+        let stdio = Stdio::spawn(config, inherit_env, self.setup.host.clone(), tasks.clone())?;
+        self.over(Transport::Stdio(stdio), tasks, opening).await
+    }
+
+    async fn http(&mut self, config: &HttpConfig, opening: Opening) -> Opened {
+        let endpoint = Arc::new(Endpoint::new(config)?);
+        let (sse_first, may_switch) = match config.transport {
+            HttpTransport::Http => (false, false),
+            HttpTransport::Sse => (true, false),
+            HttpTransport::Auto => (self.detected.legacy_sse, true),
+            HttpTransport::SseFirst => (true, true),
+        };
+        let first = match self.http_kind(&endpoint, sse_first, opening).await {
+            Err(failure) if may_switch && suggests_other_transport(&failure, sse_first) => failure,
+            opened => return opened,
+        };
+        self.http_kind(&endpoint, !sse_first, Opening::Probe).await.map_err(|second| {
+            let other = if sse_first { "Streamable HTTP" } else { "legacy SSE" };
+            let message = format!("{}; then as {other}: {}", first.error, second.error);
+            first.error.with_message(message).into()
+        })
+    }
+
+    async fn http_kind(&mut self, endpoint: &Arc<Endpoint>, legacy: bool, opening: Opening) -> Opened {
+        let (tasks, endpoint) = (self.tasks.child(), endpoint.clone());
+        if legacy {
+            let sse = Box::pin(LegacySse::open(endpoint, &self.setup.host, tasks.clone())).await?;
+            self.over(Transport::LegacySse(sse), tasks, Opening::Handshake(Revision::LATEST_HANDSHAKE)).await
+        } else {
+            self.over(Transport::Streamable(Streamable::new(endpoint, tasks.clone())), tasks, opening).await
+        }
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        let Some(connection) = &self.latest else { return error };
+        let error = connection.with_stray(error);
+        match &connection.transport {
+            Transport::Stdio(stdio) => stdio.explain(error),
+            _ => error,
+        }
+    }
+}
+
+fn suggests_other_transport(failure: &Failure, tried_legacy: bool) -> bool {
+    let stateless = matches!(
+        failure.rpc_code(),
+        Some(code::HEADER_MISMATCH | code::MISSING_CAPABILITY | code::UNSUPPORTED_VERSION)
+    );
+    if tried_legacy {
+        failure.status.is_some() && !failure.has_status(&[401, 403])
+    } else {
+        failure.has_status(&[400, 404, 405]) && !stateless
+    }
+}

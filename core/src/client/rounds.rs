@@ -1,0 +1,196 @@
+//! Follows a stateless request to its final result: through rounds of `input_required`,
+//! and through a task if the server makes one of it.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use serde::Deserialize;
+use tokio::time::sleep;
+
+use super::answers::answer;
+use super::call::{Call, TimeLimit};
+use super::connection::{Connection, Outbound};
+use crate::json::Object;
+use crate::transport::{Failure, Outcome};
+use crate::wire::{Reply, RpcError};
+use crate::{Error, ErrorCode, Json, Result};
+
+const MAX_ROUNDS: u32 = 20;
+const MAX_INPUT_REQUESTS: usize = 256;
+/// Before a round that only carries state, growing with the rounds.
+const STATE_ONLY_PAUSE: Duration = Duration::from_millis(25);
+const DEFAULT_POLL: Duration = Duration::from_millis(500);
+const MIN_POLL: Duration = Duration::from_millis(10);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Task {
+    task_id: String,
+    status: String,
+    status_message: Option<String>,
+    poll_interval_ms: Option<f64>,
+    input_requests: Option<Json>,
+    result: Option<Json>,
+    error: Option<RpcError>,
+}
+
+impl Connection {
+    pub(super) async fn complete(&self, request: &Outbound<'_>, call: &mut Call) -> Result<Reply, Failure> {
+        let reply = self.request(request, call).await?;
+        match &reply.result_type {
+            Some(kind) if kind.as_str() != "\"complete\"" && self.terms().is_stateless() => {
+                Box::pin(self.follow(reply, request, call)).await
+            }
+            _ => Ok(reply),
+        }
+    }
+
+    async fn follow(
+        &self,
+        mut reply: Reply,
+        request: &Outbound<'_>,
+        call: &mut Call,
+    ) -> Result<Reply, Failure> {
+        for round in 0..=MAX_ROUNDS {
+            match reply.result_type.as_ref().and_then(Json::text).as_deref() {
+                None | Some("complete") => return Ok(reply),
+                Some("task") => return self.await_task(&reply.body, call).await,
+                Some("input_required") if round < MAX_ROUNDS => {}
+                Some("input_required") => break,
+                Some(_) => return Err(broken("the result has an unknown resultType").into()),
+            }
+            let [questions, state] = reply.body.pick(["inputRequests", "requestState"]);
+            let (questions, state) =
+                (questions.unwrap_or_default().members(), state.filter(|state| !state.is_null()));
+            let answers = match (questions.is_empty(), &state) {
+                (false, _) => Some(self.gather(questions, call).await?),
+                (true, Some(_)) => {
+                    sleep(STATE_ONLY_PAUSE * round).await;
+                    None
+                }
+                (true, None) => return Err(broken("an input_required result asks for nothing").into()),
+            };
+            let params = Object::without(request.params, &["inputResponses", "requestState"])
+                .optional("inputResponses", answers.as_ref())
+                .optional("requestState", state.as_ref())
+                .finish();
+            reply = self.request(&Outbound { params: &params, ..*request }, call).await?;
+        }
+        Err(broken(&format!("the server still asks for input after the limit of {MAX_ROUNDS} rounds")).into())
+    }
+
+    async fn gather(&self, questions: Vec<(String, Json)>, call: &mut Call) -> Result<Json> {
+        if questions.len() > MAX_INPUT_REQUESTS {
+            return Err(broken(&format!(
+                "the server asks more than the limit of {MAX_INPUT_REQUESTS} questions at once"
+            )));
+        }
+        let host = call.host.clone();
+        let answering = questions.iter().map(async |(_, question)| {
+            let [method, params] = question.pick(["method", "params"]);
+            let method = method.and_then(|method| method.decode::<String>().ok()).unwrap_or_default();
+            let answered =
+                answer(&self.setup, &host, &method, &params.unwrap_or_else(Json::empty_object)).await;
+            answered.map_err(|error| {
+                Error::new(
+                    ErrorCode::ServerError,
+                    format!("cannot give the server the input that it needs: {}", error.message),
+                )
+            })
+        });
+        let answers = call.uncharged(try_join_all(answering.collect::<Vec<_>>())).await?;
+        Ok(questions
+            .iter()
+            .zip(&answers)
+            .fold(Object::new(), |object, ((key, _), answer)| object.raw(key, answer))
+            .finish())
+    }
+
+    async fn await_task(&self, created: &Json, call: &mut Call) -> Result<Reply, Failure> {
+        let read =
+            |json: &Json| json.decode::<Task>().map_err(|error| broken(&format!("unreadable task: {error}")));
+        let mut task = read(created)?;
+        let id = Object::new().text("taskId", &task.task_id).finish();
+        let mut running = Running { connection: self, id: Some(id.clone()), call: call.clone() };
+        let mut answered = HashSet::new();
+        loop {
+            let (pause, outcome) = (task.pause(), task.outcome());
+            if let Some(outcome) = outcome {
+                running.id = None;
+                return outcome;
+            }
+            let mut questions = task.input_requests.unwrap_or_default().members();
+            questions.retain(|(key, _)| answered.insert(key.clone()));
+            if questions.is_empty() {
+                let left = call.ends.saturating_sub(call.host.clock().now());
+                if left.is_zero() {
+                    return Err(Outcome::Unknown.mark(call.timed_out("tasks/get", TimeLimit::Total)).into());
+                }
+                if self.tasks.stop.run_until_cancelled(sleep(pause.min(left))).await.is_none() {
+                    return Err(Outcome::Unknown.mark(self.closed().await).into());
+                }
+            } else {
+                let params = Object::new()
+                    .extend(&id)
+                    .raw("inputResponses", &self.gather(questions, call).await?)
+                    .finish();
+                self.request(&Outbound::new("tasks/update", &params), call).await.map_err(lost_track)?;
+            }
+            let polled = self.request(&Outbound::new("tasks/get", &id), call).await.map_err(lost_track)?;
+            task = read(&polled.body)?;
+        }
+    }
+}
+
+impl Task {
+    fn pause(&self) -> Duration {
+        let asked =
+            self.poll_interval_ms.and_then(|millis| Duration::try_from_secs_f64(millis / 1000.0).ok());
+        // A finished task whose result has yet to be fetched needs no waiting for.
+        if self.status == "completed" { MIN_POLL } else { asked.unwrap_or(DEFAULT_POLL).max(MIN_POLL) }
+    }
+
+    fn outcome(&self) -> Option<Result<Reply, Failure>> {
+        let ended = |how: &str| {
+            let why = self.status_message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
+            Error::new(ErrorCode::ServerError, format!("the server's task {how}{why}")).into()
+        };
+        match self.status.as_str() {
+            "completed" => self.result.clone().map(|body| {
+                let is_error = body.get("isError").is_some_and(|flag| flag.is_true());
+                Ok(Reply { body, result_type: None, is_error })
+            }),
+            "failed" => Some(Err(self.error.clone().map_or_else(|| ended("failed"), Failure::from))),
+            "cancelled" => Some(Err(ended("was cancelled"))),
+            _ => None,
+        }
+    }
+}
+
+/// Cancels a task that nobody waits for any more.
+struct Running<'a> {
+    connection: &'a Connection,
+    id: Option<Json>,
+    call: Call,
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let Some(id) = self.id.take() else { return };
+        let call =
+            Call { headers: std::mem::take(&mut self.call.headers), ..Call::routine(&self.connection.setup) };
+        self.connection.in_background("cancel a task", |connection| async move {
+            connection.request(&Outbound::new("tasks/cancel", &id), &call).await.map(drop)
+        });
+    }
+}
+
+/// The task exists, so no failure of a later request may read as "not sent" or "no such tool".
+fn lost_track(failure: Failure) -> Failure {
+    Outcome::Unknown.mark(failure.error).into()
+}
+
+fn broken(why: &str) -> Error {
+    Error::new(ErrorCode::ProtocolError, why)
+}

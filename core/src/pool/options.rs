@@ -1,0 +1,47 @@
+//! What a pool is made from.
+
+use serde::{Deserialize, Deserializer};
+
+use crate::options::field::or_default;
+use crate::{ClientOptions, Json, RequestKind, Root};
+
+/// A pool's servers, and defaults for all of them. In JSON the names are camelCase.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object with a list of servers")]
+#[non_exhaustive]
+pub struct PoolOptions {
+    /// Of servers with one name, the last is used.
+    #[serde(deserialize_with = "each_alone")]
+    pub servers: Vec<ClientOptions>,
+    /// Added to each server's [`ClientOptions::handles`].
+    #[serde(deserialize_with = "or_default")]
+    pub handles: Vec<RequestKind>,
+    /// The default for [`ClientOptions::roots`].
+    pub roots: Option<Vec<Root>>,
+    /// The default for [`ClientOptions::reconnect`].
+    pub reconnect: Option<bool>,
+    /// The default for [`ClientOptions::inherit_env`].
+    pub inherit_env: Option<bool>,
+    /// The default for [`ClientOptions::quiet`].
+    pub quiet: Option<bool>,
+}
+
+impl PoolOptions {
+    /// These servers, with no defaults.
+    pub fn new(servers: impl IntoIterator<Item = ClientOptions>) -> Self {
+        Self { servers: servers.into_iter().collect(), ..Self::default() }
+    }
+
+    pub(super) fn complete(&self, mut server: ClientOptions) -> ClientOptions {
+        server.handles.extend(&self.handles);
+        server.roots = server.roots.or_else(|| self.roots.clone());
+        server.reconnect = server.reconnect.or(self.reconnect);
+        server.inherit_env = server.inherit_env.or(self.inherit_env);
+        server.quiet = server.quiet.or(self.quiet);
+        server
+    }
+}
+
+fn each_alone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<ClientOptions>, D::Error> {
+    Ok(or_default::<_, Vec<Json>>(deserializer)?.iter().map(ClientOptions::from_json).collect())
+}
