@@ -1,0 +1,122 @@
+//! The command line. Doc comments here are the text of `--help`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+
+const EXAMPLES: &str = "\
+One server can be given instead of a config: as a URL, or as a command after `--`.
+
+Examples:
+  indusagi-mcp status --mcp .cursor/mcp.json
+  indusagi-mcp tools https://example.com/mcp
+  indusagi-mcp call echo message=hello -- npx -y @modelcontextprotocol/server-everything
+
+Exit status: 0 on success, 1 if a tool or server failed, 2 on misuse.";
+
+/// See, call and diagnose MCP servers, and serve many as one.
+#[derive(Parser)]
+#[command(name = "indusagi-mcp", version, after_help = EXAMPLES)]
+#[command(override_usage = "indusagi-mcp [OPTIONS] <COMMAND> [-- <SERVER COMMAND>...]")]
+struct Cli {
+    #[command(flatten)]
+    options: Options,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Show what was loaded, from which file, and each problem; starts nothing
+    Config(Target),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args, Default)]
+pub(crate) struct Target {
+    /// Only this server: its name in the config, or a URL
+    #[arg(id = "target", value_name = "SERVER")]
+    pub(crate) server: Option<String>,
+}
+
+/// What may stand before or after any subcommand.
+#[derive(Args, Default)]
+pub(crate) struct Options {
+    /// A config file, a directory to search, or a server's URL; repeat or join with commas [default: .]
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub(crate) mcp: Vec<PathBuf>,
+    /// Use only these servers of the config
+    #[arg(long, short, value_name = "NAME")]
+    pub(crate) server: Vec<String>,
+    /// Offer only these tools; case, `_` and `-` are ignored
+    #[arg(long, value_name = "A,B")]
+    pub(crate) tools: Vec<String>,
+    /// A header for a server given as a URL
+    #[arg(long, short = 'H', value_name = "NAME: VALUE")]
+    pub(crate) header: Vec<String>,
+    /// A value for the config's ${input:ID}
+    #[arg(long, value_name = "ID=VALUE")]
+    pub(crate) input: Vec<String>,
+    /// How long to wait for a silent server, instead of what the config says
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub(crate) timeout: Option<Duration>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Show warnings about the config, and every log message
+    #[arg(long, short)]
+    pub(crate) verbose: bool,
+    /// What follows `--`.
+    #[arg(skip)]
+    pub(crate) server_command: Option<Vec<OsString>>,
+}
+
+impl Options {
+    fn then(self, later: Self) -> Self {
+        Self {
+            mcp: [self.mcp, later.mcp].concat(),
+            server: [self.server, later.server].concat(),
+            tools: [self.tools, later.tools].concat(),
+            header: [self.header, later.header].concat(),
+            input: [self.input, later.input].concat(),
+            timeout: later.timeout.or(self.timeout),
+            json: self.json || later.json,
+            verbose: self.verbose || later.verbose,
+            server_command: None,
+        }
+    }
+}
+
+/// Each subcommand gets its own copy of the options. With clap's global arguments,
+/// a list after the subcommand would replace the one before it instead of extending it.
+pub(crate) fn definition() -> clap::Command {
+    let options = Options::augment_args(clap::Command::new("options"));
+    let options: Vec<_> =
+        options.get_arguments().map(|arg| arg.clone().help_heading("Common options")).collect();
+    <Cli as clap::CommandFactory>::command().mut_subcommands(|subcommand| subcommand.args(&options))
+}
+
+/// Reads the process's arguments. On misuse, `--help` or `--version` it exits.
+pub(crate) fn parse() -> (Options, Command) {
+    use clap::FromArgMatches;
+
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let dashes = words.iter().position(|word| word == "--");
+    let server_command = dashes.map(|at| words.drain(at..).skip(1).collect());
+    let matches = definition().get_matches_from(words);
+    let read = || {
+        let later = matches.subcommand().map(|(_, later)| Options::from_arg_matches(later)).transpose()?;
+        let options = Options::from_arg_matches(&matches)?.then(later.unwrap_or_default());
+        Ok((Options { server_command, ..options }, Command::from_arg_matches(&matches)?))
+    };
+    read().unwrap_or_else(|error: clap::Error| error.exit())
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    const YEAR: f64 = 365.0 * 86_400.0;
+    let seconds = text.parse::<f64>().ok().filter(|seconds| *seconds >= 0.001);
+    seconds.map(|seconds| Duration::from_secs_f64(seconds.min(YEAR))).ok_or("expected a positive number")
+}

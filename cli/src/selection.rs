@@ -1,0 +1,165 @@
+//! Which servers a command works on: those of the config files, or the one on the command line.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use indusagi_mcp::config::{self, EntryState, Loader, Problem, Report, Severity};
+use indusagi_mcp::{ClientOptions, Error, ErrorCode, HttpConfig, ServerConfig, StdioConfig};
+
+use crate::args::{Options, Target};
+use crate::failure::{Failure, Outcome, suggest};
+use crate::output;
+
+pub(crate) struct Selection {
+    /// What the files say about the chosen servers. It is empty for a server on the command line.
+    pub(crate) report: Report,
+    /// One for each name. An entry that failed to load is here too, and fails when it is started.
+    pub(crate) servers: Vec<ClientOptions>,
+}
+
+impl Selection {
+    /// Reads the servers without judging them. Most commands want [`Selection::usable`].
+    pub(crate) fn read(options: &Options, target: &Target) -> Outcome<Self> {
+        let (urls, names): (Vec<&str>, Vec<&str>) =
+            options.server.iter().chain(&target.server).map(String::as_str).partition(|name| is_url(name));
+        let (more_urls, paths): (Vec<_>, Vec<_>) =
+            options.mcp.iter().partition(|path| path.to_str().is_some_and(is_url));
+        let mut direct = Vec::new();
+        for url in urls.into_iter().chain(more_urls.into_iter().filter_map(|url| url.to_str())) {
+            direct.push(at_url(url, &options.header)?);
+        }
+        if let Some(words) = &options.server_command {
+            direct.push(from_words(words, &options.header)?);
+        }
+        if !options.header.is_empty() && !direct.iter().any(|one| matches!(one.config, ServerConfig::Http(_)))
+        {
+            return Err(Failure::misuse(
+                "--header needs a server given as a URL; in a config, use \"headers\"",
+            ));
+        }
+        let mut selection = match direct.len() {
+            0 => Self::from_files(&paths, &names, options)?,
+            1 if paths.is_empty() && names.is_empty() => Self { report: Report::default(), servers: direct },
+            _ => return Err(Failure::misuse("give config files, or one URL, or one command after --")),
+        };
+        for server in &mut selection.servers {
+            server.connect_timeout = options.timeout.or(server.connect_timeout);
+            server.timeout = options.timeout.or(server.timeout);
+        }
+        Ok(selection)
+    }
+
+    /// Also tells of files that could not be read, and fails if that leaves no server.
+    pub(crate) fn usable(options: &Options, target: &Target) -> Outcome<Self> {
+        let selection = Self::read(options, target)?;
+        let warnings =
+            selection.report.problems.iter().filter(|problem| problem.severity == Severity::Warning);
+        warnings.filter(|_| options.verbose).for_each(output::warning);
+        let mut unread: Vec<_> = selection.unread().collect();
+        let fatal = selection.servers.is_empty().then(|| unread.pop().map_or_else(no_servers, Error::from));
+        unread.into_iter().for_each(output::error);
+        fatal.map_or(Ok(()), Err)?;
+        Ok(selection)
+    }
+
+    /// The errors that no server in [`Self::servers`] will report.
+    pub(crate) fn unread(&self) -> impl Iterator<Item = &Problem> {
+        self.report.errors().filter(|problem| {
+            let error = ServerConfig::Invalid(Error::from(*problem));
+            !self.servers.iter().any(|server| server.config == error)
+        })
+    }
+
+    fn from_files(paths: &[&PathBuf], names: &[&str], options: &Options) -> Outcome<Self> {
+        let inputs = options.input.iter().map(|input| input.split_once('=')).collect::<Option<Vec<_>>>();
+        let inputs = inputs.ok_or_else(|| Failure::misuse("--input takes ID=VALUE"))?;
+        let loader = Loader::default().inputs(inputs);
+        let mut report = if paths.is_empty() { loader.load(".") } else { loader.load_all(paths) };
+        for name in names {
+            require(&report, name)?;
+        }
+        let chosen = |name: &String| names.is_empty() || names.contains(&name.as_str());
+        report.entries.retain(|entry| chosen(&entry.name));
+        report.problems.retain(|problem| problem.server.as_ref().is_none_or(chosen));
+
+        let failed = report.errors().filter_map(|problem| {
+            Some(ClientOptions::new(problem.server.as_ref()?, ServerConfig::Invalid(problem.into())))
+        });
+        let mut servers: Vec<ClientOptions> = Vec::new();
+        for server in failed.chain(report.servers()) {
+            servers.retain(|earlier| earlier.name != server.name);
+            servers.push(server);
+        }
+        servers
+            .sort_by_cached_key(|server| report.entries.iter().position(|entry| entry.name == server.name));
+        Ok(Self { report, servers })
+    }
+}
+
+fn require(report: &Report, name: &str) -> Outcome {
+    let mut entries = report.entries.iter().filter(|entry| entry.name == name).peekable();
+    if entries.peek().is_none() {
+        if let Some(unread) = report.errors().find(|problem| problem.server.is_none()) {
+            return Err(Error::from(unread).into());
+        }
+        let near = suggest(name, report.entries.iter().map(|entry| entry.name.as_str()));
+        let hint = if Path::new(name).is_file() { " To read a file, use --mcp." } else { &near };
+        Err(Failure::misuse(format_args!("no server is named {name:?}.{hint}")))
+    } else if entries.all(|entry| entry.state == EntryState::Disabled) {
+        Err(Failure::misuse(format_args!("server {name:?} is turned off in its config file")))
+    } else {
+        Ok(())
+    }
+}
+
+/// Says where servers are looked for, and names a file nearby that is not searched.
+pub(crate) fn no_servers() -> Error {
+    let nearby = ["mcp.json", ".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json"];
+    let advice = match nearby.into_iter().find(|file| Path::new(file).is_file()) {
+        Some(file) => format!("To read {file}, use --mcp {file}"),
+        None => format!(
+            "Add one to {}, name a file with --mcp, or give a URL or a command after --",
+            config::project_path("").display()
+        ),
+    };
+    Error::new(ErrorCode::ConfigError, format!("no servers are configured. {advice}"))
+}
+
+fn is_url(text: &str) -> bool {
+    text.split_once("://")
+        .is_some_and(|(scheme, _)| scheme.chars().all(|letter| letter.is_ascii_alphabetic()))
+}
+
+fn at_url(url: &str, headers: &[String]) -> Outcome<ClientOptions> {
+    let mut config = HttpConfig::new(url).map_err(Failure::misuse)?;
+    let headers =
+        headers.iter().map(|header| header.split_once(':').map(|(name, value)| (name, value.trim())));
+    config.headers =
+        headers.collect::<Option<_>>().ok_or_else(|| Failure::misuse("--header takes 'Name: value'"))?;
+    Ok(alone(config.url.host_str().unwrap_or_default().to_owned(), config))
+}
+
+fn from_words(words: &[OsString], headers: &[String]) -> Outcome<ClientOptions> {
+    let words = words.iter().map(|word| word.to_str().map(str::to_owned)).collect::<Option<Vec<_>>>();
+    match words.as_deref().ok_or_else(|| Failure::misuse("the server's command is not UTF-8"))? {
+        [] => Err(Failure::misuse("a server's command must follow --")),
+        [url] if is_url(url) => at_url(url, headers),
+        [command, args @ ..] => {
+            let program =
+                command.split(' ').next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+            // It was typed in a shell, so it gets what any other command typed there would.
+            let (command, args, inherit_env) = (command.clone(), args.to_vec(), Some(true));
+            Ok(alone(
+                program.to_owned(),
+                StdioConfig { command, args, inherit_env, ..StdioConfig::default() },
+            ))
+        }
+    }
+}
+
+/// With only one server, its tools need no prefix.
+fn alone(name: String, config: impl Into<ServerConfig>) -> ClientOptions {
+    let mut options = ClientOptions::new(name, config);
+    options.namespace = Some(String::new());
+    options
+}
