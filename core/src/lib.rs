@@ -1,10 +1,12 @@
 //! One engine for the Model Context Protocol: client, pool, config, schemas, agent tools and server.
 
-pub mod config;
 pub mod agent;
 mod client;
+pub mod config;
 mod error;
 mod host;
+#[doc(hidden)]
+pub mod interop;
 pub mod json;
 mod limits;
 mod options;

@@ -1,0 +1,97 @@
+//! A fleet's tools under qualified names, and their results as outcomes: `{output, isError}`.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use futures_util::future::join_all;
+
+use super::{Fleet, qualify};
+use crate::json::Object;
+use crate::{Json, Result, schema};
+
+impl Fleet {
+    /// Describes the tools of every ready endpoint. One whose tools cannot be listed is faulted.
+    pub async fn mount(&self) -> Json {
+        let endpoints = self.endpoints();
+        let listings = join_all(endpoints.iter().map(|(_, endpoint)| endpoint.listing())).await;
+        let (mut routes, mut descriptors) = (HashMap::new(), Vec::new());
+        for ((_, endpoint), listing) in endpoints.iter().zip(listings) {
+            let Ok(listing) = listing.map_err(|fault| endpoint.give_up(fault)) else { continue };
+            for (name, tool) in listing.iter() {
+                if let Entry::Vacant(route) = routes.entry(qualify(endpoint.id(), name)) {
+                    route.insert((endpoint.id().to_owned(), name.to_owned()));
+                    descriptors
+                        .push(endpoint.describe(name, tool, |schema| {
+                            schema::as_parameters(&schema::normalize(schema))
+                        }));
+                }
+            }
+        }
+        *self.routes.lock() = routes;
+        Json::array(descriptors)
+    }
+
+    /// Runs a mounted tool. `input` is an object, its JSON text, or `null`.
+    pub async fn run_tool(&self, name: &str, input: Json) -> Json {
+        let route = self.routes.lock().get(name).cloned();
+        let Some((endpoint, tool)) = route.and_then(|(server, tool)| Some((self.endpoint(&server)?, tool)))
+        else {
+            return failed(&format!("This session exposes no tool called \"{name}\"."));
+        };
+        let arguments = match arguments(input) {
+            Ok(arguments) => arguments,
+            Err(error) => return unfinished(name, Some(error.context("its input is not JSON").message())),
+        };
+        match endpoint.invoke(&tool, arguments).await {
+            Ok(result) => outcome(&result),
+            Err(fault) => unfinished(name, Some(&fault.message)),
+        }
+    }
+}
+
+/// The outcome of a call that ended for `reason`, or with none, was cancelled before it began.
+pub fn unfinished(name: &str, reason: Option<&str>) -> Json {
+    failed(&match reason {
+        Some(reason) => format!("{name} did not finish: {reason}"),
+        None => format!("Cancelled before {name} could begin."),
+    })
+}
+
+fn failed(text: &str) -> Json {
+    Object::new().text("output", text).value("isError", &true).finish()
+}
+
+fn arguments(input: Json) -> Result<Json> {
+    match input.text() {
+        Some(text) if !text.trim().is_empty() => Json::parse(text.into_owned()),
+        _ => Ok(input.clone()),
+    }
+}
+
+fn outcome(result: &Json) -> Json {
+    let [content, is_error, structured] = result.pick(["content", "isError", "structuredContent"]);
+    let mut blocks = content.unwrap_or_default().elements();
+    if blocks.is_empty() {
+        blocks.extend(structured.filter(|value| !value.is_null()));
+    }
+    let output = match &blocks[..] {
+        [only] => text(only).unwrap_or_else(|| tagged(only)),
+        _ => Json::array(blocks.iter().map(tagged)),
+    };
+    Object::new().raw("output", &output).optional("isError", is_error.as_ref()).finish()
+}
+
+/// A text block's string.
+fn text(block: &Json) -> Option<Json> {
+    let [kind, text] = block.pick(["type", "text"]);
+    text.filter(|text| {
+        text.as_str().starts_with('"') && kind.is_some_and(|kind| kind.text().as_deref() == Some("text"))
+    })
+}
+
+fn tagged(block: &Json) -> Json {
+    match text(block) {
+        Some(text) => Object::new().text("kind", "text").raw("text", &text).finish(),
+        None => Object::new().text("kind", "json").raw("value", block).finish(),
+    }
+}
