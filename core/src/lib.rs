@@ -1,6 +1,7 @@
 //! One engine for the Model Context Protocol: client, pool, config, schemas, agent tools and server.
 
 pub mod agent;
+pub mod auth;
 mod client;
 pub mod config;
 mod error;

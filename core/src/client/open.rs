@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::connection::Connection;
 use super::negotiate::Opening;
 use super::setup::{Detected, Setup};
+use crate::auth::Authorizer;
 use crate::tasks::Tasks;
 use crate::transport::{Endpoint, Failure, LegacySse, Memory, Stdio, Streamable, Transport};
 use crate::wire::code;
@@ -96,7 +97,9 @@ impl Attempt<'_> {
     }
 
     async fn http(&mut self, config: &HttpConfig, opening: Opening) -> Opened {
-        let endpoint = Arc::new(Endpoint::new(config)?);
+        let Setup { options, host, authorizer, .. } = &**self.setup;
+        let authorizer = authorizer.get_or_try_init(|| Authorizer::new(options, host))?;
+        let endpoint = Arc::new(Endpoint::new(config, authorizer.clone())?);
         let (sse_first, may_switch) = match config.transport {
             HttpTransport::Http => (false, false),
             HttpTransport::Sse => (true, false),

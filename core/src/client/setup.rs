@@ -1,8 +1,12 @@
 //! What a client keeps from one connection to the next.
 
+use std::sync::Arc;
+
 use indexmap::IndexSet;
+use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use crate::auth::Authorizer;
 use crate::host::Host;
 use crate::json::Object;
 use crate::{ClientOptions, Json, Level, RequestKind, Revision, Root};
@@ -17,6 +21,8 @@ pub(super) struct Setup {
     /// The URIs of subscribed resources.
     pub subscriptions: Mutex<IndexSet<String>>,
     pub detected: Mutex<Detected>,
+    /// Made at the first connection over HTTP. `None` if OAuth does not apply.
+    pub authorizer: OnceCell<Option<Arc<Authorizer>>>,
 }
 
 /// What the last connection found out, so that the next need not probe.
@@ -33,6 +39,7 @@ impl Setup {
             roots: options.roots.clone().into(),
             subscriptions: Mutex::default(),
             detected: Mutex::default(),
+            authorizer: OnceCell::new(),
             options,
         }
     }

@@ -113,9 +113,10 @@ pub enum RequestKind {
     BeforeCall,
     /// `{toolName, arguments}` with `result` or `error`, answered with `null` or `{result}`.
     AfterCall,
-    /// An OAuth authorization URL for the user to visit.
+    /// `{url, redirectUri, serverName}`: an OAuth authorization URL for the user to visit. Answered with
+    /// the URL that the browser ended at, with `null` to leave that to our listener, or `false` to decline.
     SignIn,
-    /// A read or write of the host's token store.
+    /// `{operation: "get", key}`, answered with a string or `null`, or `{operation: "set", key, value}`.
     TokenStore,
     /// Progress events are wanted for every call.
     Progress,

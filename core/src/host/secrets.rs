@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::VecDeque;
+
+use parking_lot::RwLock;
 
 use crate::{Error, Json, ServerConfig};
 
@@ -9,9 +12,16 @@ use crate::{Error, Json, ServerConfig};
 const SHORTEST: usize = 6;
 const SECRET_WORDS: [&str; 6] = ["key", "token", "secret", "pass", "auth", "credential"];
 
-/// The values to mask, longest first.
-#[derive(Default, Clone)]
-pub(crate) struct Secrets(Vec<String>);
+/// A sign-in brings about five secrets, and a refresh two.
+const MAX_LEARNED: usize = 32;
+
+/// The values to mask.
+#[derive(Default)]
+pub(crate) struct Secrets {
+    configured: Vec<String>,
+    /// OAuth's tokens and the like, oldest first.
+    learned: RwLock<VecDeque<String>>,
+}
 
 impl Secrets {
     pub(crate) fn of(config: &ServerConfig) -> Self {
@@ -53,16 +63,30 @@ impl Secrets {
             .split_once(' ')
             .filter(|(scheme, _)| matches!(&*scheme.to_lowercase(), "bearer" | "basic" | "token"));
         let value = token.map_or(value, |(_, token)| token).trim();
-        if value.len() >= SHORTEST && !self.0.iter().any(|known| known == value) {
-            self.0.push(value.to_owned());
-            self.0.sort_by_key(|secret| Reverse(secret.len()));
+        if value.len() >= SHORTEST && !self.configured.iter().any(|known| known == value) {
+            self.configured.push(value.to_owned());
+        }
+    }
+
+    /// Masks a value that came up while running, until newer ones have pushed it out.
+    pub(crate) fn learn(&self, value: &str) {
+        if value.len() >= SHORTEST {
+            let mut learned = self.learned.write();
+            learned.retain(|known| known != value);
+            if learned.len() == MAX_LEARNED {
+                learned.pop_front();
+            }
+            learned.push_back(value.to_owned());
         }
     }
 
     pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.0.iter().fold(Cow::Borrowed(text), |text, secret| {
-            if text.contains(secret) { Cow::Owned(text.replace(secret, "***")) } else { text }
-        })
+        let learned = self.learned.read();
+        let mut found: Vec<_> =
+            self.configured.iter().chain(&*learned).filter(|it| text.contains(*it)).collect();
+        // Longest first, since one may hold another.
+        found.sort_by_key(|secret| Reverse(secret.len()));
+        found.into_iter().fold(Cow::Borrowed(text), |text, secret| Cow::Owned(text.replace(secret, "***")))
     }
 
     /// Masks inside strings only, so that the result is still JSON.
@@ -71,7 +95,7 @@ impl Secrets {
             json.as_str().contains(secret)
                 || json.as_str().contains(Json::of(secret).as_str().trim_matches('"'))
         };
-        if !self.0.iter().any(occurs) {
+        if !self.configured.iter().chain(&*self.learned.read()).any(occurs) {
             json.clone()
         } else if json.is_object() {
             json.members()

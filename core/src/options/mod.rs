@@ -2,6 +2,7 @@
 //! In JSON the names are camelCase, times are milliseconds, and `null` means absent.
 
 pub(crate) mod field;
+mod oauth;
 mod server;
 
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use self::field::{is_default, millis, or_default};
+pub use self::oauth::{OAuthGrant, OAuthOptions, Store};
 pub use self::server::{HttpConfig, HttpTransport, SecretMap, ServerConfig, StdioConfig};
 use crate::{ErrorCode, Json, Level, Limits, RequestKind, Result, Revision};
 
@@ -86,8 +88,8 @@ pub struct ClientOptions {
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub policy: Policy,
     /// How to sign in.
-    #[serde(skip_serializing_if = "is_default")]
-    pub oauth: Option<Json>,
+    #[serde(deserialize_with = "oauth::block", skip_serializing_if = "is_default")]
+    pub oauth: Option<OAuthOptions>,
 }
 
 impl ClientOptions {

@@ -1,19 +1,21 @@
 //! One server's HTTP endpoint. Every request of both HTTP transports leaves through here,
 //! which is where the configured headers, the redirect rule and the wording of failures live.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use http::header::{CONTENT_TYPE, LOCATION};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, Method, StatusCode};
 use reqwest::Response;
 use url::Url;
 
 use super::{Failure, Outcome, network};
+use crate::auth::{Attempt, Authorizer, Challenge};
 use crate::error::with_causes;
 use crate::host::{Host, excerpt};
 use crate::wire::{self, Decoded, Message};
-use crate::{Error, ErrorCode, HttpConfig, Result};
+use crate::{Error, ErrorCode, HttpConfig, Json, Result};
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_ERROR_BODY: usize = 64 << 10;
@@ -27,15 +29,16 @@ pub(crate) struct Endpoint {
     client: reqwest::Client,
     pub url: Url,
     headers: HeaderMap,
+    authorizer: Option<Arc<Authorizer>>,
 }
 
 impl Endpoint {
-    pub(crate) fn new(config: &HttpConfig) -> Result<Self> {
+    pub(crate) fn new(config: &HttpConfig, authorizer: Option<Arc<Authorizer>>) -> Result<Self> {
         let builder = network::client_builder(&config.url, config.ca_file.as_deref())?
             .pool_idle_timeout(IDLE_CONNECTION);
         let client =
             builder.build().map_err(|error| Error::new(ErrorCode::ConfigError, with_causes(&error)))?;
-        Ok(Self { client, url: config.url.clone(), headers: config.headers.to_headers()? })
+        Ok(Self { client, url: config.url.clone(), headers: config.headers.to_headers()?, authorizer })
     }
 
     /// Sends one request, whose `headers` replace configured ones. Any status but 2xx is a failure.
@@ -47,10 +50,30 @@ impl Endpoint {
         body: Option<Bytes>,
         host: &Host,
     ) -> Result<Response, Failure> {
+        // A call's own Authorization header turns OAuth off for that call.
+        let authorizer = self.authorizer.as_ref().filter(|_| !headers.contains_key(AUTHORIZATION));
+        let mut attempt = Attempt::new(is_attended(&method, &headers));
         let mut all_headers = self.headers.clone();
         all_headers.extend(headers);
-        let response = self.follow_redirects(method, url.clone(), &all_headers, body).await?;
-        if response.status().is_success() { Ok(response) } else { Err(refusal(response, host).await) }
+        loop {
+            if let Some(authorizer) = authorizer {
+                let token = authorizer.header(&mut attempt, host).await;
+                all_headers.extend(
+                    token.map_err(|error| Outcome::NotSent.mark(error))?.map(|it| (AUTHORIZATION, it)),
+                );
+            }
+            let response =
+                self.follow_redirects(method.clone(), url.clone(), &all_headers, body.clone()).await?;
+            if response.status().is_success() {
+                return Ok(response);
+            }
+            let challenge = Challenge::of(&response);
+            let failure = refusal(response, host).await;
+            let Some((authorizer, challenge)) = authorizer.zip(challenge) else { return Err(failure) };
+            if let Err(error) = Box::pin(authorizer.answer(challenge, &mut attempt, host)).await {
+                return Err(unauthorized(failure, &error));
+            }
+        }
     }
 
     async fn follow_redirects(
@@ -135,6 +158,28 @@ impl Endpoint {
         }
         Ok(body.freeze())
     }
+}
+
+/// Whether a caller is waiting for this request, so that a person may be asked to sign in for it.
+/// A GET with no headers of its own opens a legacy connection; any other is a stream in the background.
+fn is_attended(method: &Method, headers: &HeaderMap) -> bool {
+    match *method {
+        Method::POST => headers.get(wire::header::METHOD).is_none_or(|name| name != "subscriptions/listen"),
+        Method::GET => headers.is_empty(),
+        _ => false,
+    }
+}
+
+/// A 401 or 403, with the reason why no better token could be had.
+fn unauthorized(refusal: Failure, why: &Error) -> Failure {
+    let mut error = refusal.error.clone().with_message(format!("{}; {why}", refusal.error));
+    if why.code() != ErrorCode::ConnectionFailed {
+        error = error.with_code(why.code());
+    }
+    for (key, value) in why.details().map(Json::members).unwrap_or_default() {
+        error = error.with_detail(&key, &value);
+    }
+    Failure { error, ..refusal }
 }
 
 pub(super) fn has_media_type(response: &Response, wanted: &str) -> bool {

@@ -1,0 +1,117 @@
+//! Signing in to remote servers with OAuth. A client does this by itself when a server demands it;
+//! [`sign_in`] and [`sign_out`] manage the file store ahead of time, as a `login` command would.
+//!
+//! Depends on `host`, `options` and the transports' network settings.
+
+mod authorizer;
+mod challenge;
+mod discovery;
+mod fetch;
+mod file;
+mod identity;
+mod login;
+mod reach;
+mod redirect;
+mod sign_in;
+mod store;
+mod token;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderValue, Method, StatusCode};
+
+pub(crate) use self::authorizer::{Attempt, Authorizer};
+pub(crate) use self::challenge::Challenge;
+use self::fetch::Fetcher;
+use self::file::FileStore;
+use self::sign_in::Flow;
+use self::store::Logins;
+use crate::host::Host;
+pub use crate::options::{OAuthGrant, OAuthOptions, Store};
+use crate::{ClientOptions, Error, ErrorCode, Handler, HttpConfig, RequestKind, Result, ServerConfig};
+
+/// Signs in afresh and keeps the login in the file store, whatever `store` says.
+/// `handler` is asked for [`RequestKind::SignIn`], unless the grant needs no person.
+pub async fn sign_in(options: &ClientOptions, handler: Arc<dyn Handler>) -> Result<()> {
+    let host = Host::new(options);
+    host.set_handler(handler);
+    host.add_handles(&[RequestKind::SignIn]);
+    let signed_in = async {
+        let server = Server::of(options)?;
+        let logins = Logins::File(FileStore::new(&server)?);
+        // A file from a newer release is refused before anyone goes through a consent page.
+        logins.load(&host).await?;
+        let challenge = provoke_challenge(&server, &host).await?;
+        let fetcher = Fetcher::new(&server, challenge.as_ref().and_then(|it| it.peer), &host).await?;
+        let found = discovery::discover(&fetcher, challenge.as_ref(), None).await?;
+        let scopes = found.first_scopes(&server.oauth, challenge.as_ref());
+        let login = Flow { fetcher: &fetcher, found: &found, scopes, registered: None }.run().await?;
+        let _lock = logins.lock().await?;
+        logins.save(&login, &host).await
+    };
+    signed_in.await.map_err(|error| about(options, host.secrets().mask_error(error)))
+}
+
+/// Removes a server's login from the file store, and says whether there was one.
+/// The issuer is not told, so a copy of a token stays good until it expires.
+pub async fn sign_out(options: &ClientOptions) -> Result<bool> {
+    let removed = async { FileStore::new(&Server::of(options)?)?.remove().await };
+    removed.await.map_err(|error| about(options, error))
+}
+
+fn about(options: &ClientOptions, error: Error) -> Error {
+    error.context(format_args!("server {:?}", options.name)).on_server(&options.name)
+}
+
+/// Sends a request with no token, to learn where the server keeps its metadata and which scopes it wants.
+async fn provoke_challenge(server: &Server, host: &Host) -> Result<Option<Challenge>> {
+    let mut headers = server.http.headers.to_headers()?;
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    let body = br#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#.to_vec();
+    let fetcher = Fetcher::new(server, None, host).await?;
+    let mut response = fetcher.send(Method::POST, &server.http.url, headers.clone(), Some(body)).await?;
+    if matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
+        // A legacy SSE server takes only GET here.
+        headers.remove(CONTENT_TYPE);
+        response = fetcher.send(Method::GET, &server.http.url, headers, None).await?;
+    }
+    Ok(Challenge::of(&response))
+}
+
+/// A server that OAuth applies to.
+#[derive(Debug)]
+struct Server {
+    http: HttpConfig,
+    oauth: OAuthOptions,
+}
+
+impl Server {
+    /// Fails with the reason why OAuth does not apply.
+    fn of(options: &ClientOptions) -> Result<Self> {
+        let http = match &options.config {
+            ServerConfig::Http(http) => http,
+            ServerConfig::Invalid(error) => return Err(error.clone()),
+            _ => return Err(misconfigured("only a server with a url can be signed in to")),
+        };
+        let oauth = options.oauth.clone().unwrap_or_default();
+        if oauth.enabled == Some(false) {
+            return Err(misconfigured("oauth is turned off"));
+        }
+        let has_header = http.headers.0.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        if has_header || !http.url.username().is_empty() || http.url.password().is_some() {
+            return Err(misconfigured("an Authorization header, or a user in the url, turns OAuth off"));
+        }
+        Ok(Self { http: http.clone(), oauth })
+    }
+}
+
+fn failed(message: impl Display) -> Error {
+    Error::new(ErrorCode::ConnectionFailed, message.to_string())
+}
+
+fn misconfigured(message: impl Display) -> Error {
+    Error::new(ErrorCode::ConfigError, message.to_string())
+}

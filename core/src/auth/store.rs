@@ -1,0 +1,91 @@
+//! Where one server's login is kept: in memory, in a file, or by the host.
+//! A login is replaced but never deleted here, so a process that loses a race cannot undo the winner.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::file::FileStore;
+use super::login::{Login, key};
+use super::{Server, Store};
+use crate::host::Host;
+use crate::json::Object;
+use crate::{Error, ErrorCode, Json, Request, RequestKind, Result};
+
+/// The client's own timeouts stand still while the host is asked, so this is the only bound.
+const HOST_LIMIT: Duration = Duration::from_secs(60);
+
+pub(super) enum Logins {
+    Memory { login: Mutex<Option<Box<Login>>>, lock: Arc<tokio::sync::Mutex<()>> },
+    File(FileStore),
+    Host { key: String },
+}
+
+impl Logins {
+    pub(super) fn new(server: &Server, host: &Host) -> Result<Self> {
+        Ok(match server.oauth.store {
+            Some(Store::File) => Self::File(FileStore::new(server)?),
+            None if server.oauth.store_dir.is_some() => Self::File(FileStore::new(server)?),
+            None if host.handles(RequestKind::TokenStore) => Self::Host { key: key(server) },
+            Some(Store::Memory) | None => Self::Memory { login: Mutex::default(), lock: Arc::default() },
+        })
+    }
+
+    pub(super) async fn load(&self, host: &Host) -> Result<Option<Login>> {
+        match self {
+            Self::Memory { login, .. } => Ok(login.lock().as_deref().cloned()),
+            Self::File(file) => file.load(host).await,
+            Self::Host { key } => match ask(host, "get", key, None).await? {
+                value if value.is_null() => Ok(None),
+                value => {
+                    let record = value.decode::<String>().and_then(Json::parse);
+                    Login::read(record, "the login in the token store", host)
+                }
+            },
+        }
+    }
+
+    pub(super) async fn save(&self, login: &Login, host: &Host) -> Result<()> {
+        match self {
+            Self::Memory { login: kept, .. } => *kept.lock() = Some(Box::new(login.clone())),
+            Self::File(file) => file.save(login).await?,
+            Self::Host { key } => drop(ask(host, "set", key, Some(login.to_json())).await?),
+        }
+        Ok(())
+    }
+
+    /// Keeps other writers out until the result is dropped: all processes for a file, and this one's
+    /// other clients for the host's store.
+    pub(super) async fn lock(&self) -> Result<Box<dyn Send>> {
+        Ok(match self {
+            Self::File(file) => Box::new(file.lock().await?),
+            Self::Host { key } => Box::new(shared_lock(key).lock_owned().await),
+            Self::Memory { lock, .. } => Box::new(lock.clone().lock_owned().await),
+        })
+    }
+}
+
+fn shared_lock(key: &str) -> Arc<tokio::sync::Mutex<()>> {
+    /// By process too, since a forked child would wait for ever on a lock that its parent held.
+    type Locks = BTreeMap<(u32, String), Weak<tokio::sync::Mutex<()>>>;
+    static LOCKS: Mutex<Locks> = Mutex::new(BTreeMap::new());
+    let mut locks = LOCKS.lock();
+    locks.retain(|_, lock| lock.strong_count() > 0);
+    let entry = locks.entry((std::process::id(), key.to_owned())).or_default();
+    let lock = entry.upgrade().unwrap_or_default();
+    *entry = Arc::downgrade(&lock);
+    lock
+}
+
+/// The record travels as a string, which any keychain or database can hold as it is.
+async fn ask(host: &Host, operation: &str, key: &str, record: Option<Json>) -> Result<Json> {
+    let value = record.map(|record| Json::of(record.as_str()));
+    let params =
+        Object::new().text("operation", operation).text("key", key).optional("value", value.as_ref());
+    let asked = host.ask(Request { kind: RequestKind::TokenStore, params: params.finish() });
+    let late = || Error::new(ErrorCode::Timeout, format!("no answer in {} s", HOST_LIMIT.as_secs()));
+    let answer = tokio::time::timeout(HOST_LIMIT, asked).await.unwrap_or_else(|_| Err(late()));
+    answer.map_err(|error| error.context(format_args!("the token store's {operation} failed")))
+}
