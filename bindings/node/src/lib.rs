@@ -1,1 +1,94 @@
-//! The native addon.
+//! The native addon: the functions of the FFI crate, with one queue for each JavaScript thread.
+//! A failure is thrown as an `Error` whose message is the error's JSON.
+#![allow(missing_docs, reason = "the napi macros add items of their own")]
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use indusagi_mcp_ffi::{self as ffi, EventKind, Handle, Json};
+use napi::bindgen_prelude::{Array, Function};
+use napi::threadsafe_function::ThreadsafeFunctionCallMode;
+use napi::{Env, JsString, Result};
+use napi_derive::napi;
+
+thread_local! {
+    static QUEUE: Cell<Handle> = const { Cell::new(0) };
+    /// Closed when the thread's environment ends, as when a worker is terminated.
+    static OWNED: RefCell<BTreeSet<Handle>> = const { RefCell::new(BTreeSet::new()) };
+}
+
+fn throw(error: ffi::Error) -> napi::Error {
+    napi::Error::from_reason(Json::of(&error).as_str())
+}
+
+/// V8 takes Latin-1 with one copy, where it would decode UTF-8 in two passes.
+fn string<'env>(env: &'env Env, json: &Json) -> Result<JsString<'env>> {
+    let text = json.as_str();
+    if text.is_ascii() { env.create_string_latin1(text) } else { env.create_string(text) }
+}
+
+/// Opens this thread's queue. `wake` runs when events wait, and does not keep the process alive.
+#[napi]
+pub fn start(env: &Env, wake: Function<'_, (), ()>) -> Result<()> {
+    let wake = wake.build_threadsafe_function::<()>().weak::<true>().build()?;
+    let on_ready = move || {
+        wake.call((), ThreadsafeFunctionCallMode::NonBlocking);
+    };
+    QUEUE.set(ffi::queue_new(Some(Box::new(on_ready))));
+    env.add_env_cleanup_hook((), |()| {
+        ffi::close(QUEUE.take());
+        OWNED.take().into_iter().for_each(ffi::close);
+    })?;
+    Ok(())
+}
+
+#[napi]
+pub fn create(kind: String, options: String) -> Result<f64> {
+    ffi::create(&kind, options).map(|handle| handle as f64).map_err(throw)
+}
+
+/// Ties a handle to this thread's life.
+#[napi]
+pub fn own(handle: f64) {
+    OWNED.with_borrow_mut(|owned| owned.insert(handle as Handle));
+}
+
+#[napi]
+pub fn close(handle: f64) {
+    OWNED.with_borrow_mut(|owned| owned.remove(&(handle as Handle)));
+    ffi::close(handle as Handle);
+}
+
+#[napi]
+pub fn call<'env>(env: &'env Env, target: f64, operation: String, params: String) -> Result<JsString<'env>> {
+    string(env, &ffi::call(target as Handle, &operation, params).map_err(throw)?)
+}
+
+#[napi]
+pub fn submit(target: f64, operation: String, params: String) -> Result<f64> {
+    ffi::submit(QUEUE.get(), target as Handle, &operation, params).map(|call| call as f64).map_err(throw)
+}
+
+#[napi]
+pub fn cancel(call: f64) -> Result<()> {
+    ffi::cancel(QUEUE.get(), call as u64).map_err(throw)
+}
+
+/// Five entries for each event: its kind, status, source, call or request, and JSON.
+#[napi]
+pub fn take(env: &Env, most: u32) -> Result<Array<'_>> {
+    let events = ffi::queue_take(QUEUE.get(), most as usize, Some(Duration::ZERO)).map_err(throw)?;
+    let mut batch = env.create_array(5 * events.len() as u32)?;
+    for (at, event) in (0..).step_by(5).zip(events) {
+        if event.kind == EventKind::Request {
+            own(event.request as f64);
+        }
+        batch.set(at, event.kind as u32)?;
+        batch.set(at + 1, event.status as u32)?;
+        batch.set(at + 2, event.source as f64)?;
+        batch.set(at + 3, if event.request == 0 { event.call } else { event.request } as f64)?;
+        batch.set(at + 4, string(env, &event.json)?)?;
+    }
+    Ok(batch)
+}

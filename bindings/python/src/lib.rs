@@ -1,1 +1,100 @@
-//! The native module.
+//! The native module: the functions of the FFI crate, with JSON built straight into Python objects.
+//! No Rust thread ever holds a Python object or attaches to the interpreter.
+
+use pyo3::prelude::*;
+
+pyo3::create_exception!(
+    indusagi_mcp._native,
+    Failure,
+    pyo3::exceptions::PyException,
+    "Holds an error's JSON, as a dict."
+);
+
+#[pymodule]
+mod _native {
+    use std::time::Duration;
+
+    use indusagi_mcp_ffi::{self as ffi, Handle, Json};
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::Failure;
+
+    #[pymodule_export]
+    const VERSION: &str = ffi::VERSION;
+
+    /// `(kind, status, source, call, request, value)`
+    type Event<'py> = (u8, u8, Handle, u64, Handle, Bound<'py, PyAny>);
+
+    fn build<'py>(py: Python<'py>, json: &Json) -> PyResult<Bound<'py, PyAny>> {
+        let parser = jiter::PythonParse { cache_mode: jiter::StringCacheMode::All, ..Default::default() };
+        // jiter stops at 200 levels, and `maxDepth` may allow more.
+        parser
+            .python_parse(py, json.as_str().as_bytes())
+            .or_else(|_| py.import("json")?.call_method1("loads", (json.as_str(),)))
+    }
+
+    fn raise<T>(py: Python<'_>, outcome: ffi::Result<T>) -> PyResult<T> {
+        outcome.or_else(|error| Err(Failure::new_err((build(py, &Json::of(&error))?.unbind(),))))
+    }
+
+    #[pyfunction]
+    fn create(py: Python<'_>, kind: &str, options: String) -> PyResult<Handle> {
+        raise(py, ffi::create(kind, options))
+    }
+
+    #[pyfunction]
+    fn call<'py>(
+        py: Python<'py>,
+        target: Handle,
+        operation: &str,
+        params: String,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        build(py, &raise(py, py.detach(|| ffi::call(target, operation, params)))?)
+    }
+
+    #[pyfunction]
+    fn close(handle: Handle) {
+        ffi::close(handle);
+    }
+
+    #[pyfunction]
+    fn queue_new() -> Handle {
+        ffi::queue_new(None)
+    }
+
+    #[pyfunction]
+    fn queue_fd(py: Python<'_>, queue: Handle) -> PyResult<i32> {
+        raise(py, ffi::queue_fd(queue))
+    }
+
+    #[pyfunction]
+    fn submit(
+        py: Python<'_>,
+        queue: Handle,
+        target: Handle,
+        operation: &str,
+        params: String,
+    ) -> PyResult<u64> {
+        raise(py, ffi::submit(queue, target, operation, params))
+    }
+
+    /// A closed queue has cancelled its calls already.
+    #[pyfunction]
+    fn cancel(queue: Handle, call: u64) {
+        let _ = ffi::cancel(queue, call);
+    }
+
+    /// A value that Python cannot build comes as the exception, so that it costs no other event.
+    #[pyfunction]
+    fn take(py: Python<'_>, queue: Handle, most: usize, timeout_ms: u64) -> PyResult<Vec<Event<'_>>> {
+        let take = || ffi::queue_take(queue, most, Some(Duration::from_millis(timeout_ms)));
+        let events = raise(py, if timeout_ms == 0 { take() } else { py.detach(take) })?;
+        let built = events.into_iter().map(|event| {
+            let value =
+                build(py, &event.json).unwrap_or_else(|error| error.into_value(py).into_bound(py).into_any());
+            (event.kind as u8, event.status as u8, event.source, event.call, event.request, value)
+        });
+        Ok(built.collect())
+    }
+}

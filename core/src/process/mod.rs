@@ -111,3 +111,13 @@ pub(crate) fn watch<T: Owned>(descriptor: T, interest: Interest) -> io::Result<A
     // SAFETY: an `Owned` keeps its descriptor open and unchanged until the `AsyncFd` drops it.
     Ok(unsafe { AsyncFd::register_with_interest(descriptor, interest) }?)
 }
+
+/// Keeps every signal from the calling thread and those that it starts: they are the host's to take.
+pub fn block_signals() {
+    let mut all = std::mem::MaybeUninit::uninit();
+    // SAFETY: the set is filled before it is read, and only this thread's mask changes.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), std::ptr::null_mut());
+    }
+}

@@ -1,0 +1,8 @@
+//! Keeps the module loaded: its thread outlives any `dlclose`.
+
+fn main() {
+    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
+        println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
+    }
+    println!("cargo::rerun-if-changed=build.rs");
+}

@@ -1,0 +1,133 @@
+//! The operations of a client.
+
+use std::sync::Arc;
+
+use indusagi_mcp::json::Object;
+use indusagi_mcp::{CallOptions, Client, ClientOptions, RequestKind};
+
+use super::{Call, Operation, Started, done, later, row, value};
+use crate::route::Router;
+use crate::{Json, Result, handles};
+
+pub(super) struct ClientObject {
+    pub client: Client,
+    /// Its pool's, if it has one.
+    pub router: Arc<Router>,
+}
+
+impl handles::Object for ClientObject {
+    fn kind(&self) -> &'static str {
+        "client"
+    }
+
+    fn router(&self) -> Option<(&Router, u64)> {
+        Some((&self.router, self.client.id()))
+    }
+}
+
+pub(super) fn create(options: &Json) -> Arc<dyn handles::Object> {
+    let (client, router) = (Client::new(ClientOptions::from_json(options)), Arc::<Router>::default());
+    client.set_handler(router.clone());
+    Arc::new(ClientObject { client, router })
+}
+
+/// A call in flight does not keep the server running once the last handle is closed.
+pub(super) fn client(call: &Call<'_>) -> Result<Client> {
+    Ok(call.target::<ClientObject>()?.client.unowned())
+}
+
+fn ask<F>(call: &Call<'_>, method: impl FnOnce(Client, CallOptions) -> F) -> Result<Started>
+where
+    F: Future<Output = Result<Json>> + Send + 'static,
+{
+    later(method(client(call)?, call.options()?))
+}
+
+pub(super) const OPERATIONS: &[Operation] = &[
+    row(
+        "callTool",
+        "{name, arguments?, ...call options}",
+        "{content, isError?, structuredContent?}",
+        |call| {
+            let (client, (name, arguments, options)) = (client(call)?, call.tool_call()?);
+            later(async move { client.call_tool(&name, arguments, &options).await })
+        },
+    ),
+    row("isConnected", "{}", "boolean", |call| value(&client(call)?.connected())),
+    row("connect", "{}", "null", |call| {
+        let client = client(call)?;
+        later(async move { client.connect().await.map(|()| Json::null()) })
+    }),
+    row("disconnect", "{}", "null", |call| {
+        let client = client(call)?;
+        later(async move {
+            client.disconnect().await;
+            Ok(Json::null())
+        })
+    }),
+    row(
+        "getState",
+        "{}",
+        "{state, error?, protocolVersion?, serverInfo?, capabilities?, instructions?, transport?}",
+        |call| {
+            let client = client(call)?;
+            let failure = client.failure().map(|failure| Json::of(&failure));
+            let state = Object::new().value("state", &client.state()).optional("error", failure.as_ref());
+            done(state.extend(&Json::of(&client.handshake())).finish())
+        },
+    ),
+    row("listTools", "{...call options}", "[tool]", |call| {
+        ask(call, |client, options| async move { Ok(client.list_tools(&options).await?.to_json()) })
+    }),
+    row("listResources", "{...call options}", "[resource]", |call| {
+        ask(call, |client, options| async move { Ok(client.list_resources(&options).await?.to_json()) })
+    }),
+    row("listResourceTemplates", "{...call options}", "[template]", |call| {
+        ask(
+            call,
+            |client, options| async move { Ok(client.list_resource_templates(&options).await?.to_json()) },
+        )
+    }),
+    row("listPrompts", "{...call options}", "[prompt]", |call| {
+        ask(call, |client, options| async move { Ok(client.list_prompts(&options).await?.to_json()) })
+    }),
+    row("readResource", "{uri, ...call options}", "{contents}", |call| {
+        let uri: String = call.param("uri")?;
+        ask(call, |client, options| async move { client.read_resource(&uri, &options).await })
+    }),
+    row("subscribeResource", "{uri, ...call options}", "null", |call| {
+        let uri: String = call.param("uri")?;
+        ask(call, |client, options| async move {
+            client.subscribe_resource(&uri, &options).await.map(|()| Json::null())
+        })
+    }),
+    row("unsubscribeResource", "{uri, ...call options}", "null", |call| {
+        let uri: String = call.param("uri")?;
+        ask(call, |client, options| async move {
+            client.unsubscribe_resource(&uri, &options).await.map(|()| Json::null())
+        })
+    }),
+    row("getPrompt", "{name, arguments?, ...call options}", "{messages, description?}", |call| {
+        let (client, (name, arguments, options)) = (client(call)?, call.tool_call()?);
+        later(async move { client.get_prompt(&name, arguments, &options).await })
+    }),
+    row("complete", "{ref, argument: {name, value}, context?, ...call options}", "{completion}", |call| {
+        let context: Option<Json> = call.param("context")?;
+        let params = Object::new().raw("ref", &call.param("ref")?).raw("argument", &call.param("argument")?);
+        let params = params.optional("context", context.as_ref()).finish();
+        ask(call, |client, options| async move { client.complete(params, &options).await })
+    }),
+    row("request", "{method, params?, ...call options}", "the server's result", |call| {
+        let (method, params): (String, _) = (call.param("method")?, call.param("params")?);
+        ask(call, |client, options| async move { client.request(&method, params, &options).await })
+    }),
+    row("getRoots", "{}", "[{uri, name?}]", |call| value(&client(call)?.roots())),
+    row("setRoots", "{roots: [{uri, name?}]}", "null", |call| {
+        let (client, roots) = (client(call)?, call.param("roots")?);
+        later(async move { client.set_roots(roots).await.map(|()| Json::null()) })
+    }),
+    row("handle", "{handles: [kind]}", "null", |call| {
+        client(call)?.handle(&call.param::<Vec<RequestKind>>("handles")?);
+        done(Json::null())
+    }),
+];

@@ -1,0 +1,153 @@
+//! The one table of operations. A row reads its params, calls the core, and writes the result;
+//! it holds no behaviour of its own. Rows carry the facade's method names.
+
+mod client;
+mod pool;
+mod request;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use indusagi_mcp::CallOptions;
+use serde::Deserialize;
+
+use crate::handles::Object;
+use crate::task::Task;
+use crate::{Json, Result, misuse};
+
+/// The kind of target 0.
+const PURE: &str = "function";
+
+/// Rows by the kind of their target. A kind may have several entries.
+const TABLE: &[(&str, &[Operation])] =
+    &[("client", client::OPERATIONS), ("request", request::OPERATIONS), ("pool", pool::OPERATIONS)];
+
+pub(crate) fn create(kind: &str, options: &Json) -> Result<Arc<dyn Object>> {
+    match kind {
+        "client" => Ok(client::create(options)),
+        "pool" => pool::create(options),
+        _ => Err(misuse(format!("there is no kind of object named {kind:?}"))),
+    }
+}
+
+/// A row of the table, for the manual.
+#[derive(Debug, Clone, Copy)]
+pub struct Description {
+    /// The kind of its target; `function` for target 0.
+    pub target: &'static str,
+    /// Its name.
+    pub name: &'static str,
+    /// The shape of its params.
+    pub takes: &'static str,
+    /// The shape of its result.
+    pub gives: &'static str,
+}
+
+/// Every operation.
+pub fn descriptions() -> impl Iterator<Item = Description> {
+    let describe =
+        |target, row: &Operation| Description { target, name: row.name, takes: row.takes, gives: row.gives };
+    TABLE.iter().flat_map(move |(target, rows)| rows.iter().map(move |row| describe(*target, row)))
+}
+
+pub(crate) fn find(object: Option<&dyn Object>, name: &str) -> Result<&'static Operation> {
+    let kind = object.map_or(PURE, Object::kind);
+    let mut rows = TABLE.iter().filter(|(target, _)| *target == kind).flat_map(|(_, rows)| *rows);
+    rows.find(|row| row.name == name)
+        .ok_or_else(|| misuse(format!("there is no {kind} operation named {name:?}")))
+}
+
+pub(crate) struct Operation {
+    name: &'static str,
+    takes: &'static str,
+    gives: &'static str,
+    run: fn(&Call<'_>) -> Result<Started>,
+}
+
+pub(crate) enum Started {
+    Done(Json),
+    Running(BoxFuture<'static, Result<Json>>),
+}
+
+impl Operation {
+    pub(crate) fn start(&self, call: &Call<'_>) -> Result<Started> {
+        (self.run)(call)
+    }
+}
+
+/// A row: its name, the shapes of its params and result, and its body, which ends in [`done`],
+/// [`value`] or [`later`]. The body runs outside the runtime, and a future that it returns inside.
+const fn row(
+    name: &'static str,
+    takes: &'static str,
+    gives: &'static str,
+    run: fn(&Call<'_>) -> Result<Started>,
+) -> Operation {
+    Operation { name, takes, gives, run }
+}
+
+fn done(result: Json) -> Result<Started> {
+    Ok(Started::Done(result))
+}
+
+fn value(result: &impl serde::Serialize) -> Result<Started> {
+    done(Json::of(result))
+}
+
+fn later(future: impl Future<Output = Result<Json>> + Send + 'static) -> Result<Started> {
+    Ok(Started::Running(Box::pin(future)))
+}
+
+/// What a row is given.
+pub(crate) struct Call<'a> {
+    pub object: Option<Arc<dyn Object>>,
+    pub params: Json,
+    /// Unset for a blocking call.
+    pub task: Option<&'a Arc<Task>>,
+}
+
+impl Call<'_> {
+    fn target<T: Object>(&self) -> Result<&T> {
+        let object = self.object.as_deref().map(|object| object as &dyn Any);
+        object
+            .and_then(<dyn Any>::downcast_ref)
+            .ok_or_else(|| misuse("the operation does not suit its target"))
+    }
+
+    fn params<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        self.params.decode()
+    }
+
+    /// One member of the params; `null` if it is absent.
+    fn param<T: serde::de::DeserializeOwned>(&self, key: &str) -> Result<T> {
+        self.params.get(key).unwrap_or_default().decode().map_err(|error| error.context(key))
+    }
+
+    /// The call's options, which stand beside its other params.
+    fn options(&self) -> Result<CallOptions> {
+        self.params().map(|options| self.routed(options))
+    }
+
+    fn routed(&self, mut options: CallOptions) -> CallOptions {
+        options.handler = self.task.map(|task| task.clone() as _);
+        options
+    }
+
+    /// A tool's name, its arguments and the options, without reading large arguments twice.
+    fn tool_call(&self) -> Result<(String, Json, CallOptions)> {
+        let [name, arguments, options @ ..] = self.params.pick([
+            "name",
+            "arguments",
+            "timeout",
+            "maxTotalTimeout",
+            "headers",
+            "meta",
+            "progress",
+        ]);
+        let name = name.unwrap_or_default().decode().map_err(|error| error.context("name"))?;
+        let options =
+            if options.iter().any(Option::is_some) { self.params()? } else { CallOptions::default() };
+        Ok((name, arguments.unwrap_or_default(), self.routed(options)))
+    }
+}

@@ -1,0 +1,201 @@
+//! The completion queue. Waking a thread is the main cost of a call, so the host is woken only
+//! when the queue turns non-empty, and takes what has gathered in one go.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::io::{PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use indusagi_mcp::Source;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::handles::{self, Object};
+use crate::request::Request;
+use crate::task::Task;
+use crate::{Error, ErrorCode, Event, EventKind, Handle, Result, misuse};
+
+pub(crate) struct Queue {
+    state: Mutex<State>,
+    /// Changed only under the lock.
+    closed: AtomicBool,
+    filled: Condvar,
+    on_ready: Option<Box<dyn Fn() + Send + Sync>>,
+}
+
+#[derive(Default)]
+struct State {
+    events: VecDeque<(Event, Option<Lane>)>,
+    calls: BTreeMap<u64, Arc<Task>>,
+    requests: BTreeMap<Handle, Weak<Request>>,
+    backlogs: HashMap<Lane, Backlog>,
+    /// Holds one byte while events wait.
+    pipe: Option<(PipeReader, PipeWriter)>,
+}
+
+/// Notifications are counted by server, and apart where they may be dropped, so that a flood of
+/// logs costs no other event its place.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Lane {
+    source: u64,
+    droppable: bool,
+}
+
+#[derive(Default)]
+struct Backlog {
+    count: usize,
+    bytes: usize,
+}
+
+impl Queue {
+    pub(crate) fn new(on_ready: Option<Box<dyn Fn() + Send + Sync>>) -> Self {
+        Self { state: Mutex::default(), closed: false.into(), filled: Condvar::new(), on_ready }
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        !self.closed.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn track(&self, task: &Arc<Task>) -> Result<()> {
+        self.open_state()?.calls.insert(task.id(), task.clone());
+        Ok(())
+    }
+
+    pub(crate) fn cancel(&self, call: u64) {
+        let task = self.state.lock().calls.get(&call).cloned();
+        task.inspect(|task| task.cancel());
+    }
+
+    pub(crate) fn complete(&self, event: Event) {
+        if let Ok(mut state) = self.open_state() {
+            state.calls.remove(&event.call);
+            self.push(state, event, None);
+        }
+    }
+
+    /// Fails when an event that may not be dropped finds no room.
+    pub(crate) fn notify(&self, event: Event, from: &Source, droppable: bool) -> Result<()> {
+        let Ok(mut state) = self.open_state() else { return Ok(()) };
+        let (lane, limits) = (Lane { source: from.id, droppable }, &from.limits);
+        let backlog = state.backlogs.entry(lane).or_default();
+        let (name, limit) = if backlog.count >= limits.max_queued_events {
+            ("maxQueuedEvents", limits.max_queued_events)
+        } else if backlog.bytes >= limits.max_message_bytes {
+            ("maxMessageBytes", limits.max_message_bytes)
+        } else {
+            *backlog = Backlog { count: backlog.count + 1, bytes: backlog.bytes + event.json.as_str().len() };
+            self.push(state, event, Some(lane));
+            return Ok(());
+        };
+        if droppable {
+            return Ok(());
+        }
+        let message = format!("the server's events are piling up unread, past the limit of {limit} ({name})");
+        Err(Error::new(ErrorCode::ProtocolError, message).with_detail("limit", name))
+    }
+
+    pub(crate) fn ask(&self, event: Event, request: &Arc<Request>) -> Result<()> {
+        let mut state = self.open_state()?;
+        state.requests.insert(event.request, Arc::downgrade(request));
+        self.push(state, event, None);
+        Ok(())
+    }
+
+    /// A request is over. `withdrawal` tells the host, if it has not answered.
+    pub(crate) fn settle(&self, request: Handle, withdrawal: Option<Event>) {
+        if let Ok(mut state) = self.open_state() {
+            state.requests.remove(&request);
+            if let Some(event) = withdrawal {
+                self.push(state, event, None);
+            }
+        }
+    }
+
+    pub(crate) fn take(&self, most: usize, timeout: Option<Duration>) -> Result<Vec<Event>> {
+        let (mut state, mut deadline) = (self.open_state()?, None);
+        while state.events.is_empty() {
+            match timeout.map(|timeout| *deadline.get_or_insert_with(|| Instant::now() + timeout)) {
+                Some(deadline) if deadline <= Instant::now() => return Ok(Vec::new()),
+                Some(deadline) => drop(self.filled.wait_until(&mut state, deadline)),
+                None => self.filled.wait(&mut state),
+            }
+            if !self.is_open() {
+                return Err(was_closed());
+            }
+        }
+        let State { events, backlogs, pipe, .. } = &mut *state;
+        let taken = events.drain(..most.min(events.len())).map(|(event, lane)| {
+            if let Some((lane, backlog)) = lane.and_then(|lane| Some((lane, backlogs.get_mut(&lane)?))) {
+                *backlog =
+                    Backlog { count: backlog.count - 1, bytes: backlog.bytes - event.json.as_str().len() };
+                if backlog.count == 0 {
+                    backlogs.remove(&lane);
+                }
+            }
+            event
+        });
+        let taken = taken.collect();
+        if let Some((reader, _)) = pipe.as_mut().filter(|_| events.is_empty()) {
+            let _ = reader.read(&mut [0]);
+        }
+        Ok(taken)
+    }
+
+    pub(crate) fn descriptor(&self) -> Result<RawFd> {
+        let mut state = self.open_state()?;
+        let State { pipe, events, .. } = &mut *state;
+        if let Some((reader, _)) = pipe {
+            return Ok(reader.as_raw_fd());
+        }
+        let made = std::io::pipe().and_then(|(reader, mut writer)| {
+            rustix::io::ioctl_fionbio(&reader, true)?;
+            writer.write_all(if events.is_empty() { &[] } else { &[1] })?;
+            Ok(pipe.insert((reader, writer)).0.as_raw_fd())
+        });
+        made.map_err(|error| {
+            Error::new(ErrorCode::Internal, format!("cannot make the queue's descriptor: {error}"))
+        })
+    }
+
+    fn open_state(&self) -> Result<MutexGuard<'_, State>> {
+        Some(self.state.lock()).filter(|_| self.is_open()).ok_or_else(was_closed)
+    }
+
+    fn push(&self, mut state: MutexGuard<'_, State>, event: Event, lane: Option<Lane>) {
+        state.events.push_back((event, lane));
+        if state.events.len() > 1 {
+            return;
+        }
+        if let Some((_, writer)) = &mut state.pipe {
+            let _ = writer.write(&[1]);
+        }
+        drop(state);
+        self.filled.notify_all();
+        self.on_ready.as_ref().inspect(|on_ready| on_ready());
+    }
+}
+
+impl Object for Queue {
+    fn kind(&self) -> &'static str {
+        "queue"
+    }
+
+    /// Cancels its calls and declines its requests.
+    fn closed(&self) {
+        let state = {
+            let mut state = self.state.lock();
+            self.closed.store(true, Ordering::Relaxed);
+            std::mem::take(&mut *state)
+        };
+        self.filled.notify_all();
+        state.calls.values().for_each(|task| task.cancel());
+        state.requests.values().filter_map(Weak::upgrade).for_each(|request| request.closed());
+        let undelivered = state.events.iter().filter(|(event, _)| event.kind == EventKind::Request);
+        undelivered.for_each(|(event, _)| handles::close(event.request));
+    }
+}
+
+fn was_closed() -> Error {
+    misuse("the queue is closed")
+}
