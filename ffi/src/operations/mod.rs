@@ -1,9 +1,12 @@
 //! The one table of operations. A row reads its params, calls the core, and writes the result;
 //! it holds no behaviour of its own. Rows carry the facade's method names.
 
+mod agent;
 mod client;
+mod interop;
 mod pool;
 mod request;
+mod schema;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -20,8 +23,16 @@ use crate::{Json, Result, misuse};
 const PURE: &str = "function";
 
 /// Rows by the kind of their target. A kind may have several entries.
-const TABLE: &[(&str, &[Operation])] =
-    &[("client", client::OPERATIONS), ("request", request::OPERATIONS), ("pool", pool::OPERATIONS)];
+const TABLE: &[(&str, &[Operation])] = &[
+    (PURE, schema::FUNCTIONS),
+    (PURE, agent::FUNCTIONS),
+    (PURE, interop::FUNCTIONS),
+    ("endpoint", interop::ENDPOINT),
+    ("fleet", interop::FLEET),
+    ("client", client::OPERATIONS),
+    ("request", request::OPERATIONS),
+    ("pool", pool::OPERATIONS),
+];
 
 pub(crate) fn create(kind: &str, options: &Json) -> Result<Arc<dyn Object>> {
     match kind {
