@@ -14,6 +14,7 @@ mod options;
 mod pool;
 mod process;
 pub mod schema;
+pub mod server;
 mod tasks;
 mod transport;
 mod wire;

@@ -5,6 +5,7 @@
 mod child;
 pub(crate) mod fork;
 mod spawn;
+pub(crate) mod standard;
 mod watcher;
 
 use std::io;

@@ -1,0 +1,130 @@
+//! What a handler can do while it runs, the same way for clients of either era.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::call::Call;
+use super::question::{self, Question, QuestionKind};
+use crate::json::Object;
+use crate::{Json, Level, Result, Revision};
+
+/// The request being served. It can be cloned and used from any thread, and does nothing once
+/// the request is over.
+///
+/// A stateless client cannot be asked anything in mid-call. Its request is answered with the
+/// question instead, and the handler is dropped; when the client comes back, the handler runs
+/// **again from the top** and gets its earlier answers at once. So ask before any side effect.
+#[derive(Clone)]
+pub struct Context(pub(super) Arc<Call>);
+
+impl Context {
+    /// The revision that the client speaks.
+    pub fn revision(&self) -> Revision {
+        self.0.terms.revision
+    }
+
+    /// The client's capabilities.
+    pub fn capabilities(&self) -> &Json {
+        &self.0.terms.capabilities
+    }
+
+    /// Whether the client takes the plain form of this kind of question.
+    pub fn supports(&self, kind: QuestionKind) -> bool {
+        Question::new(kind, Json::empty_object()).lacks(self.capabilities()).is_none()
+    }
+
+    /// The request's `_meta`.
+    pub fn meta(&self) -> Option<&Json> {
+        self.0.meta.as_ref()
+    }
+
+    /// Whether the client asked for progress.
+    pub fn wants_progress(&self) -> bool {
+        self.0.progress_token.is_some()
+    }
+
+    /// Reports `{progress?, total?, message?}`. A string, or the text of a partial tool result, is
+    /// the message. Without `progress` the count goes up by one; one that does not rise is dropped.
+    pub fn progress(&self, update: &Json) {
+        let Some(token) = &self.0.progress_token else { return };
+        let [progress, total, message, content] = update.pick(["progress", "total", "message", "content"]);
+        let number = |value: Option<Json>| value.and_then(|value| Some((value.decode::<f64>().ok()?, value)));
+        let texts = content.iter().flat_map(Json::elements).filter_map(|block| block.get("text"));
+        let texts: Vec<String> = [update.clone()]
+            .into_iter()
+            .chain(message)
+            .chain(texts)
+            .filter_map(|text| text.decode().ok())
+            .collect();
+
+        let mut last = self.0.life.last_progress.lock();
+        let (count, written) = number(progress).unwrap_or_else(|| {
+            let next = last.unwrap_or(0.0).floor() + 1.0;
+            (next, Json::of(&(next as i64)))
+        });
+        if last.is_some_and(|last| count <= last) {
+            return;
+        }
+        *last = Some(count);
+        let params = Object::new()
+            .raw("progressToken", token)
+            .raw("progress", &written)
+            .optional("total", number(total).map(|(_, total)| total).as_ref())
+            .optional("message", (!texts.is_empty()).then(|| Json::of(&texts.join("\n"))).as_ref());
+        self.0.with_stream(|stream| stream.notify("notifications/progress", &params.finish()));
+    }
+
+    /// Sends the client a log message, if it wants this level.
+    pub fn log(&self, level: Level, data: &Json) {
+        if self.0.terms.log_level.is_some_and(|least| level >= least) {
+            let params = Object::new().value("level", &level).raw("data", data).finish();
+            self.0.with_stream(|stream| stream.notify("notifications/message", &params));
+        }
+    }
+
+    /// Asks the user, with the params of `elicitation/create`. Gives `{action, content?}`.
+    pub async fn elicit(&self, params: Json) -> Result<Json> {
+        self.ask_one(QuestionKind::Elicitation, params).await
+    }
+
+    /// Asks the client's model, with the params of `sampling/createMessage`. Gives its result.
+    pub async fn sample(&self, params: Json) -> Result<Json> {
+        self.ask_one(QuestionKind::Sampling, params).await
+    }
+
+    /// Asks for the client's roots. Gives `{roots}`.
+    pub async fn roots(&self) -> Result<Json> {
+        self.ask_one(QuestionKind::Roots, Json::empty_object()).await
+    }
+
+    /// Asks several questions in one round trip. The answers come in the same order.
+    pub async fn ask(&self, questions: Vec<Question>) -> Result<Vec<Json>> {
+        question::ask(&self.0, questions).await
+    }
+
+    /// Whether a service may run the rounds itself, by returning an `input_required` result. The
+    /// server signs that result's `requestState`, and hands it back as [`request_state`](Self::request_state).
+    pub fn takes_rounds(&self) -> bool {
+        self.0.round.is_some()
+    }
+
+    /// The `requestState` that the service returned in the round before, verified.
+    pub fn request_state(&self) -> Option<&Json> {
+        self.0.round.as_ref()?.own_state.as_ref()
+    }
+
+    /// This round's `inputResponses`, unchecked.
+    pub fn input_responses(&self) -> Option<&Json> {
+        self.0.round.as_ref()?.responses.as_ref()
+    }
+
+    async fn ask_one(&self, kind: QuestionKind, params: Json) -> Result<Json> {
+        Ok(self.ask(vec![Question::new(kind, params)]).await?.pop().unwrap_or_default())
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("id", self.0.id.json()).field("revision", &self.revision()).finish()
+    }
+}

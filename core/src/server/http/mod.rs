@@ -1,0 +1,108 @@
+//! Streamable HTTP: the listener and its connections. One endpoint serves both eras.
+
+mod endpoint;
+mod gate;
+pub(super) mod mirror;
+mod reply;
+mod sessions;
+
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::handler::HandlerWithoutStateExt;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
+use tokio::sync::Semaphore;
+use tokio::time::{interval, sleep, timeout};
+use url::Url;
+
+use self::endpoint::Endpoint;
+use self::gate::Gate;
+use self::sessions::Sessions;
+use super::{Engine, HttpOptions, LAST_WRITES, Run};
+use crate::process::Private;
+use crate::{Error, ErrorCode, Result};
+
+/// How long a connection may idle, and a request's head or body may take. It is longer than
+/// clients and proxies keep an idle connection, so that they close first.
+const PATIENCE: Duration = Duration::from_secs(120);
+const MAX_HEAD: usize = 256 << 10;
+
+pub(super) async fn listen(engine: &Arc<Engine>, run: Run, options: HttpOptions) -> Result<Url> {
+    let host = options.host.as_deref().unwrap_or("127.0.0.1").trim_matches(['[', ']']);
+    let failed = |error: std::io::Error| {
+        Error::new(
+            ErrorCode::TransportError,
+            format!("cannot listen on {host}, port {}: {error}", options.port),
+        )
+    };
+    // Where a name has both kinds of address, more clients reach the IPv4 one.
+    let address = lookup_host((host, options.port)).await.map_err(failed)?.min_by_key(SocketAddr::is_ipv6);
+    let address = address.ok_or_else(|| failed(std::io::ErrorKind::AddrNotAvailable.into()))?;
+    let gate = Gate::new(&options, address.ip())?;
+    let listener = bind(address).map_err(failed)?;
+    let url = gate.url(listener.local_addr().map_err(failed)?)?;
+    let sessions = Sessions::new(&engine.limits);
+    let endpoint = Arc::new(Endpoint { engine: engine.clone(), run: run.clone(), gate, sessions });
+    run.transports.spawn(accept(Private::new(listener), endpoint));
+    Ok(url)
+}
+
+fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(1024)
+}
+
+/// Accepts until the very end: while calls drain, their clients may still have answers to send.
+async fn accept(listener: Private<TcpListener>, endpoint: Arc<Endpoint>) {
+    let limits = &endpoint.engine.limits;
+    let places = Arc::new(Semaphore::new(limits.max_connections.min(Semaphore::MAX_PERMITS)));
+    let accepting = async {
+        while let Ok(place) = places.clone().acquire_owned().await {
+            let Ok((stream, _)) = listener.accept().await else {
+                // Most likely out of descriptors, until some connection closes.
+                sleep(Duration::from_millis(50)).await;
+                continue;
+            };
+            let connection = serve(stream, endpoint.clone());
+            endpoint.run.transports.spawn(async move {
+                connection.await;
+                drop(place);
+            });
+        }
+    };
+    let expiring = async {
+        let mut ticks =
+            interval((limits.session_timeout / 4).clamp(Duration::from_millis(10), Duration::from_secs(60)));
+        loop {
+            ticks.tick().await;
+            endpoint.sessions.expire();
+        }
+    };
+    endpoint.run.ended.run_until_cancelled(async { tokio::join!(accepting, expiring) }).await;
+    endpoint.sessions.close();
+}
+
+async fn serve(stream: TcpStream, endpoint: Arc<Endpoint>) {
+    let _ = stream.set_nodelay(true);
+    let ended = endpoint.run.ended.child_token();
+    let handler = move |request: axum::extract::Request| async move { endpoint.handle(request).await };
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(PATIENCE)
+        .max_buf_size(MAX_HEAD)
+        // A plain write to a socket is made with MSG_NOSIGNAL; a vectored one can raise SIGPIPE.
+        .writev(false)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(handler.into_service()));
+    let mut connection = pin!(connection);
+    if ended.run_until_cancelled(&mut connection).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = timeout(LAST_WRITES, connection).await;
+    }
+}

@@ -1,0 +1,189 @@
+//! Serves tools, resources and prompts to clients of every revision, over stdio, Streamable HTTP
+//! or memory. What is served comes from a [`Service`]; [`Registry`] is the usual one.
+//!
+//! ```
+//! use indusagi_mcp::Json;
+//! use indusagi_mcp::server::{Registry, Server, ServerOptions};
+//!
+//! # fn main() -> indusagi_mcp::Result<()> {
+//! let registry = Registry::new();
+//! let echo = Json::parse(r#"{"name": "echo", "inputSchema": {"required": ["text"]}}"#)?;
+//! registry.add_tool(&echo, |arguments, _context| async move { Ok(arguments.get("text").unwrap_or_default()) })?;
+//! let server = Server::new(ServerOptions::new("echoes"), registry)?;
+//! // server.serve_stdio().await
+//! # Ok(()) }
+//! ```
+
+mod call;
+mod changes;
+mod connection;
+mod context;
+mod dispatch;
+mod http;
+mod options;
+mod outlet;
+mod peer;
+mod question;
+mod registry;
+mod rounds;
+mod service;
+mod shape;
+mod stdio;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use url::Url;
+
+pub use self::changes::{Announcer, Change};
+pub use self::context::Context;
+pub use self::options::{HttpOptions, ServerLimits, ServerOptions};
+pub use self::question::{Question, QuestionKind};
+pub use self::registry::Registry;
+pub use self::service::Service;
+use crate::{Channel, Connector, Json, Result};
+
+/// How long the last replies get to reach a client that is slow to read them.
+const LAST_WRITES: Duration = Duration::from_secs(2);
+
+/// An MCP server. It can serve on several transports at once; clones are the same server.
+#[derive(Clone)]
+pub struct Server(Arc<Engine>);
+
+/// What all of a server's connections share.
+struct Engine {
+    service: Box<dyn service::Erased>,
+    /// `{name, version, …}`.
+    identity: Json,
+    /// The `_meta` of a stateless result.
+    signature: Json,
+    instructions: Option<Json>,
+    limits: ServerLimits,
+    seal: rounds::Seal,
+    audience: Arc<changes::Audience>,
+    calls: AtomicUsize,
+    run: Mutex<Run>,
+}
+
+/// One spell of serving, from the first transport to the end of `stop`.
+#[derive(Clone, Default)]
+struct Run {
+    /// No new work is taken.
+    draining: CancellationToken,
+    /// What still runs is cancelled.
+    ended: CancellationToken,
+    calls: TaskTracker,
+    transports: TaskTracker,
+}
+
+impl Server {
+    /// A server that is not serving yet.
+    pub fn new(options: ServerOptions, service: impl Service) -> Result<Self> {
+        options.check()?;
+        let audience = Arc::default();
+        service.attach(Announcer::new(&audience));
+        let identity = options.identity();
+        Ok(Self(Arc::new(Engine {
+            service: Box::new(service),
+            signature: crate::json::Object::new().raw(crate::wire::meta::SERVER_INFO, &identity).finish(),
+            identity,
+            instructions: options.instructions.as_ref().map(Json::of),
+            limits: options.limits,
+            seal: rounds::Seal::new(options.state_key.as_deref())?,
+            audience,
+            calls: AtomicUsize::new(0),
+            run: Mutex::default(),
+        })))
+    }
+
+    /// Serves on descriptors 0 and 1 until input ends or [`stop`](Self::stop) is called.
+    /// Meanwhile anything else that the process writes to 1 goes to stderr, and 0 reads as empty.
+    pub async fn serve_stdio(&self) -> Result<()> {
+        let run = self.0.run();
+        run.transports.track_future(stdio::serve(&self.0, &run)).await
+    }
+
+    /// Starts serving Streamable HTTP in the background, until [`stop`](Self::stop). Returns the URL.
+    pub async fn serve_http(&self, options: HttpOptions) -> Result<Url> {
+        http::listen(&self.0, self.0.run(), options).await
+    }
+
+    /// Serves one client on a channel, until its other end is dropped or [`stop`](Self::stop) is called.
+    pub async fn serve_channel(&self, channel: Channel) {
+        let run = self.0.run();
+        run.transports.track_future(connection::serve_channel(&self.0, &run, channel)).await;
+    }
+
+    /// Lets a client in this process connect, through [`ServerConfig::Channel`](crate::ServerConfig).
+    pub fn connector(&self) -> Connector {
+        let server = self.clone();
+        Connector::new(move || {
+            let (server, (theirs, ours)) = (server.clone(), Channel::pair());
+            tokio::spawn(async move { server.serve_channel(ours).await });
+            Ok(theirs)
+        })
+    }
+
+    /// Tells clients of a change.
+    pub fn announce(&self, change: Change) {
+        self.0.audience.announce(&change);
+    }
+
+    /// Refuses new calls, gives running ones `stopTimeout` to finish, cancels the rest and closes
+    /// every transport. The server can be started again afterwards.
+    pub async fn stop(&self) {
+        let run = self.0.run();
+        // A caller who gives up waiting still stops the server.
+        let ending = run.ended.clone().drop_guard();
+        run.draining.cancel();
+        run.calls.close();
+        let _ = timeout(self.0.limits.stop_timeout, run.calls.wait()).await;
+        drop(ending);
+        run.transports.close();
+        run.transports.wait().await;
+    }
+
+    /// Stops without waiting for running calls or for the transports to close. It needs no runtime.
+    pub fn abort(&self) {
+        let run = self.0.run();
+        run.draining.cancel();
+        run.ended.cancel();
+    }
+}
+
+impl Engine {
+    fn run(&self) -> Run {
+        let mut run = self.run.lock();
+        if run.ended.is_cancelled() {
+            *run = Run::default();
+        }
+        run.clone()
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Server").field(&self.0.identity).finish()
+    }
+}
+
+/// 128 bits that cannot be guessed, as hexadecimal.
+fn unguessable() -> Result<String> {
+    let bytes = ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new()).map_err(|_| {
+        crate::Error::new(crate::ErrorCode::Internal, "the system has no source of randomness")
+    })?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes.expose())))
+}
+
+/// The start of a name that a client sent, quoted for an error message.
+fn quoted(name: &str) -> Json {
+    Json::of(&name[..name.floor_char_boundary(200)])
+}

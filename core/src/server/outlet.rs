@@ -1,0 +1,176 @@
+//! Where a server's messages go: a connection's one stream, or the reply to one HTTP request.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use parking_lot::Mutex;
+
+use crate::Json;
+use crate::wire::{Id, RpcError, encode};
+
+/// With this much unread by a client, its notifications are dropped and its requests wait.
+pub(super) const MAX_BACKLOG: usize = 8 << 20;
+
+pub(super) trait Outlet: Send + Sync {
+    /// Queues a message. `alone` says that no other is likely to follow at once.
+    fn send(&self, message: Json, alone: bool);
+
+    /// Bytes that the client has yet to take.
+    fn backlog(&self) -> usize;
+
+    fn notify(&self, method: &str, params: &Json) {
+        if self.backlog() < MAX_BACKLOG {
+            self.send(encode::notification(method, params), false);
+        }
+    }
+}
+
+/// Messages waiting for one reader.
+#[derive(Default)]
+pub(super) struct Outbox(Mutex<Waiting>);
+
+#[derive(Default)]
+struct Waiting {
+    messages: VecDeque<Json>,
+    bytes: usize,
+    end: Option<End>,
+    reader: Option<Waker>,
+}
+
+/// How an [`Outbox`] was closed.
+#[derive(Clone, Default)]
+pub(super) struct End {
+    pub response: Option<Json>,
+    /// The response's error code.
+    pub code: Option<i64>,
+}
+
+pub(super) enum Item {
+    Message(Json),
+    End(End),
+}
+
+impl Outbox {
+    pub(super) fn close(&self, end: End) {
+        self.change(|waiting| waiting.end = Some(end));
+    }
+
+    pub(super) fn poll_next(&self, context: &Context<'_>) -> Poll<Item> {
+        let mut waiting = self.0.lock();
+        if let Some(message) = waiting.messages.pop_front() {
+            waiting.bytes -= message.as_str().len();
+            return Poll::Ready(Item::Message(message));
+        }
+        if let Some(end) = &mut waiting.end {
+            return Poll::Ready(Item::End(std::mem::take(end)));
+        }
+        waiting.reader = Some(context.waker().clone());
+        Poll::Pending
+    }
+
+    pub(super) async fn next(&self) -> Item {
+        std::future::poll_fn(|context| self.poll_next(context)).await
+    }
+
+    /// The reader has gone.
+    pub(super) fn abandon(&self) {
+        *self.0.lock() = Waiting { end: Some(End::default()), ..Waiting::default() };
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Waiting)) {
+        let mut waiting = self.0.lock();
+        if waiting.end.is_none() {
+            change(&mut waiting);
+            let reader = waiting.reader.take();
+            drop(waiting);
+            reader.into_iter().for_each(Waker::wake);
+        }
+    }
+}
+
+impl Outlet for Outbox {
+    fn send(&self, message: Json, _alone: bool) {
+        self.change(|waiting| {
+            waiting.bytes += message.as_str().len();
+            waiting.messages.push_back(message);
+        });
+    }
+
+    fn backlog(&self) -> usize {
+        self.0.lock().bytes
+    }
+}
+
+/// The way back to the sender of a request.
+#[derive(Clone)]
+pub(super) struct Route {
+    /// Takes what comes before the response. An HTTP client that refuses streams has none.
+    pub stream: Option<Arc<dyn Outlet>>,
+    gathered: Option<Arc<Gathered>>,
+}
+
+/// Holds responses back until the last [`Route`] to it is dropped: a batch's, or one POST's.
+struct Gathered {
+    responses: Mutex<(Vec<Json>, Option<i64>)>,
+    batch: bool,
+    target: Target,
+}
+
+enum Target {
+    Stream(Arc<dyn Outlet>),
+    Reply(Arc<Outbox>),
+}
+
+impl Route {
+    pub(super) fn direct(outlet: Arc<dyn Outlet>) -> Self {
+        Self { stream: Some(outlet), gathered: None }
+    }
+
+    pub(super) fn batch(outlet: Arc<dyn Outlet>) -> Self {
+        Self::gathering(Some(outlet.clone()), true, Target::Stream(outlet))
+    }
+
+    pub(super) fn reply(outbox: &Arc<Outbox>, streams: bool, batch: bool) -> Self {
+        Self::gathering(streams.then(|| outbox.clone() as _), batch, Target::Reply(outbox.clone()))
+    }
+
+    fn gathering(stream: Option<Arc<dyn Outlet>>, batch: bool, target: Target) -> Self {
+        Self { stream, gathered: Some(Arc::new(Gathered { responses: Mutex::default(), batch, target })) }
+    }
+
+    pub(super) fn respond(&self, id: &Id, outcome: &Result<Json, RpcError>, alone: bool) {
+        self.deliver(encode::response(id, outcome), outcome.as_ref().err().map(|error| error.code), alone);
+    }
+
+    pub(super) fn refuse(&self, id: Option<&Id>, error: &RpcError) {
+        self.deliver(encode::error(id, error), Some(error.code), false);
+    }
+
+    fn deliver(&self, response: Json, code: Option<i64>, alone: bool) {
+        if let Some(gathered) = &self.gathered {
+            let mut responses = gathered.responses.lock();
+            responses.0.push(response);
+            responses.1 = code;
+        } else if let Some(stream) = &self.stream {
+            stream.send(response, alone);
+        }
+    }
+}
+
+impl Drop for Gathered {
+    fn drop(&mut self) {
+        let (mut responses, code) = std::mem::take(self.responses.get_mut());
+        let end = if self.batch && !responses.is_empty() {
+            End { response: Some(Json::array(responses)), code: None }
+        } else {
+            End { response: responses.pop(), code }
+        };
+        match &self.target {
+            Target::Reply(outbox) => outbox.close(end),
+            Target::Stream(stream) => {
+                end.response.into_iter().for_each(|response| stream.send(response, false))
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! One client, as far as it is remembered: a connection, an HTTP session, or a lone stateless POST.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use super::call::Call;
+use super::changes::Listener;
+use super::outlet::Outlet;
+use super::{Change, Engine, Run};
+use crate::wire::{Id, RpcError};
+use crate::{Json, Level, Revision};
+
+pub(super) const STOPPED: &str = "the server stopped before the request finished";
+
+/// What a client has said about itself: once in the handshake era, else in each request.
+#[derive(Clone)]
+pub(super) struct Terms {
+    pub revision: Revision,
+    pub capabilities: Json,
+    /// The least severe messages that it wants.
+    pub log_level: Option<Level>,
+}
+
+type Answer = oneshot::Sender<Result<Json, RpcError>>;
+
+pub(super) struct Peer {
+    pub engine: Arc<Engine>,
+    pub run: Run,
+    /// The client will send nothing more.
+    pub silent: CancellationToken,
+    /// A connection's one stream.
+    outlet: Option<Arc<dyn Outlet>>,
+    state: Mutex<State>,
+    idle: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// Set by `initialize`.
+    terms: Option<Terms>,
+    listener: Option<Arc<Listener>>,
+    calls: HashMap<Id, Arc<Call>>,
+    questions: HashMap<u64, Answer>,
+    last_question: u64,
+}
+
+impl Peer {
+    pub(super) fn new(engine: &Arc<Engine>, run: &Run, outlet: Option<Arc<dyn Outlet>>) -> Arc<Self> {
+        Arc::new(Self {
+            engine: engine.clone(),
+            run: run.clone(),
+            silent: CancellationToken::new(),
+            outlet,
+            state: Mutex::default(),
+            idle: Notify::new(),
+        })
+    }
+
+    /// The handshake's terms. A client that skipped it is served as a recent one with no capabilities.
+    pub(super) fn terms(&self) -> Terms {
+        self.state.lock().terms.clone().unwrap_or(Terms {
+            revision: Revision::LATEST_HANDSHAKE,
+            capabilities: Json::empty_object(),
+            log_level: Some(Level::Info),
+        })
+    }
+
+    pub(super) fn has_agreed(&self) -> bool {
+        self.state.lock().terms.is_some()
+    }
+
+    pub(super) fn agree(&self, terms: Terms) {
+        self.state.lock().terms = Some(terms);
+    }
+
+    /// The handshake-era listener, which hears of every list.
+    pub(super) fn listener(&self) -> Arc<Listener> {
+        let join = || {
+            let listener =
+                Listener::join(&self.engine, vec![Change::Tools, Change::Resources, Change::Prompts], None);
+            if let Some(outlet) = &self.outlet {
+                listener.direct_to(outlet.clone(), || ());
+            }
+            listener
+        };
+        self.state.lock().listener.get_or_insert_with(join).clone()
+    }
+
+    /// Fails if the id is taken.
+    pub(super) fn begin(&self, call: &Arc<Call>) -> bool {
+        let mut state = self.state.lock();
+        Arc::ptr_eq(state.calls.entry(call.id.clone()).or_insert_with(|| call.clone()), call)
+    }
+
+    /// Forgets a call once `respond` has run, and tells that whether it was the only one. The lock
+    /// is held meanwhile, since a client may use the id again as soon as it has the response.
+    pub(super) fn end(&self, id: &Id, respond: impl FnOnce(bool)) {
+        let mut state = self.state.lock();
+        let call = state.calls.remove(id);
+        let alone = state.calls.is_empty();
+        respond(alone);
+        drop((state, call));
+        if alone {
+            self.idle.notify_waiters();
+        }
+    }
+
+    pub(super) fn cancel(&self, id: &Id) {
+        let call = self.state.lock().calls.get(id).cloned();
+        call.into_iter().for_each(|call| call.cancel());
+    }
+
+    pub(super) async fn idle(&self) {
+        loop {
+            let changed = self.idle.notified();
+            if self.state.lock().calls.is_empty() {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    /// An id for a request to the client, and where its answer will come.
+    pub(super) fn expect(&self) -> (u64, oneshot::Receiver<Result<Json, RpcError>>) {
+        let (sender, receiver) = oneshot::channel();
+        let mut state = self.state.lock();
+        state.last_question += 1;
+        let id = state.last_question;
+        state.questions.insert(id, sender);
+        (id, receiver)
+    }
+
+    pub(super) fn take_question(&self, id: u64) -> Option<Answer> {
+        self.state.lock().questions.remove(&id)
+    }
+
+    /// Ends what still runs. Each call is answered with an error that gives the `reason`.
+    pub(super) fn close(&self, reason: &str) {
+        self.silent.cancel();
+        let (calls, _listener) = {
+            let mut state = self.state.lock();
+            (state.calls.values().cloned().collect::<Vec<_>>(), state.listener.take())
+        };
+        for call in calls {
+            call.finish(Err(RpcError::new(crate::wire::code::INTERNAL_ERROR, reason)));
+        }
+    }
+}

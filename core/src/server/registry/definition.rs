@@ -1,0 +1,118 @@
+//! Checks what an author says about a tool, resource or prompt, and puts it in the protocol's form.
+//! One faulty definition can make a client refuse a whole list, so it is refused here.
+
+use super::template::Template;
+use crate::json::Object;
+use crate::schema::Validator;
+use crate::server::quoted;
+use crate::wire::header::ParamHeaders;
+use crate::{Error, ErrorCode, Json, Result};
+
+pub(super) struct Schemas {
+    pub input_schema: Json,
+    pub input: Validator,
+    pub output: Option<Validator>,
+}
+
+/// An agent tool's `parameters` and `label` stand in for `inputSchema` and `description`.
+pub(super) fn tool(written: &Json) -> Result<(String, Json, Schemas)> {
+    let written = without_nulls(written);
+    let name = identifier(&written, "tool", "name")?;
+    let unusable = |problem: String| unusable("tool", &name, &problem).on_tool(&name);
+    check_types(&written).map_err(unusable)?;
+    let [schema, parameters, output, description, label] =
+        written.pick(["inputSchema", "parameters", "outputSchema", "description", "label"]);
+
+    let schema = schema.or(parameters).filter(|schema| !schema.members().is_empty());
+    let schema = schema.unwrap_or(Json::from_static(r#"{"type":"object","properties":{}}"#));
+    let input_schema = match schema.get("type") {
+        None => Object::new().text("type", "object").extend(&schema).finish(),
+        Some(kind) if kind.as_str() == "\"object\"" => schema,
+        Some(kind) => {
+            return Err(unusable(format!("its input schema must have type \"object\", not {kind}")));
+        }
+    };
+    ParamHeaders::from_schema(&input_schema).map_err(unusable)?;
+    let compile = |schema: &Json, which| {
+        Validator::new(schema)
+            .map_err(|problem| unusable(format!("its {which} schema is unusable: {problem}")))
+    };
+    let input = compile(&input_schema, "input")?;
+    let output = output.map(|schema| compile(&schema, "output")).transpose()?;
+
+    let description = description.filter(|text| text.as_str() != "\"\"").or(label);
+    let definition = Object::without(&written, &["inputSchema", "parameters", "description", "label"])
+        .optional("description", description.as_ref())
+        .raw("inputSchema", &input_schema);
+    Ok((name, definition.finish(), Schemas { input_schema, input, output }))
+}
+
+pub(super) fn resource(written: &Json) -> Result<(String, Json, Option<Template>)> {
+    let written = without_nulls(written);
+    let is_template = written.get("uriTemplate").is_some();
+    let uri = identifier(&written, "resource", if is_template { "uriTemplate" } else { "uri" })?;
+    let unusable = |problem: String| unusable("resource", &uri, &problem);
+    check_types(&written).map_err(unusable)?;
+    let template = is_template.then(|| Template::parse(&uri)).transpose().map_err(unusable)?;
+    if !is_template {
+        url::Url::parse(&uri).map_err(|problem| unusable(format!("it is not a URI: {problem}")))?;
+    }
+    let name = written.get("name").is_none().then(|| Json::of(&uri));
+    Ok((uri.clone(), Object::new().extend(&written).optional("name", name.as_ref()).finish(), template))
+}
+
+pub(super) fn prompt(written: &Json) -> Result<(String, Json)> {
+    let written = without_nulls(written);
+    let name = identifier(&written, "prompt", "name")?;
+    check_types(&written).map_err(|problem| unusable("prompt", &name, &problem))?;
+    for argument in written.get("arguments").unwrap_or_default().elements() {
+        identifier(&argument, "prompt's argument", "name")?;
+    }
+    Ok((name, written))
+}
+
+pub(super) fn check_prompt_arguments(definition: &Json, arguments: &Json) -> Result<(), String> {
+    if let Some((name, _)) = arguments.members().iter().find(|(_, value)| value.text().is_none()) {
+        return Err(format!("the argument {} must be a string", quoted(name)));
+    }
+    for declared in definition.get("arguments").unwrap_or_default().elements() {
+        let [name, required] = declared.pick(["name", "required"]).map(Option::unwrap_or_default);
+        if required.is_true() && arguments.get(&name.text().unwrap_or_default()).is_none() {
+            return Err(format!("the argument {name} is required"));
+        }
+    }
+    Ok(())
+}
+
+/// Hosts write an absent field as `null`, which the protocol does not allow.
+pub(super) fn without_nulls(object: &Json) -> Json {
+    let present = object.members().into_iter().filter(|(_, value)| !value.is_null());
+    present.fold(Object::new(), |object, (key, value)| object.raw(&key, &value)).finish()
+}
+
+fn identifier(definition: &Json, kind: &str, key: &str) -> Result<String> {
+    let text =
+        definition.get(key).and_then(|value| value.decode::<String>().ok()).filter(|text| !text.is_empty());
+    text.ok_or_else(|| {
+        Error::new(ErrorCode::ConfigError, format!("a {kind} needs a {key}, as a string that is not empty"))
+    })
+}
+
+fn check_types(definition: &Json) -> Result<(), String> {
+    for (key, value) in definition.members() {
+        let (fits, expected) = match key.as_str() {
+            "name" | "title" | "description" | "label" | "mimeType" => (value.text().is_some(), "a string"),
+            "annotations" | "outputSchema" | "_meta" => (value.is_object(), "an object"),
+            "arguments" | "icons" => (value.is_array(), "a list"),
+            _ => continue,
+        };
+        if !fits {
+            return Err(format!("{key} must be {expected}"));
+        }
+    }
+    Ok(())
+}
+
+fn unusable(kind: &str, name: &str, problem: &str) -> Error {
+    Error::new(ErrorCode::ConfigError, format!("cannot add {kind} {}: {problem}", quoted(name)))
+}

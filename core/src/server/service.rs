@@ -1,0 +1,145 @@
+//! What a server serves: the trait that it asks, and that trait's object-safe twin.
+
+use futures_util::future::BoxFuture;
+
+use super::{Announcer, Context, quoted};
+use crate::{Error, ErrorCode, Json, Result};
+
+/// The source of a server's tools, resources and prompts. Implement what you have, with `async fn`.
+///
+/// Definitions and results are the protocol's own objects, of any revision; the server adapts them
+/// to each client. A cancelled request's future is dropped. An error becomes a JSON-RPC error: the
+/// one in its details if a peer sent it, else the one that suits its code.
+pub trait Service: Send + Sync + 'static {
+    /// Called once by each server that is made with this service.
+    fn attach(&self, _announcer: Announcer) {}
+
+    /// Every tool's definition.
+    fn tools(&self) -> impl Future<Output = Result<Vec<Json>>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
+    /// One tool's input schema, against which `Mcp-Param-*` headers are checked on every stateless
+    /// HTTP call. The default searches [`tools`](Self::tools).
+    fn input_schema(&self, name: &str) -> impl Future<Output = Option<Json>> + Send {
+        async move {
+            self.tools().await.ok()?.iter().find_map(|tool| {
+                let [found, schema] = tool.pick(["name", "inputSchema"]);
+                schema.filter(|_| found.is_some_and(|found| found.text().as_deref() == Some(name)))
+            })
+        }
+    }
+
+    /// The result of `tools/call`. A tool that ran and failed is a result with `isError`.
+    fn call_tool(
+        &self,
+        name: &str,
+        _arguments: Json,
+        _context: &Context,
+    ) -> impl Future<Output = Result<Json>> + Send {
+        async move { Err(unknown(ErrorCode::ToolNotFound, name)) }
+    }
+
+    /// Every resource's definition.
+    fn resources(&self) -> impl Future<Output = Result<Vec<Json>>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
+    /// Every resource template's definition.
+    fn resource_templates(&self) -> impl Future<Output = Result<Vec<Json>>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
+    /// The result of `resources/read`.
+    fn read_resource(&self, uri: &str, _context: &Context) -> impl Future<Output = Result<Json>> + Send {
+        async move { Err(unknown(ErrorCode::ResourceNotFound, uri)) }
+    }
+
+    /// A resource has got its first subscriber.
+    fn subscribe(&self, _uri: &str) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// A resource has lost its last subscriber.
+    fn unsubscribe(&self, _uri: &str) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
+    /// Every prompt's definition.
+    fn prompts(&self) -> impl Future<Output = Result<Vec<Json>>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
+    /// The result of `prompts/get`.
+    fn get_prompt(
+        &self,
+        name: &str,
+        _arguments: Json,
+        _context: &Context,
+    ) -> impl Future<Output = Result<Json>> + Send {
+        async move { Err(unknown(ErrorCode::PromptNotFound, name)) }
+    }
+
+    /// The result of `completion/complete`, given its `{ref, argument, context?}`.
+    fn complete(&self, _params: Json, _context: &Context) -> impl Future<Output = Result<Json>> + Send {
+        async { Ok(Json::from_static(r#"{"completion":{"values":[]}}"#)) }
+    }
+}
+
+pub(super) fn unknown(code: ErrorCode, name: &str) -> Error {
+    let kind = match code {
+        ErrorCode::ToolNotFound => "tool",
+        ErrorCode::PromptNotFound => "prompt",
+        _ => "resource",
+    };
+    Error::new(code, format!("Unknown {kind}: {}", quoted(name).text().unwrap_or_default()))
+}
+
+/// A request that a [`Service`] answers.
+pub(super) enum Work {
+    Tools,
+    Resources,
+    ResourceTemplates,
+    Prompts,
+    CallTool { name: String, arguments: Json },
+    ReadResource { uri: String },
+    GetPrompt { name: String, arguments: Json },
+    Complete(Json),
+}
+
+pub(super) trait Erased: Send + Sync {
+    fn perform<'a>(&'a self, work: Work, context: &'a Context) -> BoxFuture<'a, Result<Json>>;
+    fn input_schema<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Option<Json>>;
+    fn subscribe<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, Result<()>>;
+    fn unsubscribe<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, ()>;
+}
+
+impl<S: Service> Erased for S {
+    fn perform<'a>(&'a self, work: Work, context: &'a Context) -> BoxFuture<'a, Result<Json>> {
+        let list = |key, items: Vec<Json>| crate::json::Object::new().raw(key, &Json::array(items)).finish();
+        Box::pin(async move {
+            match work {
+                Work::Tools => Ok(list("tools", self.tools().await?)),
+                Work::Resources => Ok(list("resources", self.resources().await?)),
+                Work::ResourceTemplates => Ok(list("resourceTemplates", self.resource_templates().await?)),
+                Work::Prompts => Ok(list("prompts", self.prompts().await?)),
+                Work::CallTool { name, arguments } => self.call_tool(&name, arguments, context).await,
+                Work::ReadResource { uri } => self.read_resource(&uri, context).await,
+                Work::GetPrompt { name, arguments } => self.get_prompt(&name, arguments, context).await,
+                Work::Complete(params) => self.complete(params, context).await,
+            }
+        })
+    }
+
+    fn input_schema<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Option<Json>> {
+        Box::pin(Service::input_schema(self, name))
+    }
+
+    fn subscribe<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(Service::subscribe(self, uri))
+    }
+
+    fn unsubscribe<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, ()> {
+        Box::pin(Service::unsubscribe(self, uri))
+    }
+}

@@ -1,0 +1,148 @@
+//! Serves one client on the process's own standard input and output.
+
+use std::io;
+use std::sync::Arc;
+
+use bytes::{Buf, BytesMut};
+use parking_lot::Mutex;
+use tokio::io::Interest;
+use tokio::sync::Notify;
+use tokio::task::yield_now;
+
+use super::connection::Connection;
+use super::outlet::Outlet;
+use super::{Engine, Run};
+use crate::process::standard::{Standard, Stream};
+use crate::process::watch;
+use crate::wire::{Line, LineDecoder};
+use crate::{Error, ErrorCode, Json, Result};
+
+/// Messages read before their handlers, and the writer, get a turn.
+const TURN: usize = 128;
+/// A buffer that a large result made grow is given back.
+const MAX_KEPT: usize = 1 << 20;
+
+pub(super) async fn serve(engine: &Arc<Engine>, run: &Run) -> Result<()> {
+    let standard = Standard::take()
+        .map_err(|error| Error::new(ErrorCode::TransportError, format!("cannot serve on stdio: {error}")))?;
+    let output = Arc::new(Output { state: Mutex::default(), wake: Notify::new() });
+    output.state.lock().stream = Some(standard.output.clone());
+    let connection = Connection::new(engine, run, output.clone());
+    let reading = read(&standard.input, &connection, engine.limits.max_message_bytes);
+    connection.run(reading, output.write(&standard.output), || output.close()).await;
+    output.state.lock().stream = None;
+    Ok(())
+}
+
+async fn read(input: &Arc<Stream>, connection: &Connection, limit: usize) {
+    // Files cannot be watched, and are always ready.
+    let watched = watch(input.clone(), Interest::READABLE).ok();
+    let mut lines = LineDecoder::new(limit);
+    let mut taken = 0_usize;
+    loop {
+        let ready = match &watched {
+            Some(watched) => watched.readable().await.ok(),
+            None => {
+                yield_now().await;
+                None
+            }
+        };
+        let drained = match input.read(lines.buffer()) {
+            Ok((0, _)) => break,
+            Ok((_, drained)) => drained,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => true,
+            Err(_) => break,
+        };
+        if let (true, Some(mut ready)) = (drained, ready) {
+            ready.clear_ready();
+        }
+        while let Some(line) = lines.next_line() {
+            match line {
+                Line::Whole(message) => connection.receive(message),
+                Line::TooLong(start) => connection.receive_oversized(&start),
+            }
+            taken += 1;
+            if taken.is_multiple_of(TURN) {
+                yield_now().await;
+                connection.room().await;
+            }
+        }
+        connection.room().await;
+        tokio::task::coop::consume_budget().await;
+    }
+    lines.finish().into_iter().for_each(|message| connection.receive(message));
+}
+
+struct Output {
+    state: Mutex<Unwritten>,
+    wake: Notify,
+}
+
+#[derive(Default)]
+struct Unwritten {
+    stream: Option<Arc<Stream>>,
+    bytes: BytesMut,
+    closed: bool,
+}
+
+impl Outlet for Output {
+    /// A lone message is written at once. In a burst the writer sends many in one system call.
+    fn send(&self, message: Json, alone: bool) {
+        let mut state = self.state.lock();
+        if state.closed {
+            return;
+        }
+        let is_first = state.bytes.is_empty();
+        state.bytes.reserve(message.as_str().len() + 1);
+        state.bytes.extend_from_slice(message.as_str().as_bytes());
+        state.bytes.extend_from_slice(b"\n");
+        if is_first && !(alone && state.flush().is_ok()) {
+            self.wake.notify_one();
+        }
+    }
+
+    fn backlog(&self) -> usize {
+        self.state.lock().bytes.len()
+    }
+}
+
+impl Output {
+    async fn write(&self, stream: &Arc<Stream>) {
+        loop {
+            let (flushed, closed) = {
+                let mut state = self.state.lock();
+                (state.flush(), state.closed)
+            };
+            match flushed {
+                Ok(()) if !closed => self.wake.notified().await,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    // Watched only while full: otherwise every read by the client would wake us.
+                    let Ok(stream) = watch(stream.clone(), Interest::WRITABLE) else {
+                        return;
+                    };
+                    let _ = stream.writable().await;
+                }
+                _ => return,
+            }
+        }
+    }
+
+    fn close(&self) {
+        self.state.lock().closed = true;
+        self.wake.notify_one();
+    }
+}
+
+impl Unwritten {
+    fn flush(&mut self) -> io::Result<()> {
+        let was_large = self.bytes.len() > MAX_KEPT;
+        while !self.bytes.is_empty() {
+            let written = self.stream.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.write(&self.bytes)?;
+            self.bytes.advance(written);
+        }
+        if was_large {
+            self.bytes = BytesMut::new();
+        }
+        Ok(())
+    }
+}
