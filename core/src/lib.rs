@@ -16,6 +16,7 @@ mod process;
 pub mod schema;
 pub mod server;
 mod tasks;
+pub mod tools;
 mod transport;
 mod wire;
 

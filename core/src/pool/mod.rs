@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 pub use self::options::PoolOptions;
 pub use self::survey::ServerStatus;
+use crate::tools::Routing;
 use crate::{Client, ClientOptions, Error, ErrorCode, Handler, Level, Result, State};
 
 /// Clients of several servers, of which any may fail without harm to the rest. Clones share it.
@@ -25,6 +26,7 @@ struct Inner {
     roster: Mutex<Roster>,
     /// Held by `connect_all`, and by `reload`.
     connecting: tokio::sync::Mutex<()>,
+    routing: Routing,
 }
 
 struct Roster {
@@ -86,7 +88,11 @@ impl Pool {
     /// A pool that has started nothing yet.
     pub fn new(options: PoolOptions) -> Self {
         let roster = Roster { options, members: IndexMap::new(), departing: Vec::new(), handler: None };
-        Self(Arc::new(Inner { roster: roster.into(), connecting: tokio::sync::Mutex::default() }))
+        Self(Arc::new(Inner {
+            roster: roster.into(),
+            connecting: tokio::sync::Mutex::default(),
+            routing: Routing::default(),
+        }))
     }
 
     /// Sets who takes the events and answers the requests of every server.
@@ -180,6 +186,10 @@ impl Pool {
     pub fn failures(&self) -> IndexMap<String, Error> {
         let failed = self.members().into_iter().filter(|client| !client.was_ready());
         failed.filter_map(|client| Some((client.name().to_owned(), client.failure()?))).collect()
+    }
+
+    pub(crate) fn routing(&self) -> &Routing {
+        &self.0.routing
     }
 
     fn take_turn(&self) -> Result<tokio::sync::MutexGuard<'_, ()>> {

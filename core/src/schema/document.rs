@@ -14,7 +14,8 @@ const READABLE_DEPTH: usize = 120;
 /// Keywords whose value is data, in which an `$anchor` means nothing.
 const DATA: [&str; 4] = ["const", "enum", "default", "examples"];
 
-pub(super) struct Document {
+#[derive(Debug)]
+pub(crate) struct Document {
     root: Value,
     /// Parts were too deep or too large to read, and are `null`.
     pub(super) incomplete: bool,
@@ -32,13 +33,13 @@ pub(super) struct Place<'a> {
 /// Identifies a node of one document.
 pub(super) type Address = *const Value;
 
-pub(super) struct Resolver<'a> {
+pub(crate) struct Resolver<'a> {
     root: Place<'a>,
     anchors: OnceCell<HashMap<(Address, &'a str), Place<'a>>>,
 }
 
 impl Document {
-    pub(super) fn read(schema: &Json) -> Self {
+    pub(crate) fn read(schema: &Json) -> Self {
         let whole = serde_json::from_str::<Value>(schema.as_str());
         let incomplete = whole.is_err();
         let root = whole.unwrap_or_else(|_| readable_part(schema, READABLE_DEPTH));
@@ -46,11 +47,11 @@ impl Document {
         Self { root, incomplete, legacy }
     }
 
-    pub(super) fn root(&self) -> &Value {
+    pub(crate) fn root(&self) -> &Value {
         &self.root
     }
 
-    pub(super) fn resolver(&self) -> Resolver<'_> {
+    pub(crate) fn resolver(&self) -> Resolver<'_> {
         Resolver { root: Place { schema: &self.root, resource: &self.root }, anchors: OnceCell::new() }
     }
 }
@@ -111,6 +112,11 @@ impl<'a> Place<'a> {
 impl<'a> Resolver<'a> {
     pub(super) fn root(&self) -> Place<'a> {
         self.root
+    }
+
+    /// What a reference in the root resource leads to.
+    pub(crate) fn target(&self, reference: &str) -> Option<&'a Value> {
+        self.follow(self.root, reference).map(|place| place.schema)
     }
 
     /// Follows a pointer or an anchor within the resource around `from`.

@@ -25,7 +25,7 @@ mod validate;
 use serde_json::{Map, Value};
 
 use self::convert::Convert;
-use self::document::Document;
+pub(crate) use self::document::{Document, Resolver};
 use self::normalize::Normalize;
 #[doc(hidden)]
 pub use self::typebox::with_typebox_marks;

@@ -7,6 +7,7 @@ mod interop;
 mod pool;
 mod request;
 mod schema;
+mod tools;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -32,6 +33,8 @@ const TABLE: &[(&str, &[Operation])] = &[
     ("client", client::OPERATIONS),
     ("request", request::OPERATIONS),
     ("pool", pool::OPERATIONS),
+    ("pool", tools::OPERATIONS),
+    (PURE, tools::FUNCTIONS),
 ];
 
 pub(crate) fn create(kind: &str, options: &Json) -> Result<Arc<dyn Object>> {

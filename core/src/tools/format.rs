@@ -1,0 +1,90 @@
+//! The providers, and how each one wants a tool declared.
+
+use std::str::FromStr;
+
+use serde::Deserialize;
+
+use crate::json::Object;
+use crate::{Error, ErrorCode, Json, Result};
+
+/// Whose shape tools and results should have.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+#[non_exhaustive]
+pub enum Format {
+    /// The servers' own definitions, with only the names changed.
+    #[default]
+    Mcp,
+    /// OpenAI's Chat Completions API.
+    OpenAi,
+    /// OpenAI's Responses API.
+    OpenAiResponses,
+    /// Anthropic's Messages API.
+    Anthropic,
+    /// Google's Gemini API.
+    Gemini,
+}
+
+impl Format {
+    /// Every format, as it is written.
+    pub const NAMES: [&str; 5] = ["mcp", "openai", "openai-responses", "anthropic", "gemini"];
+
+    /// The most tools that one request is known to carry.
+    pub(super) fn most_tools(self) -> Option<usize> {
+        match self {
+            Self::OpenAi | Self::OpenAiResponses => Some(128),
+            Self::Gemini => Some(512),
+            Self::Mcp | Self::Anthropic => None,
+        }
+    }
+
+    pub(super) fn declare(self, name: &str, description: Option<&Json>, schema: &Json) -> Json {
+        let named = |object: Object| object.text("name", name).optional("description", description);
+        let function = || Object::new().text("type", "function");
+        // Left unsaid, the Responses API turns strict and has the model invent optional arguments.
+        let lenient = |object: Object| named(object).raw("parameters", schema).value("strict", &false);
+        match self {
+            Self::Mcp => named(Object::new()).raw("inputSchema", schema),
+            Self::OpenAi => function().raw("function", &lenient(Object::new()).finish()),
+            Self::OpenAiResponses => lenient(function()),
+            Self::Anthropic => named(Object::new()).raw("input_schema", schema),
+            Self::Gemini => named(Object::new()).raw("parametersJsonSchema", schema),
+        }
+        .finish()
+    }
+
+    /// The value of a request's `tools`.
+    pub(super) fn list(self, declarations: &[Json]) -> Json {
+        let list = Json::array(declarations);
+        if self == Self::Gemini && !declarations.is_empty() {
+            return Json::array([Object::new().raw("functionDeclarations", &list).finish()]);
+        }
+        list
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name {
+            "mcp" => Self::Mcp,
+            "openai" => Self::OpenAi,
+            "openai-responses" => Self::OpenAiResponses,
+            "anthropic" => Self::Anthropic,
+            "gemini" => Self::Gemini,
+            _ => {
+                let message = format!("unknown format {name:?}; use one of {}", Self::NAMES.join(", "));
+                return Err(Error::new(ErrorCode::InvalidParameters, message));
+            }
+        })
+    }
+}
+
+impl TryFrom<String> for Format {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        name.parse()
+    }
+}

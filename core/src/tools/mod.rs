@@ -1,0 +1,32 @@
+//! A pool's tools as a model needs them: safe names, schemas that its provider accepts, calls routed
+//! back, and results as messages. Depends on `pool` and `schema`.
+//!
+//! ```no_run
+//! use indusagi_mcp::tools::{Format, Outcome, render};
+//! use indusagi_mcp::{CallOptions, Json, Pool};
+//!
+//! # async fn turn(pool: Pool, id: String, name: String, arguments: Json) -> indusagi_mcp::Result<()> {
+//! let tools = pool.tools().await.offer(Format::Anthropic).tools;
+//! // The model is sent `tools`, and answers with an id, a name and arguments.
+//! let result = pool.call_tool(&name, arguments, &CallOptions::default()).await;
+//! let outcome = Outcome { id: Some(id), name: Some(name), result: result.map_err(|error| error.to_string()) };
+//! let messages = render(Format::Anthropic, &[outcome])?;
+//! # Ok(()) }
+//! ```
+
+mod adapt;
+mod catalog;
+mod fold;
+mod format;
+mod names;
+mod parameters;
+mod render;
+mod routing;
+#[cfg(test)]
+mod tests;
+
+pub use self::catalog::{Catalog, Loss, Offer, Tool};
+pub use self::format::Format;
+pub use self::names::AllowList;
+pub use self::render::{Outcome, render};
+pub(crate) use self::routing::Routing;

@@ -1,0 +1,93 @@
+//! Keeps a pool's catalog, and sends a model's calls to the right server.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+
+use super::catalog::Shelf;
+use super::parameters::as_object;
+use super::{AllowList, Catalog};
+use crate::{CallOptions, Client, Error, ErrorCode, Json, Pool, Result, State};
+
+/// What a pool remembers about its tools.
+#[derive(Debug, Default)]
+pub(crate) struct Routing(Mutex<Table>);
+
+#[derive(Debug, Default)]
+struct Table {
+    allowed: Option<AllowList>,
+    catalog: Arc<Catalog>,
+}
+
+impl Pool {
+    /// Hides every tool that `allowed` does not name from [`tools`](Self::tools) and
+    /// [`call_tool`](Self::call_tool). The others keep their names.
+    pub fn restrict_tools(&self, allowed: AllowList) {
+        let mut table = self.routing().0.lock();
+        table.catalog = Arc::new(Catalog::new(table.catalog.shelves.clone(), Some(&allowed)));
+        table.allowed = Some(allowed);
+    }
+
+    /// The tools of every connected server. Lists are fetched in parallel, when they are out of date.
+    pub async fn tools(&self) -> Arc<Catalog> {
+        self.list_catalog(&CallOptions::default()).await
+    }
+
+    /// Calls a tool by its name for a model, with the arguments that the model gave: an object, the text
+    /// of one, or `null`. What was changed in the tool's schema is changed back in them.
+    pub async fn call_tool(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
+        let catalog = self.catalog_with(name, options).await;
+        let tool = catalog.get(name).ok_or_else(|| not_found(name))?;
+        let arguments = as_object(arguments)
+            .map_err(|error| error.on_server(tool.client().name()).on_tool(tool.original_name()))?;
+        tool.client().call_tool(tool.original_name(), tool.parameters().restore(arguments), options).await
+    }
+
+    /// The last catalog if it leads from `name` to a current member, else a new one.
+    pub(crate) async fn catalog_with(&self, name: &str, options: &CallOptions) -> Arc<Catalog> {
+        let catalog = self.routing().0.lock().catalog.clone();
+        let is_member =
+            |client: &Client| self.client(client.name()).is_some_and(|now| now.id() == client.id());
+        if catalog.get(name).is_some_and(|tool| is_member(tool.client())) {
+            return catalog;
+        }
+        // A call's headers and metadata are meant for one server, so only its timeout applies to all.
+        Box::pin(self.list_catalog(&CallOptions { timeout: options.timeout, ..CallOptions::default() })).await
+    }
+
+    async fn list_catalog(&self, options: &CallOptions) -> Arc<Catalog> {
+        let before = self.routing().0.lock().catalog.clone();
+        let known: HashMap<_, _> = before.shelves.iter().map(|shelf| (shelf.client.id(), shelf)).collect();
+        let listing = self.clients().into_iter().map(|client| {
+            let last = known.get(&client.id()).map(|shelf| shelf.listing.clone());
+            async move {
+                let listed = match (client.state(), &last) {
+                    // Calls wait for a server that is on its way back, so its tools stay on offer.
+                    (State::Reconnecting, Some(last)) => Ok(last.clone()),
+                    _ => client.list_tools(options).await,
+                };
+                let failure = listed.as_ref().err().cloned();
+                Shelf { client, listing: listed.ok().or(last).unwrap_or_default(), failure }
+            }
+        });
+        let shelves = join_all(listing.collect::<Vec<_>>()).await;
+
+        let mut table = self.routing().0.lock();
+        let same = |(old, new): (&Shelf, &Shelf)| {
+            Arc::ptr_eq(&old.listing, &new.listing) && old.failure == new.failure
+        };
+        let old = &table.catalog.shelves;
+        if old.len() != shelves.len() || !old.iter().zip(&shelves).all(same) {
+            table.catalog = Arc::new(Catalog::new(shelves, table.allowed.as_ref()));
+        }
+        table.catalog.clone()
+    }
+}
+
+fn not_found(name: &str) -> Error {
+    Error::new(ErrorCode::ToolNotFound, format!("Tool not found: {name}"))
+        .with_detail("toolName", name)
+        .on_tool(name)
+}
