@@ -38,8 +38,8 @@ pub struct CallOptions {
     pub handler: Option<Arc<dyn Handler>>,
 }
 
-/// Told when a `subscriptions/listen` is acknowledged, or refused.
-pub(super) type Acknowledgement = watch::Sender<Option<Result<()>>>;
+/// Told when a `subscriptions/listen` is acknowledged, with what was granted, or refused.
+pub(super) type Acknowledgement = watch::Sender<Option<Result<Json>>>;
 
 /// One call in progress, which may take several requests.
 #[derive(Clone)]

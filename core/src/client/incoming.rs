@@ -167,7 +167,11 @@ impl Connection {
             "notifications/subscriptions/acknowledged" => {
                 let id = origin.or_else(|| number(params.get("_meta")?.get(meta::SUBSCRIPTION_ID)));
                 if let Some(listen) = id.and_then(|id| self.pending.listen(id)) {
-                    listen.send_replace(Some(Ok(())));
+                    let granted = params.get("notifications").unwrap_or_default();
+                    // A change made while the stream was down went unannounced.
+                    if listen.send_replace(Some(Ok(granted))).is_some() {
+                        self.lists.invalidate_all();
+                    }
                 }
             }
             "notifications/cancelled" => self.on_cancelled(params.get("requestId").and_then(Id::new)),
@@ -231,11 +235,10 @@ impl Connection {
         drop(questions);
 
         let for_host = !matches!(method.as_str(), "ping" | "roots/list");
-        let debt = origin
-            .or_else(|| self.pending.sole_call())
-            .filter(|_| for_host)
-            .and_then(|id| self.pending.owe(id));
-        let question = Question { id, method, params, debt, withdrawn };
+        let call = origin.or_else(|| self.pending.sole_call());
+        let headers = call.and_then(|id| self.pending.headers_of(id)).unwrap_or_default();
+        let debt = call.filter(|_| for_host).and_then(|id| self.pending.owe(id));
+        let question = Question { id, method, params, debt, headers, withdrawn };
         self.spawn(&self.tasks, |connection| question.settle(connection));
     }
 }
@@ -247,6 +250,8 @@ struct Question {
     params: Json,
     /// The call that it seems to belong to.
     debt: Option<Debt>,
+    /// That call's own headers, without which a server may not know whose answer this is.
+    headers: HeaderMap,
     withdrawn: CancellationToken,
 }
 
@@ -272,8 +277,7 @@ impl Question {
             connection.pending.repay(debt);
         }
         if let Some(outcome) = outcome
-            && let Err(failure) =
-                connection.send(encode::response(&self.id, &outcome), HeaderMap::new()).await
+            && let Err(failure) = connection.send(encode::response(&self.id, &outcome), self.headers).await
         {
             host.log(Level::Warning, format_args!("could not answer {}: {}", self.method, failure.error));
         }

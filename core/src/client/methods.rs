@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use http::HeaderMap;
+use indexmap::IndexMap;
 
 use super::call::{Call, CallOptions};
 use super::connection::{Connection, Outbound};
@@ -107,7 +108,12 @@ impl Client {
         let params = self.finish(object_or_empty(params, "params"))?;
         let [name, arguments, meta] = params.pick(["name", "arguments", "_meta"]);
         let mut options = options.clone();
-        options.meta = options.meta.or(meta);
+        options.meta = match (meta, options.meta) {
+            (Some(inner), Some(outer)) if outer.is_object() => Some(Json::of(
+                &inner.members().into_iter().chain(outer.members()).collect::<IndexMap<_, _>>(),
+            )),
+            (inner, outer) => outer.or(inner),
+        };
         if method == "tools/call" {
             let name = self
                 .finish(name.unwrap_or_default().decode::<String>().map_err(|error| error.context("name")))?;
@@ -129,9 +135,9 @@ impl Client {
 
     /// Replaces the roots, and tells a server that keeps them.
     pub async fn set_roots(&self, roots: Vec<Root>) -> Result<()> {
-        let declared = self.redeclare(|| *self.shared.setup.roots.lock() = Some(roots));
+        self.redeclare(|| *self.shared.setup.roots.lock() = Some(roots));
         let Some(connection) =
-            self.connection().filter(|connection| declared && !connection.terms().is_stateless())
+            self.connection().filter(|connection| connection.terms().declared.get("roots").is_some())
         else {
             return Ok(());
         };

@@ -172,20 +172,18 @@ impl Client {
         self.shared.life.lock().as_ref()?.connection()
     }
 
-    /// Makes a change that may need another capability. Returns whether the server knows of it.
-    fn redeclare(&self, change: impl FnOnce()) -> bool {
+    /// Makes a change that may need another capability.
+    fn redeclare(&self, change: impl FnOnce()) {
         let setup = &self.shared.setup;
         let fixed =
             self.connection().map(|connection| connection.terms()).filter(|terms| !terms.is_stateless());
         let declared = || fixed.as_ref().map(|terms| setup.capabilities(terms.revision()));
         let before = declared();
         change();
-        let known = declared() == before;
-        if !known {
+        if declared() != before {
             let advice = "The server learns of this capability at the next connect; to have it from the start, pass it in the options";
             self.host().log(Level::Warning, advice);
         }
-        known
     }
 }
 

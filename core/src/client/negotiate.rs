@@ -43,7 +43,13 @@ impl Connection {
         };
         let terms = match pinned.era() {
             Era::Stateless => self.discover().await?.ok_or_else(|| unspoken("does not speak it".into()))?,
-            Era::Handshake => self.initialize(pinned).await?,
+            Era::Handshake => self.initialize(pinned).await.map_err(|mut failure| {
+                if failure.rpc.is_some() {
+                    failure.error =
+                        failure.error.context(format_args!("initialize at protocolVersion {pinned}"));
+                }
+                failure
+            })?,
         };
         if terms.revision() == pinned {
             Ok(terms)
@@ -137,9 +143,10 @@ impl Connection {
     }
 
     pub(super) async fn initialize(&self, offer: Revision) -> Result<Arc<Terms>, Failure> {
+        let declared = self.setup.capabilities(offer);
         let params = Object::new()
             .value("protocolVersion", &offer)
-            .raw("capabilities", &self.setup.capabilities(offer))
+            .raw("capabilities", &declared)
             .raw("clientInfo", &self.setup.client_info())
             .finish();
         let proposed = Terms::proposed(offer, self.transport.name());
@@ -156,7 +163,10 @@ impl Connection {
             );
             return Err(Error::new(ErrorCode::ProtocolError, message).into());
         };
-        let terms = Arc::new(Terms::agreed(revision, self.transport.name(), &reply.body, session));
+        let terms = Arc::new(Terms {
+            declared,
+            ..Terms::agreed(revision, self.transport.name(), &reply.body, session)
+        });
         let initialized = encode::notification("notifications/initialized", &Json::empty_object());
         self.adopt(terms.clone());
         self.send(initialized, HeaderMap::new()).await?;

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use http::HeaderMap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -43,6 +44,7 @@ struct Table {
 struct Entry {
     ending: oneshot::Sender<Ending>,
     host: Host,
+    headers: HeaderMap,
     progress: bool,
     listen: Option<Acknowledgement>,
     idle: Duration,
@@ -107,6 +109,7 @@ impl Pending {
         let entry = Entry {
             ending: sender,
             host: call.host.clone(),
+            headers: call.headers.clone(),
             progress: call.progress,
             listen: call.listen.clone(),
             idle: call.idle,
@@ -165,6 +168,10 @@ impl Pending {
 
     pub(super) fn host_of(&self, id: u64) -> Option<Host> {
         self.table.lock().requests.get(&id).map(|entry| entry.host.clone())
+    }
+
+    pub(super) fn headers_of(&self, id: u64) -> Option<HeaderMap> {
+        self.table.lock().requests.get(&id).map(|entry| entry.headers.clone())
     }
 
     pub(super) fn listen(&self, id: u64) -> Option<Acknowledgement> {

@@ -99,7 +99,10 @@ impl Connection {
                 )
             })
         });
-        let answers = call.uncharged(try_join_all(answering.collect::<Vec<_>>())).await?;
+        let answering = self.tasks.stop.run_until_cancelled(try_join_all(answering.collect::<Vec<_>>()));
+        let Some(answers) = call.uncharged(answering).await.transpose()? else {
+            return Err(Outcome::Unknown.mark(self.closed().await));
+        };
         Ok(questions
             .iter()
             .zip(&answers)
@@ -114,6 +117,13 @@ impl Connection {
         let id = Object::new().text("taskId", &task.task_id).finish();
         let mut running = Running { connection: self, id: Some(id.clone()), call: call.clone() };
         let mut answered = HashSet::new();
+        // Only `tasks/get` has to give the error of a task that failed at once.
+        if task.status == "failed" && task.error.is_none() {
+            running.id = None;
+            if let Ok(polled) = self.request(&Outbound::new("tasks/get", &id), call).await {
+                task.error = read(&polled.body)?.error;
+            }
+        }
         loop {
             let (pause, outcome) = (task.pause(), task.outcome());
             if let Some(outcome) = outcome {

@@ -14,7 +14,7 @@ use super::call::{Acknowledgement, Call, TimeLimit};
 use super::connection::{Connection, Outbound};
 use crate::json::Object;
 use crate::tasks::Backoff;
-use crate::{Error, Json, Level, Result};
+use crate::{Error, ErrorCode, Json, Level, Result};
 
 /// How long connecting waits for the streams, so that an early notification is not missed.
 /// A server that is slow to open them holds up nothing more.
@@ -85,7 +85,9 @@ impl Connection {
             }
         } else if let Some(http) = self.transport.streamable() {
             let mut opened = Some(opened);
-            let refusal = http.listen(terms.headers.clone(), self, self.host(), || drop(opened.take())).await;
+            // A change made while the stream was down went unannounced.
+            let on_open = || opened.take().map_or_else(|| self.lists.invalidate_all(), drop);
+            let refusal = http.listen(terms.headers.clone(), self, self.host(), on_open).await;
             drop(opened);
             let call = Call::routine(&self.setup);
             if let Some(refusal) =
@@ -144,10 +146,15 @@ impl Connection {
             .await
             .ok_or_else(|| call.timed_out("subscriptions/listen", TimeLimit::Idle))?
             .ok();
-        acknowledged
+        let granted = acknowledged
             .borrow()
             .clone()
             .unwrap_or_else(|| Err(self.pending.closed().unwrap_or_else(super::connection::disconnected)))?;
+        if granted.is_object()
+            && granted.get("resourceSubscriptions").unwrap_or_default().elements().is_empty()
+        {
+            return Err(Error::new(ErrorCode::ServerError, "the server did not grant the subscription"));
+        }
         self.streams.lock().resources.insert(uri.to_owned(), stream);
         Ok(())
     }

@@ -31,6 +31,8 @@ pub(super) struct Terms {
     pub handshake: Handshake,
     /// The version and session headers, for every HTTP request.
     pub headers: HeaderMap,
+    /// The capabilities that our `initialize` declared; none in the stateless era.
+    pub declared: Json,
 }
 
 impl Terms {
@@ -63,7 +65,7 @@ impl Terms {
             instructions: instructions.and_then(|text| text.decode().ok()),
             transport,
         };
-        Self { handshake, headers }
+        Self { handshake, headers, declared: Json::empty_object() }
     }
 
     pub(super) fn revision(&self) -> Revision {

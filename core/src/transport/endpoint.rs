@@ -134,10 +134,14 @@ impl Endpoint {
         } else {
             (Outcome::Unknown, "lost the connection to")
         };
+        let proxy = network::proxy_variable(&self.url).filter(|_| error.is_connect());
+        let hint = proxy
+            .map(|name| format!(" ({name} is set, so the fault may be the proxy's)"))
+            .unwrap_or_default();
         let error = error.without_url();
         let causes = std::iter::successors(Some::<&dyn std::error::Error>(&error), |error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        outcome.mark(Error::new(ErrorCode::TransportError, format!("{what} {origin}: {cause}")))
+        outcome.mark(Error::new(ErrorCode::TransportError, format!("{what} {origin}: {cause}{hint}")))
     }
 
     pub(super) async fn read_body(&self, mut response: Response, limit: usize) -> Result<Bytes> {

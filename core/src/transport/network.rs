@@ -41,6 +41,13 @@ pub(crate) fn client_builder(url: &Url, ca_file: Option<&Path>) -> Result<reqwes
     Ok(if is_loopback(url) { builder.no_proxy() } else { builder })
 }
 
+/// The name of a proxy variable that may apply to `url`. `NO_PROXY` is not consulted.
+pub(super) fn proxy_variable(url: &Url) -> Option<String> {
+    let names = [url.scheme(), "all"].map(|scheme| format!("{scheme}_proxy"));
+    let mut spellings = names.into_iter().flat_map(|name| [name.to_uppercase(), name]);
+    spellings.find(|name| !is_loopback(url) && std::env::var_os(name).is_some_and(|value| !value.is_empty()))
+}
+
 pub(crate) fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
