@@ -1,13 +1,15 @@
 """Waiting for a condition. The limit only ends a test that has failed, so it is generous."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 T = TypeVar("T")
 
-PATIENCE = 60.0
+PATIENCE = float(os.environ.get("TEST_PATIENCE", 60))
+"""In seconds. Lower it to see failures sooner, raise it for a very slow machine."""
 _PAUSE = 0.01
 
 

@@ -90,7 +90,8 @@ class HttpExchange(Exchange):
     def write(self, data):
         if self.site.legacy and self.request["verb"] == "POST":
             if not self.started:
-                self.do_http(202)
+                # More steps may follow on this thread, so the connection must not be used again.
+                self.do_http(202, headers={"Connection": "close"})
             self.site.streams[self.session].write(data)
             return
         with self.writing:
