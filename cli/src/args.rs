@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueHint};
+use indusagi_mcp::tools::Format;
 
 const EXAMPLES: &str = "\
 One server can be given instead of a config: as a URL, or as a command after `--`.
@@ -29,8 +31,54 @@ struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Start the servers, and show how each one fared
+    Status(Target),
+    /// List the tools
+    Tools {
+        #[command(flatten)]
+        target: Target,
+        /// Print them as JSON to pass to this provider
+        #[arg(long, value_parser = PossibleValuesParser::new(Format::NAMES).try_map(|name| name.parse::<Format>()))]
+        format: Option<Format>,
+    },
+    /// List the resources and resource templates
+    Resources(Target),
+    /// List the prompts
+    Prompts(Target),
+    /// Call a tool
+    Call {
+        /// As `tools` lists it; the server's prefix may be left out if only one has such a tool
+        name: String,
+        /// One JSON object, key=value pairs, or - for JSON on stdin
+        arguments: Vec<String>,
+    },
+    /// Read a resource
+    Read {
+        /// As `resources` lists it, or one that fits a template
+        uri: String,
+        /// Write the exact text or bytes, with nothing escaped
+        #[arg(long)]
+        raw: bool,
+    },
+    /// Fill in a prompt
+    Prompt {
+        /// As `prompts` lists it
+        name: String,
+        /// One JSON object, key=value pairs, or - for JSON on stdin
+        arguments: Vec<String>,
+    },
     /// Show what was loaded, from which file, and each problem; starts nothing
     Config(Target),
+    /// Sign in to a server with OAuth, and keep the login for later commands
+    Login {
+        #[command(flatten)]
+        target: Target,
+        /// Only print the address to open
+        #[arg(long)]
+        no_browser: bool,
+    },
+    /// Forget the login to a server
+    Logout(Target),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

@@ -19,7 +19,7 @@ pub(crate) fn run(options: &Options, target: &Target) -> Outcome {
         report.entries.iter_mut().for_each(|entry| entry.options = None);
         output::print_json(&Json::of(&report))?;
     } else if report.files.is_empty() {
-        return Err(no_servers().into());
+        return Err(Failure::Misuse(no_servers()));
     } else {
         output::print(describe(&report))?;
     }

@@ -11,8 +11,10 @@ pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
-    /// Something to tell the user. The code `Misuse` means that the command line is at fault.
+    /// A tool or a server failed.
     Error(Error),
+    /// The command line is at fault.
+    Misuse(Error),
     /// The output already says what failed.
     Reported,
     /// A signal of this number ended the command, or would have.
@@ -21,19 +23,19 @@ pub(crate) enum Failure {
 
 impl Failure {
     pub(crate) fn misuse(message: impl Display) -> Self {
-        Self::Error(Error::new(ErrorCode::Misuse, message.to_string()))
+        Self::Misuse(Error::new(ErrorCode::Misuse, message.to_string()))
     }
 
     /// Tells the user, and returns the exit status.
     pub(crate) fn report(&self, json: bool) -> u8 {
         match self {
-            Self::Error(error) => {
+            Self::Error(error) | Self::Misuse(error) => {
                 if json {
                     say(output::json_text(&Json::of(error), false));
                 } else {
                     output::error(error);
                 }
-                if error.code() == ErrorCode::Misuse { 2 } else { 1 }
+                if matches!(self, Self::Misuse(_)) { 2 } else { 1 }
             }
             Self::Reported => 1,
             Self::Signal(number) => 128 + number,

@@ -1,14 +1,23 @@
 //! The `indusagi-mcp` command: a terminal in front of the core's config, pool and gateway.
 
 mod args;
+mod arguments;
+mod call;
 mod config;
+mod content;
+mod elicit;
 mod failure;
+mod list;
+mod login;
 mod output;
+mod screen;
 mod selection;
+mod session;
+mod status;
 
 use std::process::ExitCode;
 
-use crate::args::{Command, Options};
+use crate::args::{Command, Options, Target};
 use crate::failure::Outcome;
 
 fn main() -> ExitCode {
@@ -26,8 +35,26 @@ fn main() -> ExitCode {
 }
 
 async fn run(options: &Options, command: Command) -> Outcome {
+    let all = &Target::default();
     match command {
+        Command::Status(target) => session::run(options, &target, status::run).await,
+        Command::Tools { target, format } => {
+            session::run(options, &target, async |session| list::tools(session, format).await).await
+        }
+        Command::Resources(target) => session::run(options, &target, list::resources).await,
+        Command::Prompts(target) => session::run(options, &target, list::prompts).await,
+        Command::Call { name, arguments } => {
+            session::run(options, all, async |session| call::tool(session, &name, &arguments).await).await
+        }
+        Command::Read { uri, raw } => {
+            session::run(options, all, async |session| call::read(session, &uri, raw).await).await
+        }
+        Command::Prompt { name, arguments } => {
+            session::run(options, all, async |session| call::prompt(session, &name, &arguments).await).await
+        }
         Command::Config(target) => config::run(options, &target),
+        Command::Login { target, no_browser } => login::login(options, &target, !no_browser).await,
+        Command::Logout(target) => login::logout(options, &target).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut args::definition(), "indusagi-mcp", &mut script);

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use indusagi_mcp::auth::Store;
 use indusagi_mcp::config::{self, EntryState, Loader, Problem, Report, Severity};
 use indusagi_mcp::{ClientOptions, Error, ErrorCode, HttpConfig, ServerConfig, StdioConfig};
 
@@ -45,6 +46,9 @@ impl Selection {
         for server in &mut selection.servers {
             server.connect_timeout = options.timeout.or(server.connect_timeout);
             server.timeout = options.timeout.or(server.timeout);
+            if matches!(server.config, ServerConfig::Http(_)) {
+                server.oauth.get_or_insert_default().store.get_or_insert(Store::File);
+            }
         }
         Ok(selection)
     }
@@ -58,8 +62,7 @@ impl Selection {
         let mut unread: Vec<_> = selection.unread().collect();
         let fatal = selection.servers.is_empty().then(|| unread.pop().map_or_else(no_servers, Error::from));
         unread.into_iter().for_each(output::error);
-        fatal.map_or(Ok(()), Err)?;
-        Ok(selection)
+        fatal.map_or(Ok(selection), |error| Err(Failure::Misuse(error)))
     }
 
     /// The errors that no server in [`Self::servers`] will report.
@@ -100,7 +103,7 @@ fn require(report: &Report, name: &str) -> Outcome {
     let mut entries = report.entries.iter().filter(|entry| entry.name == name).peekable();
     if entries.peek().is_none() {
         if let Some(unread) = report.errors().find(|problem| problem.server.is_none()) {
-            return Err(Error::from(unread).into());
+            return Err(Failure::Misuse(unread.into()));
         }
         let near = suggest(name, report.entries.iter().map(|entry| entry.name.as_str()));
         let hint = if Path::new(name).is_file() { " To read a file, use --mcp." } else { &near };

@@ -177,7 +177,7 @@ fn stated_transport(fields: &mut Fields<'_>) -> Result<Option<Transport>, Flaw> 
 }
 
 fn stdio(fields: &mut Fields<'_>) -> Result<StdioConfig, Flaw> {
-    let command = fields.text("command")?;
+    let command = fields.text("command")?.map(|command| command.trim_matches(' ').to_owned());
     let args = fields.list("args")?.unwrap_or_default();
     let (written, cwd, env_file) = (fields.map("env")?, fields.path("cwd")?, fields.path("envFile")?);
     fields.expander.complete()?;

@@ -36,9 +36,11 @@ pub(super) fn read_text(path: &Path) -> Result<String, Flaw> {
         return Err(Flaw::new(format_args!("is larger than {} MiB", MAX_BYTES >> 20)));
     }
     match String::from_utf8(bytes) {
-        // UTF-16 with no byte order mark passes for UTF-8 but for its zeros.
-        Ok(text) if !text.contains('\0') => Ok(text.trim_start_matches('\u{feff}').to_owned()),
-        _ => Err(Flaw::new("is not UTF-8 text; save it again as UTF-8")),
+        Ok(text) if text.contains('\0') => {
+            Err(Flaw::new("has NUL bytes, as UTF-16 does; save it again as UTF-8"))
+        }
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Err(_) => Err(Flaw::new("is not UTF-8 text; save it again as UTF-8")),
     }
 }
 
@@ -84,7 +86,9 @@ fn explain(error: &ParseError) -> Flaw {
             r"a \u escape is not a whole character".to_owned()
         }
         ParseErrorKind::UnexpectedToken | ParseErrorKind::UnexpectedWord => {
-            "unexpected text; names and strings need straight double quotes".to_owned()
+            "this is not JSON; names and strings need straight double quotes, and nothing but comments \
+             may stand around the outer braces"
+                .to_owned()
         }
         other => other.to_string().to_lowercase(),
     };

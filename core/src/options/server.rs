@@ -114,7 +114,7 @@ impl SecretMap {
                 invalid(format!("the name of header {} has a character that HTTP forbids", index + 1))
             })?;
             let mut value = HeaderValue::try_from(value.trim()).map_err(|_| {
-                invalid(format!("the value of header {name} has a line break or control character"))
+                invalid(format!("the value of header {name} has a line break, or is not printable ASCII"))
             })?;
             value.set_sensitive(true);
             headers.try_insert(name, value).map_err(|error| invalid(error.to_string()))?;

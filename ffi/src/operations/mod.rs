@@ -3,6 +3,7 @@
 
 mod agent;
 mod client;
+mod config;
 mod interop;
 mod pool;
 mod request;
@@ -25,6 +26,7 @@ const PURE: &str = "function";
 
 /// Rows by the kind of their target. A kind may have several entries.
 const TABLE: &[(&str, &[Operation])] = &[
+    (PURE, config::FUNCTIONS),
     (PURE, schema::FUNCTIONS),
     (PURE, agent::FUNCTIONS),
     (PURE, interop::FUNCTIONS),

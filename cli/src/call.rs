@@ -1,0 +1,150 @@
+//! `call`, `read` and `prompt`: find the one server that has the thing, ask it, and print the answer.
+
+use indusagi_mcp::tools::{Catalog, Tool};
+use indusagi_mcp::{CallOptions, Client, ClientOptions, Error, ErrorCode};
+
+use crate::arguments::Arguments;
+use crate::content;
+use crate::failure::{Failure, Outcome, suggest};
+use crate::list::prompt_schema;
+use crate::output;
+use crate::session::Session;
+
+pub(crate) async fn tool(session: &Session<'_>, name: &str, words: &[String]) -> Outcome {
+    let arguments = Arguments::read(words).await?;
+    // A full name says which servers can have the tool, and the rest need not be waited for.
+    session.start(|server| could_name(server, name)).await;
+    let mut catalog = session.pool.tools().await;
+    let mut errors = Vec::new();
+    if catalog.get(name).is_none() {
+        session.start_all().await;
+        errors = session.survey(async |client| client.list_tools(&CallOptions::default()).await).await.errors;
+        catalog = session.pool.tools().await;
+    }
+    let found =
+        only(matching(&catalog, name), name, |tool| tool.name().to_owned(), "Use one of these names")?;
+    let Some(tool) = found else {
+        let near = suggest(name, catalog.iter().map(Tool::name));
+        return Err(not_found(ErrorCode::ToolNotFound, format!("no tool is named {name:?}.{near}"), errors));
+    };
+    let arguments = arguments.for_schema(&tool.definition().get("inputSchema").unwrap_or_default()).await?;
+    let options = with_progress();
+    let result = session
+        .screen
+        .waiting_for(tool.name(), session.pool.call_tool(tool.name(), arguments, &options))
+        .await?;
+    let failed = result.get("isError").is_some_and(|flag| flag.is_true());
+    match (session.options.json, failed) {
+        (true, _) => output::print_json(&result)?,
+        (false, true) => {
+            output::error(format_args!("{} failed: {}", tool.name(), content::tool_result(&result)))
+        }
+        (false, false) => output::print(content::tool_result(&result))?,
+    }
+    if failed { Err(Failure::Reported) } else { Ok(()) }
+}
+
+pub(crate) async fn read(session: &Session<'_>, uri: &str, raw: bool) -> Outcome {
+    session.start_all().await;
+    let options = with_progress();
+    let client = match &*session.pool.clients() {
+        // A server may have resources that it does not list.
+        [client] if session.selection.servers.len() == 1 => client.clone(),
+        _ => holder(session, uri).await?,
+    };
+    let result = session.screen.waiting_for(uri, client.read_resource(uri, &options)).await?;
+    let contents = result.get("contents").unwrap_or_default().elements();
+    if session.options.json {
+        output::print_json(&result)
+    } else if raw {
+        contents.iter().try_for_each(|one| output::write(&content::bytes(one)?))
+    } else {
+        contents.iter().try_for_each(|one| output::print(content::resource(one)))
+    }
+}
+
+pub(crate) async fn prompt(session: &Session<'_>, name: &str, words: &[String]) -> Outcome {
+    let arguments = Arguments::read(words).await?;
+    session.start_all().await;
+    let survey = session.survey(async |client| client.list_prompts(&CallOptions::default()).await).await;
+    let all =
+        || survey.answers.iter().flat_map(|(client, list)| list.iter().map(move |prompt| (client, prompt)));
+    let is_named =
+        |client: &Client, own: &str| own == name || format!("{}_{own}", namespace(client.options())) == name;
+    let found = all().filter(|(client, (own, _))| is_named(client, own)).collect();
+    let Some((client, (name, prompt))) = only(found, name, |(client, _)| client.name().to_owned(), CHOOSE)?
+    else {
+        let message =
+            format!("no prompt is named {name:?}.{}", suggest(name, all().map(|(_, (name, _))| name)));
+        return Err(not_found(ErrorCode::PromptNotFound, message, survey.errors));
+    };
+    let arguments = arguments.for_schema(&prompt_schema(prompt)).await?;
+    let result =
+        session.screen.waiting_for(name, client.get_prompt(name, arguments, &with_progress())).await?;
+    if session.options.json { output::print_json(&result) } else { output::print(content::messages(&result)) }
+}
+
+const CHOOSE: &str = "Choose one with --server";
+
+/// The server that lists the resource, or else the one with a template for it.
+async fn holder(session: &Session<'_>, uri: &str) -> Outcome<Client> {
+    let call = CallOptions::default();
+    let ask = async |client: &Client| {
+        tokio::try_join!(client.list_resources(&call), client.list_resource_templates(&call))
+    };
+    let survey = session.survey(ask).await;
+    let mut found: Vec<_> =
+        survey.answers.iter().filter(|(_, (listed, _))| listed.get(uri).is_some()).collect();
+    if found.is_empty() {
+        let fits = |(template, _): (&str, _)| uri.starts_with(template.split('{').next().unwrap_or(template));
+        found.extend(survey.answers.iter().filter(|(_, (_, templates))| templates.iter().any(fits)));
+    }
+    if let Some((client, _)) = only(found, uri, |(client, _)| client.name().to_owned(), CHOOSE)? {
+        return Ok(client.clone());
+    }
+    let near =
+        suggest(uri, survey.answers.iter().flat_map(|(_, (listed, _))| listed.iter().map(|(uri, _)| uri)));
+    let message = format!("no server lists {uri:?}; to ask one anyway, use --server.{near}");
+    Err(not_found(ErrorCode::ResourceNotFound, message, survey.errors))
+}
+
+fn namespace(server: &ClientOptions) -> &str {
+    server.namespace.as_ref().unwrap_or(&server.name)
+}
+
+/// Compares letters and digits only, since the rest may have been cleaned out of a tool's name.
+fn could_name(server: &ClientOptions, tool: &str) -> bool {
+    let letters = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
+    letters(tool).starts_with(&letters(namespace(server)))
+}
+
+/// The tool with that full name, or else all that their servers call so.
+fn matching<'a>(catalog: &'a Catalog, name: &str) -> Vec<&'a Tool> {
+    let by_own_name = || catalog.iter().filter(|tool| tool.original_name() == name).collect();
+    catalog.get(name).map_or_else(by_own_name, |tool| vec![tool])
+}
+
+fn only<T>(mut found: Vec<T>, name: &str, label: impl Fn(&T) -> String, remedy: &str) -> Outcome<Option<T>> {
+    if found.len() > 1 {
+        let labels = found.iter().map(label).collect::<Vec<_>>().join(", ");
+        return Err(Failure::misuse(format_args!("several servers have {name:?}. {remedy}: {labels}")));
+    }
+    Ok(found.pop())
+}
+
+/// If a server failed, the name may well be right, and that failure is the news.
+fn not_found(code: ErrorCode, message: String, mut errors: Vec<Error>) -> Failure {
+    match errors.pop() {
+        None => Failure::Misuse(Error::new(code, message)),
+        Some(last) => {
+            errors.iter().for_each(output::error);
+            Failure::Error(last)
+        }
+    }
+}
+
+fn with_progress() -> CallOptions {
+    let mut options = CallOptions::default();
+    options.progress = true;
+    options
+}

@@ -1,0 +1,113 @@
+//! `tools`, `resources` and `prompts`: what the servers offer. A failed server does not hide the others.
+
+use indusagi_mcp::json::Object;
+use indusagi_mcp::tools::Format;
+use indusagi_mcp::{CallOptions, Client, Json};
+
+use crate::failure::Outcome;
+use crate::output::{self, line, plain};
+use crate::session::Session;
+
+pub(crate) async fn tools(session: &Session<'_>, format: Option<Format>) -> Outcome {
+    session.start_all().await;
+    let survey = session.survey(async |client| client.list_tools(&CallOptions::default()).await).await;
+    let catalog = session.pool.tools().await;
+    if format.is_some() || session.options.json {
+        let offer = catalog.offer(format.unwrap_or_default());
+        output::print_json(&offer.tools)?;
+        match offer.losses.len() {
+            0 => {}
+            _ if session.options.verbose => offer.losses.iter().for_each(output::warning),
+            count => output::warning(format_args!(
+                "changes made to fit this format: {count}; --verbose lists them"
+            )),
+        }
+    } else {
+        let rows = catalog.iter().map(|tool| {
+            let schema = tool.definition().get("inputSchema").unwrap_or_default();
+            [line(tool.name()), signature(&schema), summary(tool.definition())]
+        });
+        show("tools", ["TOOL", "ARGUMENTS", "DESCRIPTION"], &rows.collect::<Vec<_>>())?;
+    }
+    session.verdict(&survey.errors)
+}
+
+pub(crate) async fn resources(session: &Session<'_>) -> Outcome {
+    session.start_all().await;
+    let call = CallOptions::default();
+    let ask = async |client: &Client| {
+        tokio::try_join!(client.list_resources(&call), client.list_resource_templates(&call))
+    };
+    let survey = session.survey(ask).await;
+    let items = survey.answers.iter().flat_map(|(client, (resources, templates))| {
+        resources.iter().chain(templates.iter()).map(move |(uri, item)| (client, uri, item))
+    });
+    if session.options.json {
+        output::print_json(&Json::array(items.map(|(client, _, item)| with_server(item, client))))?;
+    } else {
+        let rows = items.map(|(client, uri, item)| {
+            [line(uri), line(client.name()), line(&plain(item.get("mimeType"))), summary(item)]
+        });
+        show("resources", ["URI", "SERVER", "TYPE", "DESCRIPTION"], &rows.collect::<Vec<_>>())?;
+    }
+    session.verdict(&survey.errors)
+}
+
+pub(crate) async fn prompts(session: &Session<'_>) -> Outcome {
+    session.start_all().await;
+    let survey = session.survey(async |client| client.list_prompts(&CallOptions::default()).await).await;
+    let items = (survey.answers.iter())
+        .flat_map(|(client, prompts)| prompts.iter().map(move |(name, item)| (client, name, item)));
+    if session.options.json {
+        output::print_json(&Json::array(items.map(|(client, _, item)| with_server(item, client))))?;
+    } else {
+        let rows = items.map(|(client, name, item)| {
+            [line(name), line(client.name()), signature(&prompt_schema(item)), summary(item)]
+        });
+        show("prompts", ["PROMPT", "SERVER", "ARGUMENTS", "DESCRIPTION"], &rows.collect::<Vec<_>>())?;
+    }
+    session.verdict(&survey.errors)
+}
+
+/// A prompt's arguments as a schema, so that they are shown and read as a tool's are.
+pub(crate) fn prompt_schema(prompt: &Json) -> Json {
+    let (mut properties, mut required) = (Object::new(), Vec::new());
+    for argument in prompt.get("arguments").unwrap_or_default().elements() {
+        let name = plain(argument.get("name"));
+        properties = properties.raw(&name, &Json::from_static(r#"{"type":"string"}"#));
+        required.extend(argument.get("required").is_some_and(|flag| flag.is_true()).then_some(name));
+    }
+    Object::new()
+        .text("type", "object")
+        .raw("properties", &properties.finish())
+        .value("required", &required)
+        .finish()
+}
+
+fn show<const N: usize>(what: &str, headings: [&str; N], rows: &[[String; N]]) -> Outcome {
+    if rows.is_empty() {
+        output::say(format_args!("There are no {what}."));
+        return Ok(());
+    }
+    output::print(output::table(headings, rows))
+}
+
+fn with_server(item: &Json, client: &Client) -> Json {
+    Object::new().text("server", client.name()).extend(&Object::without(item, &["server"]).finish()).finish()
+}
+
+/// As in `path [head] [tail]`.
+fn signature(schema: &Json) -> String {
+    let required: Vec<String> = schema.get("required").unwrap_or_default().decode().unwrap_or_default();
+    let names = schema.get("properties").unwrap_or_default().members().into_iter();
+    let names = names.map(|(name, _)| if required.contains(&name) { name } else { format!("[{name}]") });
+    line(&names.collect::<Vec<_>>().join(" "))
+}
+
+/// The first sentence of the description; `--json` has all of it.
+fn summary(item: &Json) -> String {
+    let text = item.pick(["description", "title"]).map(plain).into_iter().find(|text| !text.is_empty());
+    let text = text.unwrap_or_default();
+    let first_line = text.trim().lines().next().unwrap_or_default();
+    line(first_line.split_inclusive(". ").next().unwrap_or_default().trim_end())
+}

@@ -1,0 +1,93 @@
+//! `login` and `logout`: OAuth, into the file store that the other commands read.
+
+use std::io::{self, BufRead, IsTerminal, Read};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use indusagi_mcp::json::Object;
+use indusagi_mcp::{ClientOptions, Handler, Json, Request, Result, ServerConfig, Source, auth};
+
+use crate::args::{Options, Target};
+use crate::failure::{Failure, Outcome};
+use crate::output::{self, line, plain, say};
+use crate::selection::Selection;
+use crate::session::until_signal;
+
+const LONGEST_PASTE: u64 = 64 << 10;
+
+pub(crate) async fn login(options: &Options, target: &Target, open_browser: bool) -> Outcome {
+    let server = the_server(options, target)?;
+    until_signal(async { Ok(auth::sign_in(&server, Arc::new(Person { open_browser })).await?) }).await?;
+    tell(options, &server, "signedIn", true, "Signed in to")
+}
+
+pub(crate) async fn logout(options: &Options, target: &Target) -> Outcome {
+    let server = the_server(options, target)?;
+    let removed = auth::sign_out(&server).await?;
+    tell(options, &server, "removed", removed, if removed { "Signed out of" } else { "Was not signed in to" })
+}
+
+fn tell(options: &Options, server: &ClientOptions, key: &str, value: bool, text: &str) -> Outcome {
+    if options.json {
+        output::print_json(&Object::new().text("server", &server.name).value(key, &value).finish())
+    } else {
+        output::print(format_args!("{text} {}.", line(&server.name)))
+    }
+}
+
+fn the_server(options: &Options, target: &Target) -> Outcome<ClientOptions> {
+    let mut servers = Selection::usable(options, target)?.servers;
+    if servers.len() > 1 {
+        servers.retain(|server| matches!(server.config, ServerConfig::Http(_)));
+    }
+    match &*servers {
+        [] | [ClientOptions { config: ServerConfig::Stdio(_), .. }] => {
+            Err(Failure::misuse("only a server with a url can be signed in to"))
+        }
+        [server] => Ok(server.clone()),
+        _ => {
+            let names: Vec<_> = servers.iter().map(|server| server.name.as_str()).collect();
+            Err(Failure::misuse(format_args!("name the server: {}", names.join(", "))))
+        }
+    }
+}
+
+struct Person {
+    open_browser: bool,
+}
+
+impl Handler for Person {
+    /// The core listens for the redirect meanwhile, and withdraws the request if that comes first.
+    fn answer(&self, from: &Source, request: Request) -> BoxFuture<'static, Result<Json>> {
+        let url = plain(request.params.get("url"));
+        say(format_args!("To sign in to {}, open this address:\n\n  {}\n", line(&from.name), line(&url)));
+        if self.open_browser {
+            open(&url);
+        }
+        say("If the browser is on another machine, paste the address that it ends up at here.");
+        Box::pin(async { Ok(Json::of(&tokio::task::spawn_blocking(pasted).await.ok().flatten())) })
+    }
+}
+
+/// `None` at the end of input, which leaves the redirect to the listener.
+fn pasted() -> Option<String> {
+    let lines = io::stdin().lock().take(LONGEST_PASTE).lines().map_while(io::Result::ok);
+    lines.map(|line| line.trim().to_owned()).find(|line| !line.is_empty())
+}
+
+/// The address is on the screen, so a browser that will not start is no failure.
+fn open(url: &str) {
+    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let chosen = std::env::var_os("BROWSER").filter(|browser| !browser.is_empty());
+    let Some(browser) = chosen.or_else(|| io::stderr().is_terminal().then(|| usual.into())) else { return };
+    // The address comes from the server, and another scheme could start any program.
+    if url.starts_with("https://") || url.starts_with("http://") {
+        let _ = Command::new(browser)
+            .arg(url)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+    }
+}

@@ -1,0 +1,104 @@
+//! The servers of one command, from their start until the last has gone, whatever ends the command.
+
+use std::io;
+use std::sync::Arc;
+
+use futures_util::future::{join_all, select_all};
+use indusagi_mcp::tools::AllowList;
+use indusagi_mcp::{Client, ClientOptions, Error, Pool, PoolOptions, RequestKind, Result};
+use tokio::signal::unix::SignalKind;
+
+use crate::args::{Options, Target};
+use crate::failure::{Failure, Outcome};
+use crate::output;
+use crate::screen::Screen;
+use crate::selection::Selection;
+
+pub(crate) struct Session<'a> {
+    pub(crate) options: &'a Options,
+    pub(crate) selection: Selection,
+    pub(crate) pool: Pool,
+    pub(crate) screen: Arc<Screen>,
+}
+
+/// What each server answered, and the errors of those that did not.
+pub(crate) struct Survey<T> {
+    pub(crate) answers: Vec<(Client, T)>,
+    pub(crate) errors: Vec<Error>,
+}
+
+/// Runs `command`, which starts the servers that it needs, and then stops them.
+/// A signal drops the command, which cancels its call; a second one does not wait for the servers.
+pub(crate) async fn run(
+    options: &Options,
+    target: &Target,
+    command: impl AsyncFnOnce(&Session<'_>) -> Outcome,
+) -> Outcome {
+    let selection = Selection::usable(options, target)?;
+    let mut defaults = PoolOptions::default();
+    defaults.handles = vec![RequestKind::Elicitation, RequestKind::UrlElicitation];
+    defaults.handles.extend(options.verbose.then_some(RequestKind::Log));
+    let (pool, screen) = (Pool::new(defaults), Arc::new(Screen::new(options.verbose)));
+    pool.set_handler(screen.clone());
+    if !options.tools.is_empty() {
+        pool.restrict_tools(AllowList::new(&options.tools));
+    }
+    let session = Session { options, selection, pool, screen };
+    let outcome = until_signal(command(&session)).await;
+    session.screen.clear();
+    let stopped = until_signal(async {
+        session.pool.disconnect_all().await;
+        Ok(())
+    });
+    outcome.and(stopped.await)
+}
+
+/// Gives `work` up when the process is interrupted, terminated or hung up on.
+pub(crate) async fn until_signal<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    let mut signals = kinds.into_iter().map(tokio::signal::unix::signal).collect::<io::Result<Vec<_>>>()?;
+    tokio::select! {
+        outcome = work => outcome,
+        (_, index, _) = select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => {
+            Err(Failure::Signal(kinds[index].as_raw_value() as u8))
+        }
+    }
+}
+
+impl Session<'_> {
+    pub(crate) async fn start_all(&self) {
+        self.start(|_| true).await;
+    }
+
+    /// Starts those of the chosen servers that have not been tried yet.
+    pub(crate) async fn start(&self, chosen: impl Fn(&ClientOptions) -> bool) {
+        let tried = self.pool.members();
+        let new = self.selection.servers.iter().filter(|server| chosen(server));
+        let new = new.filter(|server| tried.iter().all(|client| client.name() != server.name));
+        join_all(new.map(|server| self.pool.add_server(server.clone()))).await;
+    }
+
+    /// Asks every server that was started, all at once.
+    pub(crate) async fn survey<T>(&self, ask: impl AsyncFn(&Client) -> Result<T>) -> Survey<T> {
+        let clients = self.pool.clients();
+        let answers = join_all(clients.iter().map(|client| ask(client))).await;
+        let mut survey = Survey { answers: Vec::new(), errors: self.pool.failures().into_values().collect() };
+        for (client, answer) in clients.into_iter().zip(answers) {
+            match answer {
+                Ok(answer) => survey.answers.push((client, answer)),
+                Err(error) => survey.errors.push(error.context(format_args!("server {:?}", client.name()))),
+            }
+        }
+        survey
+    }
+
+    /// Reports the errors, and fails if there were any, or if a config file could not be read.
+    pub(crate) fn verdict(&self, errors: &[Error]) -> Outcome {
+        errors.iter().for_each(output::error);
+        if errors.is_empty() && self.selection.unread().next().is_none() {
+            Ok(())
+        } else {
+            Err(Failure::Reported)
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Config files: loading, saving, and where they live.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use indusagi_mcp::config::{self, Loader, Report};
+
+use super::{Call, Operation, Started, done, row, value};
+use crate::{Error, ErrorCode, Json, Result};
+
+pub(super) const FUNCTIONS: &[Operation] = &[
+    row("loadMCPConfig", "{path?, inputs?}", "[client options]", |call| value(&load(call)?.servers())),
+    row("inspectMCPConfig", "{path?, inputs?}", "{files, entries, problems}", |call| value(&load(call)?)),
+    row("saveConfig", "{path, config}", "null", |call| save(call, &call.param::<PathBuf>("path")?)),
+    row("saveUserConfig", "{config}", "null", |call| save(call, &config::user_path()?)),
+    row("saveProjectConfig", "{config, cwd?}", "null", |call| {
+        save(call, &config::project_path(project(call)?))
+    }),
+    row("getUserConfigPath", "{}", "path", |_| path(&config::user_path()?)),
+    row("getProjectConfigPath", "{cwd?}", "path", |call| path(&config::project_path(project(call)?))),
+    row("ensureUserConfigDir", "{}", "path", |_| path(&config::ensure_user_dir()?)),
+    row("ensureProjectConfigDir", "{cwd?}", "path", |call| {
+        path(&config::ensure_project_dir(project(call)?)?)
+    }),
+    row("createDefaultConfig", "{}", "config", |_| done(config::DEFAULT)),
+    row("exampleConfig", "{}", "config", |_| done(config::EXAMPLE)),
+];
+
+fn load(call: &Call<'_>) -> Result<Report> {
+    let inputs: Option<HashMap<String, String>> = call.param("inputs")?;
+    let path: Option<PathBuf> = call.param("path")?;
+    Ok(Loader::default().inputs(inputs.unwrap_or_default()).load(path.unwrap_or_default()))
+}
+
+fn save(call: &Call<'_>, path: &Path) -> Result<Started> {
+    config::save(path, &call.params.get("config").unwrap_or_default())?;
+    done(Json::null())
+}
+
+fn project(call: &Call<'_>) -> Result<PathBuf> {
+    let given = call.param::<Option<PathBuf>>("cwd")?.filter(|cwd| !cwd.as_os_str().is_empty());
+    given.map_or_else(std::env::current_dir, Ok).map_err(|error| {
+        Error::new(ErrorCode::ConfigError, format!("the working directory cannot be used: {error}"))
+    })
+}
+
+fn path(path: &Path) -> Result<Started> {
+    let not_text = || Error::new(ErrorCode::ConfigError, format!("the path {} is not UTF-8", path.display()));
+    value(&path.to_str().ok_or_else(not_text)?)
+}
