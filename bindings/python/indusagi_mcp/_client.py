@@ -1,0 +1,110 @@
+"""The asyncio client."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, Unpack
+
+from ._client_base import ClientBase, prompt_params
+from ._handlers import with_options
+from ._options import MCPCallOptions
+from ._protocol import (
+    MCPPrompt,
+    MCPResource,
+    MCPResourceTemplate,
+    MCPRoot,
+    MCPToolCallResult,
+    MCPToolDefinition,
+    read_all,
+    read_result,
+)
+
+
+class MCPClient(ClientBase):
+    """A client of one server. It belongs to no task or loop, and stops its server when it is collected.
+
+    Every request takes the keywords of `MCPCallOptions`. Cancelling the task cancels the request.
+    """
+
+    async def __aenter__(self) -> Self:
+        await self.connect()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.disconnect()
+
+    async def connect(self) -> None:
+        """Connects, unless it is connected. Concurrent calls share one attempt."""
+        await self._handle.call("connect")
+
+    async def disconnect(self) -> None:
+        """Stops the server or ends the session, and waits until that is done. Safe at any time."""
+        await self._handle.call("disconnect")
+
+    async def listTools(self, **options: Unpack[MCPCallOptions]) -> list[MCPToolDefinition]:
+        """Every tool that the options let through."""
+        return read_all(MCPToolDefinition, await self._ask("listTools", {}, options))
+
+    async def callTool(
+        self, name: str, args: Mapping[str, Any] | None = None, **options: Unpack[MCPCallOptions]
+    ) -> MCPToolCallResult:
+        """Calls a tool. A failure that the tool reports is returned with `isError`, not raised."""
+        params = {"name": name, "arguments": args}
+        return read_result(
+            await (
+                self._ask("callTool", params, options) if options else self._handle.call("callTool", params)
+            )
+        )
+
+    async def listResources(self, **options: Unpack[MCPCallOptions]) -> list[MCPResource]:
+        """Every resource; none if the server offers none."""
+        return read_all(MCPResource, await self._ask("listResources", {}, options))
+
+    async def listResourceTemplates(self, **options: Unpack[MCPCallOptions]) -> list[MCPResourceTemplate]:
+        """Every resource template."""
+        return read_all(MCPResourceTemplate, await self._ask("listResourceTemplates", {}, options))
+
+    async def readResource(self, uri: str, **options: Unpack[MCPCallOptions]) -> Any:
+        """The server's result: `{"contents": [...]}`."""
+        return await self._ask("readResource", {"uri": uri}, options)
+
+    async def subscribeResource(self, uri: str, **options: Unpack[MCPCallOptions]) -> None:
+        """Asks for updates to a resource, also after a reconnect."""
+        await self._ask("subscribeResource", {"uri": uri}, options)
+
+    async def unsubscribeResource(self, uri: str, **options: Unpack[MCPCallOptions]) -> None:
+        """Ends a subscription."""
+        await self._ask("unsubscribeResource", {"uri": uri}, options)
+
+    async def listPrompts(self, **options: Unpack[MCPCallOptions]) -> list[MCPPrompt]:
+        """Every prompt; none if the server offers none."""
+        return read_all(MCPPrompt, await self._ask("listPrompts", {}, options))
+
+    async def getPrompt(
+        self, name: str, args: Mapping[str, Any] | None = None, **options: Unpack[MCPCallOptions]
+    ) -> Any:
+        """The server's result: `{"messages": [...]}`. Argument values go through `str()`."""
+        return await self._ask("getPrompt", prompt_params(name, args), options)
+
+    async def complete(
+        self,
+        ref: Mapping[str, Any],
+        argument: Mapping[str, str],
+        context: Mapping[str, Any] | None = None,
+        **options: Unpack[MCPCallOptions],
+    ) -> Any:
+        """Suggests values for `argument`, which is `{name, value}`: `{"completion": {"values": [...]}}`."""
+        return await self._ask("complete", {"ref": ref, "argument": argument, "context": context}, options)
+
+    async def request(
+        self, method: str, params: Mapping[str, Any] | None = None, **options: Unpack[MCPCallOptions]
+    ) -> Any:
+        """Sends any request, as for an extension, and returns the server's result."""
+        return await self._ask("request", {"method": method, "params": params}, options)
+
+    async def setRoots(self, roots: Sequence[MCPRoot]) -> None:
+        """Replaces the roots, and tells the server."""
+        await self._handle.call("setRoots", {"roots": roots})
+
+    async def _ask(self, operation: str, params: dict[str, Any], options: MCPCallOptions) -> Any:
+        return await self._handle.call(operation, *with_options(params, options))

@@ -1,0 +1,118 @@
+"""What the async and the blocking client share: everything that does not wait."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Self
+
+from ._calls import Handle
+from ._handlers import Handlers, declared, split
+from ._options import MCPClientOptions, MCPConnectionOptions, ServerEntry, as_options
+from ._protocol import (
+    MCPElicitationHandler,
+    MCPEventHandler,
+    MCPProgressHandler,
+    MCPRoot,
+    MCPSamplingHandler,
+    read_all,
+)
+
+
+class ClientBase:
+    def __init__(self, options: ServerEntry) -> None:
+        options = as_options(options)
+        data, callbacks = split(options)
+        handlers = Handlers(callbacks)
+        self._bind(options, Handle.create("client", data, handlers), handlers)
+
+    def _bind(
+        self, options: MCPClientOptions | MCPConnectionOptions, handle: Handle, handlers: Handlers
+    ) -> Self:
+        self.options = options
+        self.serverName = options.name
+        self.config = options.config
+        self.timeout = 60000 if options.timeout is None else options.timeout
+        self._handle = handle
+        self._handlers = handlers
+        return self
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.serverName!r}>"
+
+    @property
+    def connected(self) -> bool:
+        """Whether calls can be made."""
+        return self._handle.now("isConnected") is True
+
+    @property
+    def state(self) -> Literal["idle", "connecting", "ready", "reconnecting", "closed", "faulted"]:
+        """Where it stands with its server."""
+        return self._handle.now("getState")["state"]  # type: ignore[no-any-return]
+
+    @property
+    def protocolVersion(self) -> str | None:
+        """The revision in use, while connected."""
+        return self._agreed().get("protocolVersion")
+
+    @property
+    def serverInfo(self) -> dict[str, Any] | None:
+        """The server's own `{name, version}`, while connected."""
+        return self._agreed().get("serverInfo")
+
+    @property
+    def capabilities(self) -> dict[str, Any] | None:
+        """What the server offers, while connected."""
+        return self._agreed().get("capabilities")
+
+    @property
+    def instructions(self) -> str | None:
+        """The server's advice to a model, if it gave any."""
+        return self._agreed().get("instructions")
+
+    @property
+    def roots(self) -> list[MCPRoot]:
+        """The roots on offer."""
+        return read_all(MCPRoot, self._handle.now("getRoots"))
+
+    def setResourceUpdatedHandler(self, handler: Callable[[Mapping[str, Any]], object]) -> None:
+        """`handler` gets `{"uri": ...}` when a subscribed resource changes."""
+        self._set("resourceUpdated", handler)
+
+    def setToolListChangedHandler(self, handler: Callable[[], object]) -> None:
+        """`handler` runs when the server's tools change."""
+        self._set("toolListChanged", handler)
+
+    def setResourceListChangedHandler(self, handler: Callable[[], object]) -> None:
+        """`handler` runs when the server's resources change."""
+        self._set("resourceListChanged", handler)
+
+    def setPromptListChangedHandler(self, handler: Callable[[], object]) -> None:
+        """`handler` runs when the server's prompts change."""
+        self._set("promptListChanged", handler)
+
+    def setElicitationHandler(self, handler: MCPElicitationHandler) -> None:
+        """`handler` answers the server's questions for the user. Set it before `connect()`."""
+        self._set("elicitation", handler)
+
+    def setSamplingHandler(self, handler: MCPSamplingHandler) -> None:
+        """`handler` answers the server's requests for a model's reply. Set it before `connect()`."""
+        self._set("sampling", handler)
+
+    def setProgressHandler(self, handler: MCPProgressHandler) -> None:
+        """`handler` gets the progress of every call."""
+        self._set("progress", handler)
+
+    def setEventHandler(self, handler: MCPEventHandler) -> None:
+        """`handler` gets every notification as `{type, serverName, params}`, `stateChanged` included."""
+        self._set("event", handler)
+
+    def _agreed(self) -> dict[str, Any]:
+        return dict(self._handle.now("getState"))
+
+    def _set(self, kind: str, handler: Callable[..., object]) -> None:
+        self._handlers.callbacks[kind] = handler
+        self._handle.now("handle", {"handles": declared({kind: handler})})
+
+
+def prompt_params(name: str, args: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {"name": name, "arguments": {key: str(value) for key, value in (args or {}).items()}}

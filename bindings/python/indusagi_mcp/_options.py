@@ -1,0 +1,190 @@
+"""What a caller may say about a server, a pool and a call. Times are milliseconds.
+
+Where a class has several bases, they are listed so that the facade's own fields come first.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
+
+from ._json import fields_of
+from ._protocol import (
+    MCPElicitationHandler,
+    MCPEventHandler,
+    MCPLoggingLevel,
+    MCPLogHandler,
+    MCPProgressHandler,
+    MCPRoot,
+    MCPSamplingHandler,
+    MCPToolDefinition,
+)
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Hook: TypeAlias = Callable[[dict[str, Any]], object]
+
+
+@dataclass(frozen=True)
+class StdioServerConfig:
+    """A server that runs as a child process. No shell is involved."""
+
+    command: str
+    args: Sequence[_Path] | None = field(default=None, repr=False)
+    env: Mapping[str, str] | None = field(default=None, repr=False)
+    cwd: _Path | None = None
+    inheritEnv: bool | None = None
+
+
+@dataclass(frozen=True)
+class HttpServerConfig:
+    """A server at a URL. `fetch` is ignored. Its `repr` hides the URL, which often holds a key."""
+
+    url: str = field(repr=False)
+    headers: Mapping[str, str] | None = field(default=None, repr=False)
+    fetch: object = field(default=None, repr=False)
+    transport: Literal["auto", "http", "sse", "sse-first"] | None = None
+    caFile: _Path | None = None
+
+
+MCPServerConfig: TypeAlias = StdioServerConfig | HttpServerConfig
+
+
+class MCPToolPolicy(TypedDict, total=False):
+    """Which tools may be called. `approve` gets `{serverName, toolName, arguments, tool}`; `True` allows."""
+
+    exclude: Sequence[str]
+    readOnly: bool
+    approve: _Hook
+
+
+class MCPToolHooks(TypedDict, total=False):
+    """`beforeCall` may return `{"arguments": ...}` to replace them, and `afterCall` `{"result": ...}`."""
+
+    beforeCall: _Hook
+    afterCall: _Hook
+
+
+class MCPCallOptions(TypedDict, total=False):
+    """The keyword arguments of any request."""
+
+    timeout: float | None
+    maxTotalTimeout: float | None
+    headers: Mapping[str, str] | None
+    meta: Mapping[str, Any] | None
+    onProgress: MCPProgressHandler | None
+
+
+_part = dataclass(frozen=True, init=False, repr=False, eq=False)
+
+
+@_part
+class _Connection:
+    name: str
+    config: MCPServerConfig | Mapping[str, Any] = field(repr=False)
+    timeout: float | None = None
+
+
+@_part
+class _Observers:
+    logger: MCPLogHandler | None = None
+    enableServerLogs: bool | None = None
+    enableProgressTracking: bool | None = None
+    roots: Sequence[MCPRoot] | None = None
+
+
+@_part
+class _Defaults:
+    """What a pool can set for all of its servers, beside `logger` and `roots`."""
+
+    reconnect: bool | None = None
+    inheritEnv: bool | None = None
+    quiet: bool | None = None
+    onElicitation: MCPElicitationHandler | None = None
+    onSampling: MCPSamplingHandler | None = None
+    onProgress: MCPProgressHandler | None = None
+    onEvent: MCPEventHandler | None = None
+    handles: Sequence[Literal["urlElicitation", "samplingTools"]] | None = None
+
+
+@_part
+class _Entry(_Defaults, _Observers, _Connection):
+    connectTimeout: float | None = None
+    maxTotalTimeout: float | None = None
+    protocolVersion: str | None = None
+    logLevel: MCPLoggingLevel | None = None
+    clientInfo: Mapping[str, Any] | None = None
+    validateOutput: bool | None = None
+    limits: Mapping[str, int] | None = None
+    toolOutput: Literal["preview", "full"] | None = None
+    namespace: str | None = None
+    displayName: str | None = None
+    tools: Sequence[str | MCPToolDefinition | Mapping[str, Any]] | None = None
+    metadata: Any = None
+    policy: MCPToolPolicy | None = None
+    hooks: MCPToolHooks | None = None
+    oauth: Mapping[str, Any] | bool | None = None
+
+    def __repr__(self) -> str:
+        config = self.config if isinstance(self.config, MCPServerConfig) else ...
+        return f"{type(self).__name__}(name={self.name!r}, config={config!r}, timeout={self.timeout!r})"
+
+
+@dataclass(frozen=True, repr=False)
+class MCPConnectionOptions(_Entry):
+    """One server: its name, how it is reached, and any option of `MCPClientOptions`."""
+
+
+@dataclass(frozen=True, repr=False)
+class MCPClientOptions(_Entry):
+    """Everything about one server. Only `name` and `config` are needed."""
+
+
+@dataclass(frozen=True)
+class BaseServerOptions:
+    """The options of a client that do not say which server it is for."""
+
+    logger: MCPLogHandler | None = None
+    timeout: float | None = None
+    enableServerLogs: bool | None = None
+    enableProgressTracking: bool | None = None
+    roots: Sequence[MCPRoot] | None = None
+
+
+ServerEntry: TypeAlias = MCPClientOptions | MCPConnectionOptions | Mapping[str, Any]
+
+
+@_part
+class _Servers:
+    servers: Sequence[ServerEntry] = field(repr=False)
+    logger: MCPLogHandler | None = None
+    roots: Sequence[MCPRoot] | None = None
+
+
+@dataclass(frozen=True)
+class MCPClientPoolOptions(_Defaults, _Servers):
+    """A pool's servers, and defaults for all of them."""
+
+
+_Options = TypeVar("_Options")
+
+
+def build(kind: type[_Options], given: Mapping[str, Any]) -> _Options:
+    """One of the classes above from a mapping, whose unknown keys are ignored."""
+    known = vars(kind)["__dataclass_fields__"]
+    return kind(**{name: value for name, value in given.items() if name in known})
+
+
+def as_options(entry: object) -> MCPClientOptions | MCPConnectionOptions:
+    """Options as they are, or made from a mapping: a caller's, or one from the core."""
+    if isinstance(entry, MCPClientOptions | MCPConnectionOptions):
+        return entry
+    given = fields_of(entry)
+    config = given.get("config") or given.get("transport") or {}
+    if isinstance(config, Mapping) and "kind" not in config:
+        if config.get("command"):
+            config = build(StdioServerConfig, config)
+        elif config.get("url"):
+            config = build(HttpServerConfig, config)
+    return build(MCPConnectionOptions, {"name": "", **given, "config": config})

@@ -1,0 +1,65 @@
+"""The asyncio pool."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Self
+
+from ._client import MCPClient
+from ._options import ServerEntry
+from ._pool_base import PoolBase, by_server
+from ._protocol import MCPPrompt, MCPResource, MCPServerStatus, MCPToolDefinition, read_all
+
+
+class MCPClientPool(PoolBase[MCPClient]):
+    """Clients of several servers, of which any may fail without harm to the rest."""
+
+    _client_class = MCPClient
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.connectAll()
+        except BaseException:
+            await self.disconnectAll()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.disconnectAll()
+
+    async def connectAll(self) -> None:
+        """Connects all servers in parallel. One that fails is logged and skipped; see `getFailures`."""
+        await self._handle.call("connectAll")
+
+    async def disconnectAll(self) -> None:
+        """Stops every server, waits until all have gone, and empties the pool."""
+        await self._handle.call("disconnectAll")
+
+    async def reload(self, servers: Sequence[ServerEntry] | None = None) -> None:
+        """Restarts the configured servers. Given a new list, touches only the servers that changed."""
+        await self._handle.call("reload", self._reload_params(servers))
+
+    async def addServer(self, config: ServerEntry) -> bool:
+        """Adds and connects a server. False if its name is taken or connecting fails."""
+        return await self._handle.call("addServer", self._add_params(config)) is True
+
+    async def removeServer(self, name: str) -> bool:
+        """Stops a server. False if the pool has none by that name."""
+        self._clients.pop(name, None)
+        return await self._handle.call("removeServer", {"name": name}) is True
+
+    async def getStatus(self) -> list[MCPServerStatus]:
+        """The state and counts of each server that connected."""
+        return read_all(MCPServerStatus, await self._handle.call("getStatus"))
+
+    async def listAllTools(self) -> dict[str, list[MCPToolDefinition]]:
+        """Each connected server's tools. A listing that fails counts as empty."""
+        return by_server(MCPToolDefinition, await self._handle.call("listAllTools"))
+
+    async def listAllResources(self) -> dict[str, list[MCPResource]]:
+        """Each connected server's resources."""
+        return by_server(MCPResource, await self._handle.call("listAllResources"))
+
+    async def listAllPrompts(self) -> dict[str, list[MCPPrompt]]:
+        """Each connected server's prompts."""
+        return by_server(MCPPrompt, await self._handle.call("listAllPrompts"))

@@ -1,0 +1,200 @@
+"""The shapes that MCP puts on the wire. A field named `meta` is the protocol's `_meta`."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+MCPContentBlock: TypeAlias = dict[str, Any]
+MCPLoggingLevel: TypeAlias = Literal[
+    "debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"
+]
+
+
+@dataclass(frozen=True)
+class MCPToolDefinition:
+    """A tool, as its server describes it. `annotations` are as trustworthy as the server is."""
+
+    name: str
+    inputSchema: Mapping[str, Any]
+    description: str | None = None
+    outputSchema: Mapping[str, Any] | None = None
+    title: str | None = None
+    annotations: Mapping[str, Any] | None = None
+    icons: Sequence[Mapping[str, Any]] | None = None
+    meta: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class MCPToolCallRequest:
+    """A tool's name and the arguments for it."""
+
+    name: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class MCPToolCallResult:
+    """What a tool returned. A failure that the tool itself reports has `isError`, and is not raised."""
+
+    content: Sequence[MCPContentBlock]
+    isError: bool = False
+    structuredContent: Any = None
+    meta: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class MCPResource:
+    """Something that a server lets clients read."""
+
+    uri: str
+    name: str | None = None
+    mimeType: str | None = None
+    description: str | None = None
+    title: str | None = None
+    size: int | None = None
+    annotations: Mapping[str, Any] | None = None
+    meta: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class MCPResourceTemplate:
+    """A family of resources, named by an RFC 6570 template."""
+
+    uriTemplate: str
+    name: str | None = None
+    mimeType: str | None = None
+    description: str | None = None
+    title: str | None = None
+    annotations: Mapping[str, Any] | None = None
+    meta: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class MCPPrompt:
+    """A prompt that a server offers. Each argument has a `name`, and maybe `description` and `required`."""
+
+    name: str
+    description: str | None = None
+    arguments: Sequence[Mapping[str, Any]] | None = None
+    title: str | None = None
+    meta: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class MCPInitializeResult:
+    """What a server and a client agreed on."""
+
+    protocolVersion: str
+    serverInfo: Mapping[str, Any]
+    capabilities: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class MCPClientState:
+    """A snapshot of a client and what its server offers."""
+
+    connected: bool
+    serverName: str
+    tools: Sequence[MCPToolDefinition]
+    resources: Sequence[MCPResource]
+    prompts: Sequence[MCPPrompt]
+
+
+@dataclass(frozen=True)
+class MCPServerStatus:
+    """One server of a pool. A count is `None` if it is not connected or that listing failed."""
+
+    name: str
+    connected: bool
+    toolCount: int | None = None
+    resourceCount: int | None = None
+    promptCount: int | None = None
+
+
+@dataclass(frozen=True)
+class MCPRoot:
+    """A folder or file that a server may work in."""
+
+    uri: str
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class MCPLogMessage:
+    """A message from the client or from its server."""
+
+    level: MCPLoggingLevel
+    message: str
+    timestamp: datetime
+    serverName: str
+    details: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class MCPProgressNotification:
+    """How far a request has come."""
+
+    progressToken: str | int
+    progress: float
+    total: float | None = None
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class MCPElicitRequest:
+    """A server's question for the user: a form, or in `url` mode a page to visit."""
+
+    message: str
+    requestedSchema: Mapping[str, Any]
+    mode: Literal["form", "url"] | None = None
+    url: str | None = None
+    serverName: str | None = None
+
+
+@dataclass(frozen=True)
+class MCPElicitResult:
+    """The user's answer. Fields left out of `content` take the form's defaults."""
+
+    action: Literal["accept", "decline", "cancel"]
+    content: Mapping[str, Any] | None = None
+
+
+MCPLogHandler: TypeAlias = Callable[[MCPLogMessage], object]
+MCPProgressHandler: TypeAlias = Callable[[MCPProgressNotification], object]
+_Elicited: TypeAlias = MCPElicitResult | Mapping[str, Any]
+MCPElicitationHandler: TypeAlias = Callable[[MCPElicitRequest], Awaitable[_Elicited] | _Elicited]
+MCPSamplingHandler: TypeAlias = Callable[[dict[str, Any]], Awaitable[Mapping[str, Any]] | Mapping[str, Any]]
+MCPEventHandler: TypeAlias = Callable[[dict[str, Any]], object]
+
+_Record = TypeVar("_Record")
+
+
+def read(kind: type[_Record], wire: Mapping[str, Any]) -> _Record:
+    """One of the dataclasses above. What the server left out, and an empty description, are `None`."""
+    record = object.__new__(kind)
+    fields = record.__dict__
+    for name in kind.__annotations__:
+        fields[name] = wire.get("_meta" if name == "meta" else name)
+    if fields.get("description") == "":
+        fields["description"] = None
+    return record
+
+
+def read_all(kind: type[_Record], wire: list[Mapping[str, Any]]) -> list[_Record]:
+    return [read(kind, item) for item in wire]
+
+
+def read_result(wire: dict[str, Any]) -> MCPToolCallResult:
+    # A frozen dataclass's own __init__ takes three times as long, and this runs on every call.
+    result = object.__new__(MCPToolCallResult)
+    fields = result.__dict__
+    fields["content"] = wire.get("content") or []
+    fields["isError"] = wire.get("isError") is True
+    fields["structuredContent"] = wire.get("structuredContent")
+    fields["meta"] = wire.get("_meta")
+    return result

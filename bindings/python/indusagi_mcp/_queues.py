@@ -1,0 +1,215 @@
+"""Drains the core's queues: one for each event loop, and one for each thread that blocks."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import os
+import weakref
+from collections.abc import Awaitable, Callable
+from inspect import isawaitable
+from typing import Any, ClassVar
+
+from . import _native
+from ._calls import Event, Handle, OnProgress, listening
+from ._errors import error_from_json
+from ._json import dumps
+from ._log import print_log
+
+_COMPLETION, _NOTIFICATION, _REQUEST, _WITHDRAWN = 1, 2, 3, 4
+# Events taken in one turn of the loop, so that a flood leaves room for the host's other work.
+_BATCH = 256
+# How long a blocking call goes without looking for Ctrl-C.
+_BLOCKING_STEP_MS = 50
+
+
+def _report(event: Event, error: BaseException) -> None:
+    print_log("error", f"[{event['serverName']}] The {event['type']} handler failed: {error!r}")
+
+
+def _refuse(request: Handle, error: Exception) -> None:
+    request.now("respond", {"error": {"message": str(error) or repr(error)}})
+
+
+class _Queue:
+    def __init__(self) -> None:
+        self.handle = Handle(_native.queue_new())
+        self.id = self.handle.id
+        self.progress: dict[int, OnProgress] = {}
+
+    def submit(self, target: int, operation: str, params: object, on_progress: OnProgress | None) -> int:
+        try:
+            call = _native.submit(self.id, target, operation, "" if params is None else dumps(params))
+        except _native.Failure as failure:
+            raise error_from_json(failure.args[0]) from None
+        if on_progress is not None:
+            self.progress[call] = on_progress
+        return call
+
+    def dispatch(self, kind: int, source: int, call: int, request: int, event: Any) -> None:
+        """Handles anything but a completion."""
+        owner = listening.get(source)
+        listener = owner.listener if owner is not None and isinstance(event, dict) else None
+        if kind == _NOTIFICATION and isinstance(event, dict):
+            if event["type"] == "progress" and call in self.progress:
+                self._notify(event, self.progress[call], event["params"])
+            if listener is not None:
+                self._notify(event, listener.notify, event)
+        elif kind == _REQUEST:
+            handle = Handle(request)
+            if listener is None:
+                return handle.close()
+            self.answer(handle, lambda: listener.answer(event, handle))
+        elif kind == _WITHDRAWN:
+            self.withdraw(request)
+
+    def _notify(self, event: Event, handler: Callable[[Any], object], argument: object) -> None:
+        try:
+            if isawaitable(outcome := handler(argument)):
+                self.finish_notification(event, outcome)
+        except Exception as error:
+            _report(event, error)
+
+    def finish_notification(self, event: Event, outcome: Awaitable[object]) -> None:
+        raise NotImplementedError
+
+    def answer(self, request: Handle, handler: Callable[[], object]) -> None:
+        raise NotImplementedError
+
+    def withdraw(self, request: int) -> None:
+        """Only an answer that is being awaited can be interrupted."""
+
+
+class LoopQueue(_Queue):
+    """Only its loop's reader refers to it, so it closes when the loop does."""
+
+    _open: ClassVar[weakref.WeakValueDictionary[int, LoopQueue]] = weakref.WeakValueDictionary()
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__()
+        self.loop = loop
+        self.futures: dict[int, asyncio.Future[Any]] = {}
+        self.answers: dict[int, asyncio.Task[None]] = {}
+        self.notifications: set[asyncio.Future[object]] = set()
+        # Handlers must not see the context variables of whoever happened to call first.
+        contextvars.Context().run(loop.add_reader, _native.queue_fd(self.id), self.drain)
+
+    @classmethod
+    def of_running_loop(cls) -> LoopQueue:
+        loop = asyncio.get_running_loop()
+        return cls._open.get(id(loop)) or cls._open.setdefault(id(loop), cls(loop))
+
+    def is_current(self) -> bool:
+        return self.loop is asyncio.get_running_loop()
+
+    def abandon(self, call: int) -> None:
+        if self.futures.pop(call, None) is not None:
+            self.progress.pop(call, None)
+            _native.cancel(self.id, call)
+
+    def drain(self) -> None:
+        for kind, status, source, call, request, value in _native.take(self.id, _BATCH, 0):
+            if kind != _COMPLETION:
+                self.dispatch(kind, source, call, request, value)
+                continue
+            future = self.futures.pop(call, None)
+            if self.progress:
+                self.progress.pop(call, None)
+            if future is None or future.done():
+                continue
+            if isinstance(value, Exception):
+                future.set_exception(value)
+            elif status:
+                future.set_exception(error_from_json(value))
+            else:
+                future.set_result(value)
+
+    def finish_notification(self, event: Event, outcome: Awaitable[object]) -> None:
+        def finished(task: asyncio.Future[object]) -> None:
+            self.notifications.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                _report(event, error)
+
+        self.notifications.add(task := asyncio.ensure_future(outcome))
+        task.add_done_callback(finished)
+
+    def answer(self, request: Handle, handler: Callable[[], object]) -> None:
+        def finished(_: object) -> None:
+            del self.answers[request.id]
+            request.close()
+
+        task = self.answers[request.id] = self.loop.create_task(_respond(request, handler))
+        task.add_done_callback(finished)
+
+    def withdraw(self, request: int) -> None:
+        if task := self.answers.get(request):
+            task.cancel()
+
+
+os.register_at_fork(after_in_child=LoopQueue._open.clear)
+
+
+async def _respond(request: Handle, handler: Callable[[], object]) -> None:
+    try:
+        result = handler()
+        request.now("respond", {"result": await result if isawaitable(result) else result})
+    except Exception as error:
+        _refuse(request, error)
+
+
+class BlockingQueue(_Queue):
+    """A handler may make a blocking call of its own, which pumps the same queue further down the stack."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.outcomes: dict[int, tuple[int, Any] | None] = {}
+
+    def wait(self, call: int) -> Any:
+        self.outcomes[call] = None
+        try:
+            while (outcome := self.outcomes[call]) is None:
+                self.pump(_BLOCKING_STEP_MS)
+        except BaseException:
+            _native.cancel(self.id, call)
+            raise
+        finally:
+            del self.outcomes[call]
+            self.progress.pop(call, None)
+        status, value = outcome
+        if isinstance(value, Exception):
+            raise value
+        if status:
+            raise error_from_json(value)
+        return value
+
+    def pump(self, timeout_ms: int) -> None:
+        for kind, status, source, call, request, value in _native.take(
+            self.id, 1, min(timeout_ms, _BLOCKING_STEP_MS)
+        ):
+            if kind != _COMPLETION:
+                self.dispatch(kind, source, call, request, value)
+            elif call in self.outcomes:
+                self.outcomes[call] = status, value
+
+    def finish_notification(self, event: Event, outcome: Awaitable[object]) -> None:
+        _run_apart(outcome)
+
+    def answer(self, request: Handle, handler: Callable[[], object]) -> None:
+        try:
+            result = handler()
+            request.now("respond", {"result": _run_apart(result) if isawaitable(result) else result})
+        except Exception as error:
+            _refuse(request, error)
+        finally:
+            request.close()
+
+
+def _run_apart(awaitable: Awaitable[object]) -> object:
+    """Runs an async handler for a blocking caller, whose thread may be inside a loop, as in a notebook."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    async def run() -> object:
+        return await awaitable
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, run()).result()
