@@ -1,0 +1,23 @@
+// Builds the addon and the JavaScript. npm runs it when installing from git, and before packing.
+
+import { execFileSync } from "node:child_process";
+import { copyFileSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const here = dirname(fileURLToPath(import.meta.url));
+const root = resolve(here, "../..");
+const run = (command, ...args) => execFileSync(command, args, { cwd: root, stdio: ["ignore", 2, 2] });
+
+run("cargo", "build", "--release", "--locked", "--package", "indusagi-mcp-node");
+const library = `libindusagi_mcp_node.${process.platform === "darwin" ? "dylib" : "so"}`;
+const addon = join(here, "indusagi_mcp.node");
+// A process may have the old one mapped.
+rmSync(addon, { force: true });
+copyFileSync(resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "release", library), addon);
+
+const typescript = createRequire(import.meta.url).resolve("typescript/package.json", {
+  paths: [root, join(root, "tests")],
+});
+run(process.execPath, join(dirname(typescript), "bin/tsc"), "--project", here);

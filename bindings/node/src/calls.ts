@@ -1,0 +1,243 @@
+// The call path: operations go to the addon as JSON text, and this thread's queue brings back
+// completions, notifications and requests. Promises live here, keyed by call id.
+
+import { onAbort } from "./abort.js";
+import { errorFromJSON, isMCPError, MCPError, MCPErrorCode, messageOf } from "./errors.js";
+import { stringify } from "./json.js";
+import { guarded } from "./log.js";
+import { addon } from "./native.js";
+import type { MCPProgressNotification } from "./protocol.js";
+
+/** A notification or a request from the core. */
+export interface HostEvent {
+  type: string;
+  serverName: string;
+  // biome-ignore lint/suspicious/noExplicitAny: `type` decides the shape, and the core guarantees it
+  params: any;
+}
+
+/** Receives the events whose source is one {@link Handle}. */
+export interface Listener {
+  notify(event: HostEvent): unknown;
+  /** What it returns or throws is the response. */
+  answer(event: HostEvent, request: HostRequest): unknown;
+}
+
+/** How a caller waits for one call. */
+export interface Waiting {
+  signal?: AbortSignal;
+  onProgress?: (progress: MCPProgressNotification) => unknown;
+  /** Resolve with the reply's text instead of parsing it. */
+  raw?: boolean;
+}
+
+interface Pending {
+  resolve(value: unknown): void;
+  reject(reason: unknown): void;
+  /** Held so that the target is not collected under its own call. */
+  target: Handle;
+  waiting: Waiting | undefined;
+  stopWatching: (() => void) | undefined;
+}
+
+const pending = new Map<number, Pending>();
+const requests = new Map<number, HostRequest>();
+const listening = new Map<number, WeakRef<Listener>>();
+const held = new Set<{ handle: Handle }>();
+const collected = new FinalizationRegistry(release);
+
+/** Events taken in one turn of the loop, so that a flood leaves room for the host's other work. */
+const BATCH = 256;
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+/** Does nothing but keep the process alive while it is referenced. */
+let anchor: NodeJS.Timeout | undefined;
+let alive = false;
+
+/** The addon, with this thread's queue open. Merely importing the package opens nothing. */
+function native(): typeof addon {
+  if (!anchor) {
+    addon.start(dispatch);
+    anchor = setInterval(() => {}, LONGEST_TIMER).unref();
+  }
+  return addon;
+}
+
+function updateKeepAlive(): void {
+  const wanted = pending.size > 0 || held.size > 0;
+  if (wanted === alive) return;
+  alive = wanted;
+  if (wanted) anchor?.ref();
+  else anchor?.unref();
+}
+
+function release(id: number): void {
+  listening.delete(id);
+  addon.close(id);
+}
+
+function fromAddon(thrown: unknown): MCPError {
+  if (isMCPError(thrown)) return thrown;
+  const message = messageOf(thrown);
+  return message.startsWith("{")
+    ? errorFromJSON(JSON.parse(message))
+    : new MCPError(message, MCPErrorCode.INVALID_PARAMETERS, undefined, { cause: thrown });
+}
+
+function callNow<T>(target: number, operation: string, params: unknown): T {
+  try {
+    return JSON.parse(native().call(target, operation, stringify(params)));
+  } catch (thrown) {
+    throw fromAddon(thrown);
+  }
+}
+
+/** Runs an operation that has no target and never waits. */
+export function compute<T>(operation: string, params: unknown = {}): T {
+  return callNow(0, operation, params);
+}
+
+/** One owned reference to an object of the core, released by `close()` or when this is collected. */
+export class Handle {
+  readonly id: number;
+  /** The only strong reference that this module keeps, so a listener may point back at its owner. */
+  readonly listener: Listener | undefined;
+
+  static create(kind: string, options: unknown, listener?: Listener): Handle {
+    try {
+      return new Handle(native().create(kind, stringify(options)), listener);
+    } catch (thrown) {
+      throw fromAddon(thrown);
+    }
+  }
+
+  /** Takes over a handle that came in a reply. */
+  constructor(id: number, listener?: Listener) {
+    this.id = id;
+    this.listener = listener;
+    if (listener) listening.set(id, new WeakRef(listener));
+    native().own(id);
+    collected.register(this, id, this);
+  }
+
+  /** Submits an operation. Until it ends, the process and this handle stay alive. */
+  call<T>(operation: string, params: unknown = {}, waiting?: Waiting): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const signal = waiting?.signal;
+      signal?.throwIfAborted();
+      let id: number;
+      try {
+        id = native().submit(this.id, operation, stringify(params));
+      } catch (thrown) {
+        throw fromAddon(thrown);
+      }
+      const stopWatching = signal ? onAbort(signal, () => abandon(id, signal.reason)) : undefined;
+      pending.set(id, { resolve, reject, target: this, waiting, stopWatching });
+      if (!alive) updateKeepAlive();
+    });
+  }
+
+  /** Runs an operation that never waits. */
+  now<T>(operation: string, params: unknown = {}): T {
+    return callNow(this.id, operation, params);
+  }
+
+  /** Keeps the process and this handle alive until the returned function is called. */
+  hold(): () => void {
+    const hold = { handle: this };
+    held.add(hold);
+    updateKeepAlive();
+    return () => {
+      held.delete(hold);
+      updateKeepAlive();
+    };
+  }
+
+  close(): void {
+    if (collected.unregister(this)) release(this.id);
+  }
+}
+
+/** A question that the core waits to have answered. */
+export class HostRequest {
+  readonly handle: Handle;
+  // A controller makes its signal on first use, and most handlers never ask for it.
+  readonly #withdrawal = new AbortController();
+
+  constructor(id: number) {
+    this.handle = new Handle(id);
+  }
+
+  /** Aborts when the answer is no longer wanted. */
+  get signal(): AbortSignal {
+    return this.#withdrawal.signal;
+  }
+
+  withdraw(): void {
+    this.#withdrawal.abort();
+  }
+}
+
+/** The call stays pending until its completion, so that the server is told before the process may exit. */
+function abandon(id: number, reason: unknown): void {
+  const call = pending.get(id);
+  if (!call) return;
+  call.stopWatching?.();
+  call.waiting = { raw: true };
+  call.reject(reason);
+  addon.cancel(id);
+}
+
+function complete(id: number, status: number, text: string): void {
+  const call = pending.get(id);
+  if (!call) return;
+  pending.delete(id);
+  call.stopWatching?.();
+  try {
+    if (status !== 0) call.reject(errorFromJSON(JSON.parse(text)));
+    else call.resolve(call.waiting?.raw ? text : JSON.parse(text));
+  } catch (thrown) {
+    call.reject(thrown);
+  }
+}
+
+function notify(source: number, call: number, text: string): void {
+  const event: HostEvent = JSON.parse(text);
+  const description = `[${event.serverName}] The ${event.type} handler`;
+  const onProgress = event.type === "progress" && pending.get(call)?.waiting?.onProgress;
+  if (onProgress) guarded(description, () => onProgress(event.params));
+  guarded(description, () => listening.get(source)?.deref()?.notify(event));
+}
+
+async function answer(source: number, id: number, text: string): Promise<void> {
+  const request = new HostRequest(id);
+  requests.set(id, request);
+  try {
+    const listener = listening.get(source)?.deref();
+    if (!listener) return;
+    const result = await listener.answer(JSON.parse(text), request);
+    request.handle.now("respond", { result: result ?? null });
+  } catch (thrown) {
+    request.handle.now("respond", { error: { message: messageOf(thrown) } });
+  } finally {
+    requests.delete(id);
+    request.handle.close();
+  }
+}
+
+function dispatch(): void {
+  const batch = addon.take(BATCH);
+  // The queue wakes us again only once it has been empty.
+  if (batch.length === 5 * BATCH) setImmediate(dispatch);
+  for (let at = 0; at < batch.length; at += 5) {
+    const kind = batch[at];
+    const source = batch[at + 2] as number;
+    const id = batch[at + 3] as number;
+    const text = batch[at + 4] as string;
+    if (kind === 1) complete(id, batch[at + 1] as number, text);
+    else if (kind === 2) notify(source, id, text);
+    else if (kind === 3) guarded("Answering a request", () => answer(source, id, text));
+    else if (kind === 4) requests.get(id)?.withdraw();
+  }
+  updateKeepAlive();
+}

@@ -1,0 +1,261 @@
+// A client of one server.
+
+import { Handle } from "./calls.js";
+import { asOptions, type Callbacks, declared, Handlers, split, withOptions } from "./handlers.js";
+import type {
+  MCPCallOptions,
+  MCPClientOptions,
+  MCPElicitationHandler,
+  MCPEventHandler,
+  MCPProgressHandler,
+  MCPSamplingHandler,
+  MCPServerConfig,
+  MCPServerEntry,
+} from "./options.js";
+import type {
+  MCPCompleteResult,
+  MCPCompletionRef,
+  MCPGetPromptResult,
+  MCPImplementation,
+  MCPPrompt,
+  MCPProtocolVersion,
+  MCPReadResourceResult,
+  MCPResource,
+  MCPResourceTemplate,
+  MCPRoot,
+  MCPToolCallResult,
+  MCPToolDefinition,
+} from "./protocol.js";
+
+interface Standing {
+  state: "idle" | "connecting" | "ready" | "reconnecting" | "closed" | "faulted";
+  protocolVersion?: MCPProtocolVersion;
+  serverInfo?: MCPImplementation;
+  capabilities?: Record<string, unknown>;
+  instructions?: string | null;
+}
+
+/**
+ * A client of one server. While it is idle it does not keep the process alive;
+ * a pending call or a subscription does. It stops its server when it is collected.
+ */
+export class MCPClient implements AsyncDisposable {
+  readonly serverName: string;
+  readonly timeout: number;
+  // Private, so that logging a client shows no secret.
+  readonly #options: MCPClientOptions;
+  readonly #handle: Handle;
+  readonly #handlers: Handlers;
+
+  constructor(options: MCPServerEntry);
+  /** @internal A pool's client. */
+  constructor(options: MCPServerEntry, handle: number, handlers: Handlers);
+  constructor(options: MCPServerEntry, handle?: number, handlers?: Handlers) {
+    this.#options = asOptions(options);
+    this.serverName = options.name;
+    this.timeout = options.timeout ?? 60_000;
+    const [data, callbacks] = split({ ...this.#options, inheritEnv: options.inheritEnv ?? true });
+    this.#handlers = handlers ?? new Handlers(callbacks);
+    this.#handle = handle
+      ? new Handle(handle, this.#handlers)
+      : Handle.create("client", data, this.#handlers);
+  }
+
+  /** The options that it was made with. */
+  get options(): MCPClientOptions {
+    return this.#options;
+  }
+
+  /** How its server is reached. */
+  get config(): MCPServerConfig {
+    return this.#options.config;
+  }
+
+  /** Whether calls can be made. */
+  get connected(): boolean {
+    return this.#handle.now("isConnected");
+  }
+
+  /** Where it stands with its server. */
+  get state(): Standing["state"] {
+    return this.#standing().state;
+  }
+
+  /** The revision in use, while connected. */
+  get protocolVersion(): MCPProtocolVersion | undefined {
+    return this.#standing().protocolVersion;
+  }
+
+  /** The server's own name and version, while connected. */
+  get serverInfo(): MCPImplementation | undefined {
+    return this.#standing().serverInfo;
+  }
+
+  /** What the server offers, while connected. */
+  get capabilities(): Record<string, unknown> | undefined {
+    return this.#standing().capabilities;
+  }
+
+  /** The server's advice to a model, if it gave any. */
+  get instructions(): string | undefined {
+    return this.#standing().instructions ?? undefined;
+  }
+
+  /** The roots on offer. */
+  get roots(): MCPRoot[] {
+    return this.#handle.now("getRoots");
+  }
+
+  /** Connects, unless it is connected. Concurrent calls share one attempt. */
+  async connect(options?: { signal?: AbortSignal }): Promise<void> {
+    await this.#handle.call("connect", {}, options);
+  }
+
+  /** Stops the server or ends the session, and waits until that is done. Safe at any time. */
+  async disconnect(): Promise<void> {
+    await this.#handle.call("disconnect");
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.disconnect();
+  }
+
+  /** Every tool that the options let through. */
+  listTools(options?: MCPCallOptions): Promise<MCPToolDefinition[]> {
+    return this.#ask("listTools", {}, options);
+  }
+
+  /** With `raw`, resolves with the result's JSON text, in which no large integer is rounded. */
+  callTool(
+    name: string,
+    args: Record<string, unknown> | undefined,
+    options: MCPCallOptions & { raw: true },
+  ): Promise<string>;
+  /** Calls a tool. A failure that the tool reports is returned with `isError`, not thrown. */
+  callTool(
+    name: string,
+    args?: Record<string, unknown>,
+    options?: MCPCallOptions,
+  ): Promise<MCPToolCallResult>;
+  callTool(name: string, args?: Record<string, unknown>, options?: MCPCallOptions): Promise<unknown> {
+    return this.#ask("callTool", { name, arguments: args }, options);
+  }
+
+  /** Every resource; none if the server offers none. */
+  listResources(options?: MCPCallOptions): Promise<MCPResource[]> {
+    return this.#ask("listResources", {}, options);
+  }
+
+  /** Every resource template. */
+  listResourceTemplates(options?: MCPCallOptions): Promise<MCPResourceTemplate[]> {
+    return this.#ask("listResourceTemplates", {}, options);
+  }
+
+  /** Reads a resource. */
+  readResource(uri: string, options?: MCPCallOptions): Promise<MCPReadResourceResult> {
+    return this.#ask("readResource", { uri }, options);
+  }
+
+  /** Asks for updates to a resource, also after a reconnect. Keeps the process alive until it ends. */
+  async subscribeResource(uri: string, options?: MCPCallOptions): Promise<void> {
+    await this.#ask("subscribeResource", { uri }, options);
+    if (this.connected) this.#handlers.hold(uri, this.#handle);
+  }
+
+  /** Ends a subscription. */
+  async unsubscribeResource(uri: string, options?: MCPCallOptions): Promise<void> {
+    this.#handlers.release(uri);
+    await this.#ask("unsubscribeResource", { uri }, options);
+  }
+
+  /** Every prompt; none if the server offers none. */
+  listPrompts(options?: MCPCallOptions): Promise<MCPPrompt[]> {
+    return this.#ask("listPrompts", {}, options);
+  }
+
+  /** Fills in a prompt. */
+  getPrompt(
+    name: string,
+    args?: Record<string, unknown>,
+    options?: MCPCallOptions,
+  ): Promise<MCPGetPromptResult> {
+    return this.#ask("getPrompt", { name, arguments: args }, options);
+  }
+
+  /** Suggests values for an argument of a prompt or a resource template. */
+  complete(
+    ref: MCPCompletionRef,
+    argument: { name: string; value: string },
+    context?: { arguments?: Record<string, string> },
+    options?: MCPCallOptions,
+  ): Promise<MCPCompleteResult> {
+    return this.#ask("complete", { ref, argument, context }, options);
+  }
+
+  /** Sends any request, as for an extension, and resolves with the server's result. */
+  request<T = Record<string, unknown>>(
+    method: string,
+    params?: Record<string, unknown>,
+    options?: MCPCallOptions,
+  ): Promise<T> {
+    return this.#ask("request", { method, params }, options);
+  }
+
+  /** Replaces the roots, and tells the server. */
+  async setRoots(roots: readonly MCPRoot[]): Promise<void> {
+    await this.#handle.call("setRoots", { roots });
+  }
+
+  /** `handler` runs when a subscribed resource changes. */
+  setResourceUpdatedHandler(handler: (update: { uri: string }) => unknown): void {
+    this.#set({ resourceUpdated: handler });
+  }
+
+  /** `handler` runs when the server's tools change. */
+  setToolListChangedHandler(handler: () => unknown): void {
+    this.#set({ toolListChanged: handler });
+  }
+
+  /** `handler` runs when the server's resources change. */
+  setResourceListChangedHandler(handler: () => unknown): void {
+    this.#set({ resourceListChanged: handler });
+  }
+
+  /** `handler` runs when the server's prompts change. */
+  setPromptListChangedHandler(handler: () => unknown): void {
+    this.#set({ promptListChanged: handler });
+  }
+
+  /** `handler` answers the server's questions for the user. Set it before `connect()`. */
+  setElicitationHandler(handler: MCPElicitationHandler): void {
+    this.#set({ elicitation: handler });
+  }
+
+  /** `handler` answers the server's requests for a model's reply. Set it before `connect()`. */
+  setSamplingHandler(handler: MCPSamplingHandler): void {
+    this.#set({ sampling: handler });
+  }
+
+  /** `handler` gets the progress of every call. */
+  setProgressHandler(handler: MCPProgressHandler): void {
+    this.#set({ progress: handler });
+  }
+
+  /** `handler` gets every notification, `stateChanged` included. */
+  setEventHandler(handler: MCPEventHandler): void {
+    this.#set({ event: handler });
+  }
+
+  #ask<T>(operation: string, params: object, options: MCPCallOptions | undefined): Promise<T> {
+    return this.#handle.call(operation, withOptions(params, options), options);
+  }
+
+  #standing(): Standing {
+    return this.#handle.now("getState");
+  }
+
+  #set(callbacks: Callbacks): void {
+    Object.assign(this.#handlers.callbacks, callbacks);
+    this.#handle.now("handle", { handles: declared(callbacks) });
+  }
+}

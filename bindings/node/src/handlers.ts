@@ -1,0 +1,98 @@
+// Splits options into the data that the core takes and the callbacks that stay in JavaScript.
+
+import type { Handle, HostEvent, HostRequest, Listener } from "./calls.js";
+import { millis } from "./json.js";
+import { guarded, logEvent } from "./log.js";
+import type { MCPCallOptions, MCPClientOptions, MCPServerEntry } from "./options.js";
+
+// biome-ignore lint/suspicious/noExplicitAny: the event's type decides each callback's arguments
+export type Callbacks = Record<string, ((...args: any[]) => unknown) | undefined>;
+
+/** The core sends the other types whether or not anyone listens. */
+const DECLARED = ["log", "progress", "elicitation", "sampling", "approval", "beforeCall", "afterCall"];
+
+export function declared(callbacks: Callbacks): string[] {
+  return DECLARED.filter((type) => callbacks[type]);
+}
+
+export function asOptions(entry: MCPServerEntry): MCPClientOptions {
+  if (!("transport" in entry) || "config" in entry) return entry as MCPClientOptions;
+  const { transport, ...rest } = entry;
+  return { ...rest, config: transport };
+}
+
+/** The options of a client or a pool, as data and as callbacks by event type. JSON leaves functions out. */
+export function split(options: Partial<MCPClientOptions>): [data: object, callbacks: Callbacks] {
+  const given: Callbacks = {
+    log: options.logger,
+    progress: options.onProgress,
+    elicitation: options.onElicitation,
+    sampling: options.onSampling,
+    event: options.onEvent,
+    approval: options.policy?.approve?.bind(options.policy),
+    beforeCall: options.hooks?.beforeCall?.bind(options.hooks),
+    afterCall: options.hooks?.afterCall?.bind(options.hooks),
+  };
+  const callbacks = Object.fromEntries(Object.entries(given).filter(([, callback]) => callback));
+  const data = {
+    ...options,
+    metadata: undefined,
+    hooks: undefined,
+    timeout: millis(options.timeout),
+    connectTimeout: millis(options.connectTimeout),
+    maxTotalTimeout: millis(options.maxTotalTimeout),
+    handles: [...(options.handles ?? []), ...declared(callbacks)],
+  };
+  return [data, callbacks];
+}
+
+/** A call's params with its options beside them. */
+export function withOptions(params: object, options: MCPCallOptions | undefined): object {
+  if (!options) return params;
+  const { timeout, maxTotalTimeout, headers, meta, onProgress } = options;
+  const progress = onProgress ? true : undefined;
+  return {
+    ...params,
+    timeout: millis(timeout),
+    maxTotalTimeout: millis(maxTotalTimeout),
+    headers,
+    meta,
+    progress,
+  };
+}
+
+/** One server's callbacks. It listens to that server's handle. */
+export class Handlers implements Listener {
+  readonly callbacks: Callbacks;
+  /** For each subscription, what lets the process exit again. */
+  readonly #holds = new Map<string, () => void>();
+
+  constructor(callbacks: Callbacks) {
+    this.callbacks = callbacks;
+  }
+
+  hold(uri: string, handle: Handle): void {
+    if (!this.#holds.has(uri)) this.#holds.set(uri, handle.hold());
+  }
+
+  release(uri: string): void {
+    this.#holds.get(uri)?.();
+    this.#holds.delete(uri);
+  }
+
+  notify(event: HostEvent): unknown {
+    if (event.type === "stateChanged" && ["closed", "faulted"].includes(event.params.state)) {
+      for (const uri of this.#holds.keys()) this.release(uri);
+    }
+    const { event: observer, [event.type]: callback } = this.callbacks;
+    if (observer) guarded(`[${event.serverName}] The event handler`, () => observer(event));
+    if (event.type === "log") return logEvent(event, callback);
+    return event.type.endsWith("ListChanged") ? callback?.() : callback?.(event.params);
+  }
+
+  answer({ type, serverName, params }: HostEvent, request: HostRequest): unknown {
+    const callback = this.callbacks[type];
+    if (!callback) throw new Error(`nothing handles ${type} requests`);
+    return callback({ ...params, serverName }, request);
+  }
+}

@@ -1,0 +1,184 @@
+// What a caller may say about a server, a pool and a call. Times are milliseconds.
+
+import type { MCPLogHandler } from "./log.js";
+import type {
+  MCPElicitRequest,
+  MCPElicitResult,
+  MCPImplementation,
+  MCPLoggingLevel,
+  MCPProgressNotification,
+  MCPProtocolVersion,
+  MCPRoot,
+  MCPSamplingRequest,
+  MCPSamplingResult,
+  MCPToolCallResult,
+  MCPToolDefinition,
+} from "./protocol.js";
+
+type Awaitable<T> = T | Promise<T>;
+
+/** A server that runs as a child process. No shell is involved. */
+export interface StdioServerConfig {
+  kind?: "stdio";
+  command: string;
+  args?: readonly string[];
+  /** Set over the inherited variables. */
+  env?: Record<string, string | undefined>;
+  cwd?: string;
+  /** False passes on only an allow-list of variables. */
+  inheritEnv?: boolean;
+}
+
+/** A server at a URL. */
+export interface HttpServerConfig {
+  kind?: "http" | "sse";
+  url: URL | string;
+  headers?: Record<string, string>;
+  /** Ignored. */
+  fetch?: unknown;
+  /** `auto` tries Streamable HTTP, then legacy SSE. */
+  transport?: "auto" | "http" | "sse" | "sse-first";
+  /** A PEM file of certificates to trust beside the system's. */
+  caFile?: string;
+}
+
+/** How a server is reached. */
+export type MCPServerConfig = StdioServerConfig | HttpServerConfig;
+
+/** How much of a result an agent tool shows the model. */
+export type MCPToolOutput = "preview" | "full";
+
+/** What a handler that answers a request is also given. */
+export interface MCPRequestContext {
+  /** Aborts when the answer is no longer wanted. */
+  readonly signal: AbortSignal;
+}
+
+/** Receives progress. */
+export type MCPProgressHandler = (progress: MCPProgressNotification) => unknown;
+/** Answers a server's question for the user. */
+export type MCPElicitationHandler = (
+  request: MCPElicitRequest,
+  context: MCPRequestContext,
+) => Awaitable<MCPElicitResult>;
+/** Answers a server's request for a model's reply. */
+export type MCPSamplingHandler = (
+  request: MCPSamplingRequest,
+  context: MCPRequestContext,
+) => Awaitable<MCPSamplingResult>;
+/** Receives every notification, `stateChanged` included. */
+export type MCPEventHandler = (event: {
+  type: string;
+  serverName: string;
+  params: Record<string, unknown>;
+}) => unknown;
+
+interface GatedCall {
+  serverName: string;
+  toolName: string;
+  arguments: Record<string, unknown>;
+}
+
+/** Which tools may be called. */
+export interface MCPToolPolicy {
+  exclude?: readonly string[];
+  /** Only those that the server marks with `readOnlyHint`. */
+  readOnly?: boolean;
+  /** Only `true` lets a call go ahead. */
+  approve?: (
+    call: GatedCall & { tool?: MCPToolDefinition },
+    context: MCPRequestContext,
+  ) => Awaitable<boolean>;
+}
+
+/** Code that runs around every tool call. */
+export interface MCPToolHooks {
+  /** May return `{arguments}` to replace them. Throwing stops the call. */
+  beforeCall?: (call: GatedCall, context: MCPRequestContext) => unknown;
+  /** May return `{result}` to replace it. Throwing withholds it. */
+  afterCall?: (
+    call: GatedCall & { result?: MCPToolCallResult; error?: { code: string; message: string } },
+    context: MCPRequestContext,
+  ) => unknown;
+}
+
+/** The options of a client that do not say which server it is for. */
+export interface BaseServerOptions {
+  /** Gets log messages of every level, in place of stderr. */
+  logger?: MCPLogHandler;
+  /** How long a request may go without an answer or progress. 60,000. */
+  timeout?: number;
+  enableServerLogs?: boolean;
+  enableProgressTracking?: boolean;
+  roots?: readonly MCPRoot[];
+}
+
+/** What a pool can set for all of its servers. */
+interface Defaults extends Pick<BaseServerOptions, "logger" | "roots"> {
+  /** Restart a server that dies. */
+  reconnect?: boolean;
+  inheritEnv?: boolean;
+  /** Print nothing unless INDUSAGI_DEBUG is set. */
+  quiet?: boolean;
+  onElicitation?: MCPElicitationHandler;
+  onSampling?: MCPSamplingHandler;
+  onProgress?: MCPProgressHandler;
+  onEvent?: MCPEventHandler;
+  /** What else the two handlers can take. */
+  handles?: readonly ("urlElicitation" | "samplingTools")[];
+}
+
+/** Everything about one server. */
+export interface MCPClientOptions extends BaseServerOptions, Defaults {
+  name: string;
+  config: MCPServerConfig;
+  /** How long starting and the handshake may take. `timeout`. */
+  connectTimeout?: number;
+  /** How long a call may take, whatever its progress. Ten times `timeout`. */
+  maxTotalTimeout?: number;
+  /** Speak this revision or fail, instead of detecting one. */
+  protocolVersion?: MCPProtocolVersion;
+  logLevel?: MCPLoggingLevel;
+  clientInfo?: MCPImplementation;
+  /** Check results against their tool's output schema. */
+  validateOutput?: boolean;
+  limits?: Partial<
+    Record<"maxMessageBytes" | "maxDepth" | "maxPages" | "maxStderrBytes" | "maxQueuedEvents", number>
+  >;
+  toolOutput?: MCPToolOutput;
+  /** The prefix of its tools' names for a model. `name`. */
+  namespace?: string;
+  displayName?: string;
+  /** The only tools to list and call. */
+  tools?: readonly (string | (Partial<MCPToolDefinition> & { name: string }))[];
+  /** Yours; never read. */
+  metadata?: unknown;
+  policy?: MCPToolPolicy;
+  hooks?: MCPToolHooks;
+  oauth?: Record<string, unknown> | boolean;
+}
+
+/** One server of a pool or a config file. */
+export type MCPConnectionOptions = MCPClientOptions;
+
+/** A server, whose config may also be called `transport`. */
+export type MCPServerEntry =
+  MCPClientOptions | (Omit<MCPClientOptions, "config"> & { transport: MCPServerConfig });
+
+/** A pool's servers, and defaults for all of them. */
+export interface MCPClientPoolOptions extends Defaults {
+  servers: readonly MCPServerEntry[];
+}
+
+/** The last argument of any request. */
+export interface MCPCallOptions {
+  /** Cancels the request, which rejects with the signal's reason. */
+  signal?: AbortSignal;
+  timeout?: number;
+  maxTotalTimeout?: number;
+  /** HTTP headers, over the configured ones. */
+  headers?: Record<string, string>;
+  /** Members for the request's `_meta`. */
+  meta?: Record<string, unknown>;
+  onProgress?: MCPProgressHandler;
+}

@@ -1,0 +1,162 @@
+// Clients of several servers.
+
+import { Handle, type HostEvent, type HostRequest, type Listener } from "./calls.js";
+import { MCPClient } from "./client.js";
+import { type ErrorJSON, errorFromJSON, type MCPError } from "./errors.js";
+import { asOptions, type Callbacks, Handlers, split } from "./handlers.js";
+import type { MCPClientOptions, MCPClientPoolOptions, MCPServerEntry } from "./options.js";
+import type { MCPPrompt, MCPResource, MCPServerStatus, MCPToolDefinition } from "./protocol.js";
+
+interface Shared {
+  name: string;
+  id: number;
+  handle: number;
+}
+
+interface Member {
+  options: MCPClientOptions;
+  handlers: Handlers;
+  wrapped?: { id: number; client: MCPClient };
+}
+
+/** Each server's options and callbacks, by name. It listens to the pool's handle. */
+class Members implements Listener {
+  readonly byName = new Map<string, Member>();
+  readonly #defaults: Handlers;
+
+  constructor(defaults: Callbacks) {
+    this.#defaults = new Handlers(defaults);
+  }
+
+  /** Takes note of the servers, and returns what the core needs of them. Of one name, the last counts. */
+  enrol(servers: readonly MCPServerEntry[]): object[] {
+    return servers.map(asOptions).map((options, at, all) => {
+      const [data, callbacks] = split(options);
+      if (all.some((other, later) => later > at && other.name === options.name)) return data;
+      const member = { handlers: new Handlers({}), ...this.byName.get(options.name), options };
+      Object.assign(member.handlers.callbacks, this.#defaults.callbacks, callbacks);
+      this.byName.set(options.name, member);
+      return data;
+    });
+  }
+
+  notify(event: HostEvent): unknown {
+    return this.#handlersFor(event).notify(event);
+  }
+
+  answer(event: HostEvent, request: HostRequest): unknown {
+    return this.#handlersFor(event).answer(event, request);
+  }
+
+  #handlersFor(event: HostEvent): Handlers {
+    return this.byName.get(event.serverName)?.handlers ?? this.#defaults;
+  }
+}
+
+/** Clients of several servers, of which any may fail without harm to the rest. */
+export class MCPClientPool implements AsyncDisposable {
+  readonly #options: MCPClientPoolOptions;
+  readonly #handle: Handle;
+  readonly #members: Members;
+  #configured: readonly MCPServerEntry[];
+
+  constructor(options: MCPClientPoolOptions) {
+    const [data, callbacks] = split({ ...options, inheritEnv: options.inheritEnv ?? true });
+    this.#options = options;
+    this.#configured = options.servers ?? [];
+    this.#members = new Members(callbacks);
+    this.#handle = Handle.create(
+      "pool",
+      { ...data, servers: this.#members.enrol(this.#configured) },
+      this.#members,
+    );
+  }
+
+  /** The options that it was made with. */
+  get options(): MCPClientPoolOptions {
+    return this.#options;
+  }
+
+  /** Connects all servers in parallel. One that fails is logged and skipped; see {@link getFailures}. */
+  async connectAll(options?: { signal?: AbortSignal }): Promise<void> {
+    await this.#handle.call("connectAll", {}, options);
+  }
+
+  /** Stops every server, waits until all have gone, and empties the pool. */
+  async disconnectAll(): Promise<void> {
+    await this.#handle.call("disconnectAll");
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.disconnectAll();
+  }
+
+  /** Restarts the configured servers. Given a new list, touches only the servers that changed. */
+  async reload(servers?: readonly MCPServerEntry[]): Promise<void> {
+    this.#configured = servers ?? this.#configured;
+    const enrolled = this.#members.enrol(this.#configured);
+    await this.#handle.call("reload", { servers: servers && enrolled });
+  }
+
+  /** Adds and connects a server. False if its name is taken or connecting fails. */
+  async addServer(config: MCPServerEntry): Promise<boolean> {
+    // A server whose name is taken must not replace the callbacks of the one that has it.
+    if (this.getClient(config.name)) return false;
+    this.#members.byName.delete(config.name);
+    return this.#handle.call("addServer", this.#members.enrol([config])[0]);
+  }
+
+  /** Stops a server. False if the pool has none by that name. */
+  removeServer(name: string): Promise<boolean> {
+    return this.#handle.call("removeServer", { name });
+  }
+
+  /** The client of a server that connected, even if it has dropped since. */
+  getClient(name: string): MCPClient | undefined {
+    const shared = this.#handle.now<Shared | null>("getClient", { name });
+    return shared ? this.#wrap(shared) : undefined;
+  }
+
+  /** The clients of all servers that connected, in the config's order. */
+  getAllClients(): MCPClient[] {
+    return this.#handle.now<Shared[]>("getAllClients").map((shared) => this.#wrap(shared));
+  }
+
+  /** Whether that server takes calls. */
+  isConnected(name: string): boolean {
+    return this.#handle.now("isConnected", { name });
+  }
+
+  /** Why each server that could not be connected failed. */
+  getFailures(): Record<string, MCPError> {
+    const failures = Object.entries(this.#handle.now<Record<string, ErrorJSON>>("getFailures"));
+    return Object.fromEntries(failures.map(([name, error]) => [name, errorFromJSON(error)]));
+  }
+
+  /** The state and counts of each server that connected. */
+  getStatus(): Promise<MCPServerStatus[]> {
+    return this.#handle.call("getStatus");
+  }
+
+  /** Each connected server's tools. A listing that fails counts as empty. */
+  listAllTools(): Promise<Record<string, MCPToolDefinition[]>> {
+    return this.#handle.call("listAllTools");
+  }
+
+  /** Each connected server's resources. */
+  listAllResources(): Promise<Record<string, MCPResource[]>> {
+    return this.#handle.call("listAllResources");
+  }
+
+  /** Each connected server's prompts. */
+  listAllPrompts(): Promise<Record<string, MCPPrompt[]>> {
+    return this.#handle.call("listAllPrompts");
+  }
+
+  #wrap({ name, id, handle }: Shared): MCPClient {
+    const member = this.#members.byName.get(name) as Member;
+    if (member.wrapped?.id === id) new Handle(handle).close();
+    else member.wrapped = { id, client: new MCPClient(member.options, handle, member.handlers) };
+    return member.wrapped.client;
+  }
+}

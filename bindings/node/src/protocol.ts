@@ -1,0 +1,197 @@
+// The shapes that MCP puts on the wire. Values reach the caller as the server sent them,
+// so members that a later revision or an extension adds are present without being listed here.
+
+/** A JSON Schema document. */
+// biome-ignore lint/suspicious/noExplicitAny: callers read and build arbitrary keywords
+export type JSONSchema = Record<string, any>;
+
+/** A revision of the protocol. */
+export type MCPProtocolVersion = "2024-11-05" | "2025-03-26" | "2025-06-18" | "2025-11-25" | "2026-07-28";
+
+/** What most protocol objects may also carry. */
+interface Extensible {
+  _meta?: Record<string, unknown>;
+}
+
+/** The name and version of a client or a server. */
+export interface MCPImplementation {
+  name: string;
+  version: string;
+  title?: string;
+}
+
+/** What a server and a client agreed on. */
+export interface MCPInitializeResult {
+  protocolVersion: string;
+  serverInfo: MCPImplementation;
+  capabilities: Record<string, unknown>;
+}
+
+/** A tool, as its server describes it. */
+export interface MCPToolDefinition extends Extensible {
+  name: string;
+  title?: string;
+  description?: string;
+  inputSchema: JSONSchema;
+  outputSchema?: JSONSchema;
+  /** Hints from the server. They are as trustworthy as the server is. */
+  annotations?: {
+    title?: string;
+    readOnlyHint?: boolean;
+    destructiveHint?: boolean;
+    idempotentHint?: boolean;
+    openWorldHint?: boolean;
+  };
+}
+
+/** A tool's name and the arguments for it. */
+export interface MCPToolCallRequest {
+  name: string;
+  arguments: Record<string, unknown>;
+}
+
+/** A resource's text, or its bytes in base64. */
+export interface MCPResourceContents extends Extensible {
+  uri: string;
+  mimeType?: string;
+  text?: string;
+  blob?: string;
+}
+
+/** One part of a result or a message. `data` is base64. */
+export type MCPContentBlock = Extensible & { annotations?: Record<string, unknown> } & (
+    | { type: "text"; text: string }
+    | { type: "image"; data: string; mimeType: string }
+    | { type: "audio"; data: string; mimeType: string }
+    | { type: "resource"; resource: MCPResourceContents }
+    | ({ type: "resource_link" } & MCPResource)
+  );
+
+/** What a tool returned. A failure that the tool itself reports has `isError`, and is not thrown. */
+export interface MCPToolCallResult extends Extensible {
+  content: MCPContentBlock[];
+  isError?: boolean;
+  structuredContent?: unknown;
+}
+
+/** Something that a server lets clients read. */
+export interface MCPResource extends Extensible {
+  uri: string;
+  name?: string;
+  title?: string;
+  mimeType?: string;
+  description?: string;
+  size?: number;
+}
+
+/** A family of resources, named by an RFC 6570 template. */
+export interface MCPResourceTemplate extends Extensible {
+  uriTemplate: string;
+  name?: string;
+  title?: string;
+  mimeType?: string;
+  description?: string;
+}
+
+/** What reading a resource gives. */
+export interface MCPReadResourceResult extends Extensible {
+  contents: MCPResourceContents[];
+}
+
+/** A prompt that a server offers. */
+export interface MCPPrompt extends Extensible {
+  name: string;
+  title?: string;
+  description?: string;
+  arguments?: { name: string; description?: string; required?: boolean }[];
+}
+
+/** A prompt with its arguments filled in. */
+export interface MCPGetPromptResult extends Extensible {
+  description?: string;
+  messages: { role: "user" | "assistant"; content: MCPContentBlock }[];
+}
+
+/** The prompt or resource template whose argument is being completed. */
+export type MCPCompletionRef = { type: "ref/prompt"; name: string } | { type: "ref/resource"; uri: string };
+
+/** Suggestions for an argument. */
+export interface MCPCompleteResult extends Extensible {
+  completion: { values: string[]; total?: number; hasMore?: boolean };
+}
+
+/** A folder or file that a server may work in. */
+export interface MCPRoot {
+  uri: string;
+  name?: string;
+}
+
+/** How severe a log message is, from least to most. */
+export type MCPLoggingLevel =
+  "debug" | "info" | "notice" | "warning" | "error" | "critical" | "alert" | "emergency";
+
+/** How far a request has come. */
+export interface MCPProgressNotification {
+  progressToken: string | number;
+  progress: number;
+  total?: number;
+  message?: string;
+}
+
+/** A server's question for the user: a form, or in `url` mode a page to visit. */
+export interface MCPElicitRequest extends Extensible {
+  message: string;
+  /** The form's fields. Absent in `url` mode. */
+  requestedSchema: JSONSchema;
+  mode?: "form" | "url";
+  url?: string;
+  serverName: string;
+}
+
+/** The user's answer. Fields left out of `content` take the form's defaults. */
+export interface MCPElicitResult {
+  action: "accept" | "decline" | "cancel";
+  content?: Record<string, unknown>;
+}
+
+/** What a message to or from a model holds. */
+type SamplingContent = MCPContentBlock | { type: "tool_use" | "tool_result"; [member: string]: unknown };
+
+/** A server's request for a completion from the host's model. */
+export interface MCPSamplingRequest extends Extensible {
+  messages: { role: "user" | "assistant"; content: SamplingContent | SamplingContent[] }[];
+  maxTokens: number;
+  systemPrompt?: string;
+  temperature?: number;
+  stopSequences?: string[];
+  modelPreferences?: Record<string, unknown>;
+  tools?: MCPToolDefinition[];
+  toolChoice?: Record<string, unknown>;
+  serverName: string;
+}
+
+/** The model's reply. */
+export interface MCPSamplingResult {
+  role: "user" | "assistant";
+  content: SamplingContent | SamplingContent[];
+  model: string;
+  stopReason?: string;
+}
+
+/** One server of a pool. A count is absent if it is not connected or that listing failed. */
+export interface MCPServerStatus {
+  name: string;
+  connected: boolean;
+  toolCount?: number;
+  resourceCount?: number;
+  promptCount?: number;
+}
+
+/** A snapshot of a client and what its server offers. */
+export interface MCPClientState {
+  connected: boolean;
+  serverName: string;
+  tools: MCPToolDefinition[];
+  resources: MCPResource[];
+  prompts: MCPPrompt[];
+}
