@@ -7,12 +7,57 @@ export CARGO_TARGET_DIR
 DEBUG := $(CARGO_TARGET_DIR)/debug
 VENV := build/venv
 NODE_BIN := tests/node_modules/.bin
+PYTHON_TOOLS := $(VENV)/.installed
+NODE_TOOLS := tests/node_modules/.installed
 
-.PHONY: build native
+.PHONY: build native demo test lint format generated
+
+build: native $(NODE_TOOLS)
+	$(NODE_BIN)/tsc --project bindings/node
 
 native:
 	cargo build --workspace --locked
 	install -D $(DEBUG)/libindusagi_mcp_python.so bindings/python/indusagi_mcp/_native.abi3.so
 	install -D $(DEBUG)/libindusagi_mcp_node.so bindings/node/indusagi_mcp.node
+	ln -sf libindusagi_mcp_ffi.so $(DEBUG)/libindusagi_mcp.so
+	ln -sf libindusagi_mcp_ffi.so $(DEBUG)/libindusagi_mcp.so.0
 
-build: native
+demo: build
+	mkdir -p build
+	$(CC) -Iinclude examples/demo.c -o build/demo -L$(DEBUG) -Wl,-rpath,$(DEBUG) -lindusagi_mcp
+	PYTHONPATH=bindings/python $(PYTHON) examples/demo.py
+	node examples/demo.mjs
+	build/demo
+
+test: build $(PYTHON_TOOLS)
+	cargo test --workspace --locked
+	node --test tests/node/*.test.mjs
+	$(VENV)/bin/pytest
+
+lint: $(PYTHON_TOOLS) $(NODE_TOOLS)
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- --deny warnings
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+	$(NODE_BIN)/biome ci --error-on-warnings
+	$(NODE_BIN)/tsc --project bindings/node --noEmit
+
+format: $(PYTHON_TOOLS) $(NODE_TOOLS)
+	cargo fmt --all
+	$(VENV)/bin/ruff check --fix-only --quiet
+	$(VENV)/bin/ruff format
+	$(NODE_BIN)/biome check --write
+
+# The C header and the table of operations, which tests hold to the source.
+generated:
+	UPDATE=1 cargo test --workspace --locked --test generated
+
+# Stamps hold a copy of the list that was installed, so a checkout's new file times cost nothing.
+$(PYTHON_TOOLS): tests/requirements.txt
+	cmp -s $< $@ || { $(PYTHON) -m venv $(VENV) && $(VENV)/bin/pip install --quiet --requirement $<; }
+	cp $< $@
+
+$(NODE_TOOLS): tests/package.json
+	cmp -s $< $@ || npm install --prefix tests --no-package-lock --no-audit --no-fund
+	cp $< $@

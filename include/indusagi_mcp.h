@@ -20,65 +20,65 @@
 #include <stdint.h>
 
 // How a function or a call ended. The error's JSON has the same code, by name.
-typedef enum imcp_status {
+typedef enum {
     // Success.
-    IMCP_STATUS_OK = 0,
+    IMCP_OK = 0,
     // The server could not be started or reached, or the handshake failed.
-    IMCP_STATUS_CONNECTION_FAILED = 1,
+    IMCP_CONNECTION_FAILED = 1,
     // A time limit passed, or no event came.
-    IMCP_STATUS_TIMEOUT = 2,
+    IMCP_TIMEOUT = 2,
     // The server has no such tool, or a filter hides it.
-    IMCP_STATUS_TOOL_NOT_FOUND = 3,
+    IMCP_TOOL_NOT_FOUND = 3,
     // The parameters were refused.
-    IMCP_STATUS_INVALID_PARAMETERS = 4,
+    IMCP_INVALID_PARAMETERS = 4,
     // The server answered with a JSON-RPC error.
-    IMCP_STATUS_SERVER_ERROR = 5,
+    IMCP_SERVER_ERROR = 5,
     // A message could not be carried.
-    IMCP_STATUS_TRANSPORT_ERROR = 6,
+    IMCP_TRANSPORT_ERROR = 6,
     // There is no connection, or it ended.
-    IMCP_STATUS_NOT_CONNECTED = 7,
+    IMCP_NOT_CONNECTED = 7,
     // The peer broke the protocol or a limit.
-    IMCP_STATUS_PROTOCOL_ERROR = 8,
+    IMCP_PROTOCOL_ERROR = 8,
     // Options or a config file cannot be used.
-    IMCP_STATUS_CONFIG_ERROR = 9,
+    IMCP_CONFIG_ERROR = 9,
     // A schema could not be converted.
-    IMCP_STATUS_SCHEMA_CONVERSION_ERROR = 10,
+    IMCP_SCHEMA_CONVERSION_ERROR = 10,
     // The server has no such resource.
-    IMCP_STATUS_RESOURCE_NOT_FOUND = 11,
+    IMCP_RESOURCE_NOT_FOUND = 11,
     // The server has no such prompt.
-    IMCP_STATUS_PROMPT_NOT_FOUND = 12,
+    IMCP_PROMPT_NOT_FOUND = 12,
     // The HTTP session was lost and could not be renewed.
-    IMCP_STATUS_SESSION_ERROR = 13,
+    IMCP_SESSION_ERROR = 13,
     // The call was cancelled.
-    IMCP_STATUS_CANCELLED = 14,
+    IMCP_CANCELLED = 14,
     // A NULL pointer, invalid UTF-8, a closed handle or an unknown operation.
-    IMCP_STATUS_MISUSE = 15,
+    IMCP_MISUSE = 15,
     // A fault in this library.
-    IMCP_STATUS_INTERNAL = 16,
+    IMCP_INTERNAL = 16,
 } imcp_status;
 
 // What an event is. Ignore kinds that you do not know.
-typedef enum imcp_event_kind {
+typedef enum {
     // A call has ended; there is exactly one for each. The JSON is its result or its error.
-    IMCP_EVENT_KIND_COMPLETION = 1,
+    IMCP_EVENT_COMPLETION = 1,
     // Something happened. The JSON is `{type, serverName, params}`.
-    IMCP_EVENT_KIND_NOTIFICATION = 2,
+    IMCP_EVENT_NOTIFICATION = 2,
     // A question, with JSON of the same shape. Answer with the operation `respond` on its
     // `request` handle, and then close that handle. Closing it unanswered declines.
-    IMCP_EVENT_KIND_REQUEST = 3,
+    IMCP_EVENT_REQUEST = 3,
     // The answer to `request` is no longer wanted. Its handle must still be closed.
-    IMCP_EVENT_KIND_WITHDRAWN = 4,
+    IMCP_EVENT_WITHDRAWN = 4,
 } imcp_event_kind;
 
 // An owned reference to a client, pool, server, queue or request. Never 0, and below 2^53.
 typedef uint64_t imcp_handle;
 
 // One entry of a queue.
-typedef struct imcp_event {
+typedef struct {
     // What it is.
-    enum imcp_event_kind kind;
+    imcp_event_kind kind;
     // How a call ended; `IMCP_OK` for other kinds.
-    enum imcp_status status;
+    imcp_status status;
     // The handle of the object that it comes from. No new reference comes with it.
     imcp_handle source;
     // The call that it ends or that caused it, or 0.
@@ -95,36 +95,36 @@ extern "C" {
 
 // Makes a client of one server, from options such as
 // `{"name":"fs","config":{"command":"npx","args":["..."]},"timeout":60000}`. Nothing starts until it connects.
-enum imcp_status imcp_client_new(const char *options,
-                                 imcp_handle *client,
-                                 char **error);
+imcp_status imcp_client_new(const char *options,
+                            imcp_handle *client,
+                            char **error);
 
 // Makes a pool from `{"servers":[...]}`, where the list may be the reply of `imcp_load_config`.
-enum imcp_status imcp_pool_new(const char *options, imcp_handle *pool, char **error);
+imcp_status imcp_pool_new(const char *options, imcp_handle *pool, char **error);
 
 // Makes a server, whose tool calls arrive as requests on a queue.
-enum imcp_status imcp_server_new(const char *options, imcp_handle *server, char **error);
+imcp_status imcp_server_new(const char *options, imcp_handle *server, char **error);
 
 // Runs an operation and blocks until it ends. Target 0 serves the pure functions, and `params` may be NULL.
 // It never pumps a queue: another thread must, and with no queue a request is declined at once.
-enum imcp_status imcp_call(imcp_handle target, const char *operation, const char *params, char **reply);
+imcp_status imcp_call(imcp_handle target, const char *operation, const char *params, char **reply);
 
 // Replies with the servers of a config file, or of the usual files under a directory. NULL means the working directory.
-enum imcp_status imcp_load_config(const char *path,
-                                  char **reply);
+imcp_status imcp_load_config(const char *path,
+                             char **reply);
 
 // Connects a client, and blocks until it is ready. For a pool, call the operation `connectAll`.
-enum imcp_status imcp_connect(imcp_handle client, char **reply);
+imcp_status imcp_connect(imcp_handle client, char **reply);
 
 // Replies with an array of a client's tools.
-enum imcp_status imcp_list_tools(imcp_handle client, char **reply);
+imcp_status imcp_list_tools(imcp_handle client, char **reply);
 
 // Calls a tool of a client or a pool, and blocks. `name` is plain text; `arguments` is a JSON object, or NULL.
 // A failure that the tool itself reports is `IMCP_OK`, with `"isError":true` in the reply.
-enum imcp_status imcp_call_tool(imcp_handle target,
-                                const char *name,
-                                const char *arguments,
-                                char **reply);
+imcp_status imcp_call_tool(imcp_handle target,
+                           const char *name,
+                           const char *arguments,
+                           char **reply);
 
 // Releases a handle without blocking. The last release of a client starts its server's shutdown.
 // Closing a queue cancels its calls and declines its requests. 0 and closed handles are ignored.
@@ -137,26 +137,26 @@ void imcp_string_free(char *text);
 const char *imcp_version(void);
 
 // Makes a queue for completions, notifications and requests.
-enum imcp_status imcp_queue_new(imcp_handle *queue, char **error);
+imcp_status imcp_queue_new(imcp_handle *queue, char **error);
 
 // Starts an operation without blocking. After `IMCP_OK`, exactly one completion with this `call` id reaches the queue.
-enum imcp_status imcp_submit(imcp_handle queue,
-                             imcp_handle target,
-                             const char *operation,
-                             const char *params,
-                             uint64_t *call,
-                             char **error);
+imcp_status imcp_submit(imcp_handle queue,
+                        imcp_handle target,
+                        const char *operation,
+                        const char *params,
+                        uint64_t *call,
+                        char **error);
 
 // Cancels a call and tells its server. Its completion is `IMCP_CANCELLED`, unless it had already ended.
-enum imcp_status imcp_cancel(imcp_handle queue, uint64_t call);
+imcp_status imcp_cancel(imcp_handle queue, uint64_t call);
 
 // Takes the next event, waiting up to `timeout_ms`, or for ever if that is negative.
 // `IMCP_TIMEOUT` means that none came. `event` is written only on `IMCP_OK`.
-enum imcp_status imcp_queue_next(imcp_handle queue, int32_t timeout_ms, struct imcp_event *event);
+imcp_status imcp_queue_next(imcp_handle queue, int32_t timeout_ms, imcp_event *event);
 
 // Gives a descriptor that is readable while events wait, for `poll` and its like.
 // The queue owns it: do not read it or close it.
-enum imcp_status imcp_queue_fd(imcp_handle queue, int *fd);
+imcp_status imcp_queue_fd(imcp_handle queue, int *fd);
 
 #ifdef __cplusplus
 }  // extern "C"

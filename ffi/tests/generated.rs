@@ -16,8 +16,8 @@ fn the_committed_header_matches_the_source() {
     // cbindgen can only prefix a constant with its type's whole name.
     let header = String::from_utf8(header)
         .unwrap()
-        .replace("imcp_status_", "IMCP_")
-        .replace("imcp_event_kind_", "IMCP_EVENT_");
+        .replace("IMCP_STATUS_", "IMCP_")
+        .replace("IMCP_EVENT_KIND_", "IMCP_EVENT_");
 
     let committed = root.join("../include/indusagi_mcp.h");
     if std::env::var_os("UPDATE").is_some() {
