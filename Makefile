@@ -61,3 +61,31 @@ $(PYTHON_TOOLS): tests/requirements.txt
 $(NODE_TOOLS): tests/package.json
 	cmp -s $< $@ || npm install --prefix tests --no-package-lock --no-audit --no-fund
 	cp $< $@
+
+FUZZ_SECONDS ?= 45
+# debug or release
+FUZZ_PROFILE ?= debug
+FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
+CARGO_FUZZ := build/fuzz-tools/bin/cargo-fuzz
+
+.PHONY: fuzz fuzz-build
+
+$(CARGO_FUZZ):
+	cargo install cargo-fuzz --locked --debug --root build/fuzz-tools
+
+# No sanitizer, which would need a nightly compiler: the parsers are safe Rust.
+fuzz-build: $(CARGO_FUZZ)
+	cp Cargo.lock fuzz/
+	$(CARGO_FUZZ) build --sanitizer none $(if $(filter debug,$(FUZZ_PROFILE)),--dev)
+
+fuzz: fuzz-build
+	for target in $(FUZZ_TARGETS); do \
+		echo "fuzzing $$target" && mkdir -p fuzz/corpus/$$target fuzz/artifacts && \
+		$(CARGO_TARGET_DIR)/*/$(FUZZ_PROFILE)/$$target fuzz/corpus/$$target -artifact_prefix=fuzz/artifacts/$$target- \
+			-dict=fuzz/tokens.dict -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 || exit; \
+	done
+
+.PHONY: soak
+
+soak: native $(PYTHON_TOOLS)
+	FULL_SOAK=1 $(VENV)/bin/pytest --quiet --capture=no tests/soak

@@ -5,6 +5,8 @@ pub mod auth;
 mod client;
 pub mod config;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod host;
 #[doc(hidden)]
 pub mod interop;

@@ -1,0 +1,61 @@
+//! What must hold of each parser for any input. The targets in `fuzz/` search for inputs that break
+//! these checks, and the tests below run them on seeded ones.
+#![expect(clippy::unwrap_used, reason = "a panic is how a check fails")]
+
+mod schema;
+mod variables;
+mod wire;
+
+pub use self::schema::schema;
+pub use self::variables::variables;
+pub use self::wire::{envelope, framing, sse};
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const MEMBER: &str =
+        r#""(id|method|params|result|error)":(null|7|"a"|\[\]|\{"isError":(true|0)\}|"\\ud800")"#;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 500,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn lines_do_not_depend_on_chunks(chunk in 0..9_u8, limit in 0..9_u8, stream in "[a\n\r\u{2028}]{0,40}") {
+            framing(&[&[chunk, limit], stream.as_bytes()].concat());
+        }
+
+        #[test]
+        fn events_do_not_depend_on_chunks(
+            chunk in 0..9_u8,
+            limit in 0..20_u8,
+            stream in "((data|event|id|retry|)(: ?[a1 :]{0,4})?(\n|\r|\r\n){1,2}){0,10}",
+        ) {
+            sse(&[&[chunk, limit], stream.as_bytes()].concat());
+        }
+
+        #[test]
+        fn envelopes_are_read_as_serde_json_reads_them(members in vec(MEMBER, 1..5), end in r"\}{1,2}|\}|") {
+            envelope(format!(r#"{{"jsonrpc":"2.0",{}{end}"#, members.join(",")).as_bytes());
+        }
+
+        #[test]
+        fn even_malformed_schemas_convert(choices in vec(any::<u8>(), 0..80)) {
+            schema(&choices);
+        }
+
+        #[test]
+        fn expansion_keeps_secrets_and_escapes(text in r"(\$\{|\$|\{|\}|:-|API_KEY|EMPTY|UNSET|env:|é){0,10}") {
+            variables(text.as_bytes());
+        }
+    }
+}
