@@ -79,9 +79,7 @@ class Provider:
         self._spent: dict[str, Grant] = {}
         self._lock = threading.Lock()
         self._servers = [self._listen("server"), self._listen("issuer")]
-        self.origin, self.issuer = (
-            f"http://127.0.0.1:{server.server_port}" for server in self._servers
-        )
+        self.origin, self.issuer = (f"http://127.0.0.1:{server.server_port}" for server in self._servers)
         self.url = f"{self.origin}/mcp"
         self.resource_metadata: dict[str, Any] = {
             "resource": self.url,
@@ -98,9 +96,7 @@ class Provider:
 
     def __enter__(self) -> Self:
         for server in self._servers:
-            threading.Thread(
-                target=server.serve_forever, args=(0.02,), daemon=True
-            ).start()
+            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -110,11 +106,7 @@ class Provider:
 
     def requests(self, path: str, **fields: str) -> list[Seen]:
         """The requests to a path that held these fields."""
-        return [
-            seen
-            for seen in self.seen
-            if seen.path == path and fields.items() <= seen.fields.items()
-        ]
+        return [seen for seen in self.seen if seen.path == path and fields.items() <= seen.fields.items()]
 
     def refreshes(self) -> int:
         return len(self.requests("/token", grant_type="refresh_token"))
@@ -134,18 +126,10 @@ class Provider:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
                 target = urlsplit(self.path)
-                text = self.rfile.read(
-                    int(self.headers.get("Content-Length", 0))
-                ).decode()
-                fields = (
-                    json.loads(text)
-                    if text.startswith("{")
-                    else dict(parse_qsl(text or target.query))
-                )
+                text = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+                fields = json.loads(text) if text.startswith("{") else dict(parse_qsl(text or target.query))
                 sent = {name.lower(): value for name, value in self.headers.items()}
-                status, headers, body = route(
-                    Seen(side, self.command, target.path, sent, fields)
-                )
+                status, headers, body = route(Seen(side, self.command, target.path, sent, fields))
                 data = body if isinstance(body, bytes) else json.dumps(body).encode()
                 self.send_response(status)
                 usual = {
@@ -190,9 +174,7 @@ class Provider:
         return status, {"WWW-Authenticate": header}, b""
 
     def _mcp(self, seen: Seen) -> Reply:
-        grant = self.access.get(
-            seen.headers.get("authorization", "").removeprefix("Bearer ")
-        )
+        grant = self.access.get(seen.headers.get("authorization", "").removeprefix("Bearer "))
         if not grant or grant.ended:
             return self.challenge(401)
         if seen.method != "POST":
@@ -209,20 +191,10 @@ class Provider:
                 "capabilities": {"tools": {}},
                 "serverInfo": about,
             },
-            "tools/list": {
-                "tools": [
-                    {"name": name, "inputSchema": {}} for name in ("echo", "write")
-                ]
-            },
-            "tools/call": {
-                "content": [{"type": "text", "text": " ".join(grant.scopes)}]
-            },
+            "tools/list": {"tools": [{"name": name, "inputSchema": {}} for name in ("echo", "write")]},
+            "tools/call": {"content": [{"type": "text", "text": " ".join(grant.scopes)}]},
         }.get(seen.fields["method"])
-        outcome = (
-            {"result": result}
-            if result
-            else {"error": {"code": -32601, "message": "unknown method"}}
-        )
+        outcome = {"result": result} if result else {"error": {"code": -32601, "message": "unknown method"}}
         return (
             200,
             {"Mcp-Session-Id": "one"},
@@ -239,9 +211,7 @@ class Provider:
         if asked["client_id"] not in self.clients:
             return 400, {}, {"error": "invalid_client"}
         code = self._mint("code")
-        self._codes[code] = Grant(
-            asked["client_id"], asked.get("scope", "").split(), request=asked
-        )
+        self._codes[code] = Grant(asked["client_id"], asked.get("scope", "").split(), request=asked)
         query = urlencode({"code": code, "state": asked["state"]})
         return 302, {"Location": f"{asked['redirect_uri']}?{query}"}, b""
 
@@ -251,9 +221,7 @@ class Provider:
             seen.fields.get("client_secret"),
         )
         if basic := seen.headers.get("authorization"):
-            client, secret = map(
-                unquote_plus, base64.b64decode(basic.split()[1]).decode().split(":")
-            )
+            client, secret = map(unquote_plus, base64.b64decode(basic.split()[1]).decode().split(":"))
         if client not in self.clients or self.clients[client] != secret:
             return 401, {}, {"error": "invalid_client"}
         if seen.fields.get("resource") != self.resource_metadata["resource"]:
@@ -261,9 +229,7 @@ class Provider:
         grant = self._redeem(client, seen.fields)
         if not grant or grant.ended or grant.client != client:
             return 400, {}, {"error": "invalid_grant"}
-        self.access = {
-            token: held for token, held in self.access.items() if held is not grant
-        }
+        self.access = {token: held for token, held in self.access.items() if held is not grant}
         tokens = {
             "access_token": self._mint("access"),
             "token_type": "Bearer",

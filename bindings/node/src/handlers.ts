@@ -3,13 +3,24 @@
 import type { Handle, HostEvent, HostRequest, Listener } from "./calls.js";
 import { millis } from "./json.js";
 import { guarded, logEvent } from "./log.js";
+import { signInCallback, storeCallback } from "./oauth.js";
 import type { MCPCallOptions, MCPClientOptions, MCPServerEntry } from "./options.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the event's type decides each callback's arguments
 export type Callbacks = Record<string, ((...args: any[]) => unknown) | undefined>;
 
 /** The core sends the other types whether or not anyone listens. */
-const DECLARED = ["log", "progress", "elicitation", "sampling", "approval", "beforeCall", "afterCall"];
+const DECLARED = [
+  "log",
+  "progress",
+  "elicitation",
+  "sampling",
+  "approval",
+  "beforeCall",
+  "afterCall",
+  "signIn",
+  "tokenStore",
+];
 
 export function declared(callbacks: Callbacks): string[] {
   return DECLARED.filter((type) => callbacks[type]);
@@ -29,6 +40,8 @@ export function split(options: Partial<MCPClientOptions>): [data: object, callba
     elicitation: options.onElicitation,
     sampling: options.onSampling,
     event: options.onEvent,
+    signIn: options.onSignIn && signInCallback(options.onSignIn),
+    tokenStore: options.tokenStore && storeCallback(options.tokenStore),
     approval: options.policy?.approve?.bind(options.policy),
     beforeCall: options.hooks?.beforeCall?.bind(options.hooks),
     afterCall: options.hooks?.afterCall?.bind(options.hooks),
@@ -38,6 +51,7 @@ export function split(options: Partial<MCPClientOptions>): [data: object, callba
     ...options,
     metadata: undefined,
     hooks: undefined,
+    tokenStore: undefined,
     timeout: millis(options.timeout),
     connectTimeout: millis(options.connectTimeout),
     maxTotalTimeout: millis(options.maxTotalTimeout),

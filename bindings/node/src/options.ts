@@ -1,6 +1,7 @@
 // What a caller may say about a server, a pool and a call. Times are milliseconds.
 
 import type { MCPLogHandler } from "./log.js";
+import type { MCPOAuthOptions, MCPSignInHandler, MCPTokenStore } from "./oauth.js";
 import type {
   MCPElicitRequest,
   MCPElicitResult,
@@ -124,6 +125,9 @@ interface Defaults extends Pick<BaseServerOptions, "logger" | "roots"> {
   onSampling?: MCPSamplingHandler;
   onProgress?: MCPProgressHandler;
   onEvent?: MCPEventHandler;
+  /** Shows a person the URL at which to sign in to a server. */
+  onSignIn?: MCPSignInHandler;
+  tokenStore?: MCPTokenStore;
   /** What else the two handlers can take. */
   handles?: readonly ("urlElicitation" | "samplingTools")[];
 }
@@ -155,7 +159,8 @@ export interface MCPClientOptions extends BaseServerOptions, Defaults {
   metadata?: unknown;
   policy?: MCPToolPolicy;
   hooks?: MCPToolHooks;
-  oauth?: Record<string, unknown> | boolean;
+  /** How to sign in. `false` leaves a 401 unanswered. */
+  oauth?: MCPOAuthOptions | boolean;
 }
 
 /** One server of a pool or a config file. */

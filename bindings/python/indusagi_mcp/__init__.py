@@ -3,6 +3,7 @@
 from ._client import MCPClient
 from ._errors import MCPError, MCPErrorCode, isMCPError, isSessionError
 from ._native import VERSION as __version__
+from ._oauth import MCPOAuthOptions, MCPSignInHandler, MCPSignInRequest, MCPTokenStore
 from ._options import (
     BaseServerOptions,
     HttpServerConfig,
@@ -61,6 +62,7 @@ __all__ = [
     "MCPLogHandler",
     "MCPLogMessage",
     "MCPLoggingLevel",
+    "MCPOAuthOptions",
     "MCPProgressHandler",
     "MCPProgressNotification",
     "MCPPrompt",
@@ -70,6 +72,9 @@ __all__ = [
     "MCPSamplingHandler",
     "MCPServerConfig",
     "MCPServerStatus",
+    "MCPSignInHandler",
+    "MCPSignInRequest",
+    "MCPTokenStore",
     "MCPToolCallRequest",
     "MCPToolCallResult",
     "MCPToolDefinition",

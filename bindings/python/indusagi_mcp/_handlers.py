@@ -8,6 +8,7 @@ from typing import Any
 from ._calls import Event, Handle, OnProgress
 from ._json import fields_of, finite
 from ._log import print_log
+from ._oauth import sign_in_callback, store_callback
 from ._options import MCPCallOptions
 from ._protocol import MCPElicitRequest, MCPLogMessage, MCPProgressNotification, read
 
@@ -22,7 +23,21 @@ _CALLBACKS = {
     "onEvent": "event",
 }
 # The core sends the other types whether or not anyone listens.
-_DECLARED = frozenset({"log", "progress", "elicitation", "sampling", "approval", "beforeCall", "afterCall"})
+_DECLARED = frozenset(
+    {"log", "progress", "elicitation", "sampling", "approval", "beforeCall", "afterCall", "signIn", "tokenStore"}
+)
+    {
+        "log",
+        "progress",
+        "elicitation",
+        "sampling",
+        "approval",
+        "beforeCall",
+        "afterCall",
+        "signIn",
+        "tokenStore",
+    }
+)
 
 
 def split(options: object) -> tuple[dict[str, Any], Callbacks]:
@@ -33,6 +48,10 @@ def split(options: object) -> tuple[dict[str, Any], Callbacks]:
     data["policy"] = fields_of(data.get("policy", {}))
     if approve := data["policy"].pop("approve", None):
         callbacks["approval"] = approve
+    if "onSignIn" in data:
+        callbacks["signIn"] = sign_in_callback(data.pop("onSignIn"))
+    if "tokenStore" in data:
+        callbacks["tokenStore"] = store_callback(data.pop("tokenStore"))
     data["config"] = {
         name: value for name, value in fields_of(data.get("config", {})).items() if name != "fetch"
     }

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from ._json import fields_of
+from ._oauth import MCPOAuthOptions, MCPSignInHandler, MCPTokenStore
 from ._protocol import (
     MCPElicitationHandler,
     MCPEventHandler,
@@ -105,6 +106,8 @@ class _Defaults:
     onSampling: MCPSamplingHandler | None = None
     onProgress: MCPProgressHandler | None = None
     onEvent: MCPEventHandler | None = None
+    onSignIn: MCPSignInHandler | None = None
+    tokenStore: MCPTokenStore | None = field(default=None, repr=False)
     handles: Sequence[Literal["urlElicitation", "samplingTools"]] | None = None
 
 
@@ -124,7 +127,7 @@ class _Entry(_Defaults, _Observers, _Connection):
     metadata: Any = None
     policy: MCPToolPolicy | None = None
     hooks: MCPToolHooks | None = None
-    oauth: Mapping[str, Any] | bool | None = None
+    oauth: MCPOAuthOptions | bool | None = None
 
     def __repr__(self) -> str:
         config = self.config if isinstance(self.config, MCPServerConfig) else ...
