@@ -89,3 +89,5 @@ fuzz: fuzz-build
 
 soak: native $(PYTHON_TOOLS)
 	FULL_SOAK=1 $(VENV)/bin/pytest --quiet --capture=no tests/soak
+
+include packaging/dist.mk

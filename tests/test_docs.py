@@ -136,7 +136,8 @@ def test_the_json_is_well_formed(block: Block) -> None:
 
 
 def test_every_make_target_that_is_named_exists() -> None:
-    rules = re.findall(r"^([\w -]+):(?!=)", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    makefiles = (ROOT / "Makefile").read_text() + (ROOT / "packaging/dist.mk").read_text()
+    rules = re.findall(r"^([\w -]+):(?!=)", makefiles, re.MULTILINE)
     named = {
         target
         for page in PAGES
