@@ -2,10 +2,29 @@
 
 /// <reference lib="esnext.disposable" preserve="true" />
 
+export {
+  type AgentTool,
+  type AgentToolResult,
+  createMCPAgentToolFactory,
+  createMCPToolsMap,
+  createMCPToolsRecord,
+  type MCPAgentToolOptions,
+  type MCPToolClient,
+  type ToolMetadata,
+} from "./agent-tools.js";
 export { MCPClient } from "./client.js";
+export * from "./client-factory.js";
+export * from "./error-factories.js";
 export { isMCPError, isSessionError, MCPError, MCPErrorCode } from "./errors.js";
 export type { MCPLogHandler, MCPLogMessage } from "./log.js";
 export type { MCPOAuthOptions, MCPSignInHandler, MCPSignInRequest, MCPTokenStore } from "./oauth.js";
 export type * from "./options.js";
 export { MCPClientPool } from "./pool.js";
 export type * from "./protocol.js";
+export {
+  applyPassthrough,
+  convertMCPInputSchema,
+  convertMCPOutputSchema,
+  jsonSchemaToTypeBox,
+  type TypeBoxSchema,
+} from "./schema.js";

@@ -1,6 +1,24 @@
 """A Model Context Protocol client, pool and server on a Rust core. Also importable as `indusagi.mcp`."""
 
+from ._agent_tools import (
+    AgentTool,
+    MCPToolClient,
+    createMCPAgentToolFactory,
+    createMCPToolsMap,
+    createMCPToolsRecord,
+)
 from ._client import MCPClient
+from ._client_factory import MCPFactoryClient, createMCPClientFactory
+from ._error_factories import (
+    createConfigError,
+    createConnectionError,
+    createInvalidParametersError,
+    createNotConnectedError,
+    createSchemaConversionError,
+    createServerError,
+    createTimeoutError,
+    createToolNotFoundError,
+)
 from ._errors import MCPError, MCPErrorCode, isMCPError, isSessionError
 from ._native import VERSION as __version__
 from ._oauth import MCPOAuthOptions, MCPSignInHandler, MCPSignInRequest, MCPTokenStore
@@ -40,8 +58,10 @@ from ._protocol import (
     MCPToolCallResult,
     MCPToolDefinition,
 )
+from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
 
 __all__ = [
+    "AgentTool",
     "BaseServerOptions",
     "HttpServerConfig",
     "MCPCallOptions",
@@ -58,6 +78,7 @@ __all__ = [
     "MCPError",
     "MCPErrorCode",
     "MCPEventHandler",
+    "MCPFactoryClient",
     "MCPInitializeResult",
     "MCPLogHandler",
     "MCPLogMessage",
@@ -77,11 +98,28 @@ __all__ = [
     "MCPTokenStore",
     "MCPToolCallRequest",
     "MCPToolCallResult",
+    "MCPToolClient",
     "MCPToolDefinition",
     "MCPToolHooks",
     "MCPToolPolicy",
     "StdioServerConfig",
     "__version__",
+    "applyPassthrough",
+    "convertMCPInputSchema",
+    "convertMCPOutputSchema",
+    "createConfigError",
+    "createConnectionError",
+    "createInvalidParametersError",
+    "createMCPAgentToolFactory",
+    "createMCPClientFactory",
+    "createMCPToolsMap",
+    "createMCPToolsRecord",
+    "createNotConnectedError",
+    "createSchemaConversionError",
+    "createServerError",
+    "createTimeoutError",
+    "createToolNotFoundError",
     "isMCPError",
     "isSessionError",
+    "jsonSchemaToTypeBox",
 ]

@@ -1,0 +1,119 @@
+// MCP tools in the shape that an agent loop calls. The core names them, converts their schemas
+// and words their results; this module only makes the call.
+
+import { unlessAborted } from "./abort.js";
+import { compute } from "./calls.js";
+import { MCPClient } from "./client.js";
+import { isMCPError, messageOf } from "./errors.js";
+import type { MCPToolOutput } from "./options.js";
+import type { MCPProgressNotification, MCPToolDefinition } from "./protocol.js";
+import { applyMarks, type MarkedSchema, type TypeBoxSchema } from "./schema.js";
+
+/** What an agent tool needs of a client. {@link MCPClient} is one, and so is a test double. */
+export interface MCPToolClient {
+  readonly serverName: string;
+  readonly connected: boolean;
+  callTool(name: string, args: Record<string, unknown>): Promise<unknown>;
+}
+
+/** What the model sees of a call (`content`), and what the program does (`details`). */
+export interface AgentToolResult {
+  content: ({ type: "text"; text: string } | { type: "image"; data: string; mimeType: string })[];
+  details: unknown;
+  isError?: boolean;
+}
+
+/** What a registry is told about a tool. */
+export interface ToolMetadata {
+  name: string;
+  label: string;
+  category: string;
+  description?: string;
+}
+
+/** A tool for an agent loop. */
+export interface AgentTool extends ToolMetadata {
+  description: string;
+  parameters: TypeBoxSchema;
+  /** Never rejects: a failure or an abort is a result with `isError`. `onUpdate` gets progress. */
+  execute(
+    toolCallId: string,
+    params?: unknown,
+    signal?: AbortSignal,
+    onUpdate?: (update: AgentToolResult) => void,
+  ): Promise<AgentToolResult>;
+}
+
+/** How agent tools are made. */
+export interface MCPAgentToolOptions {
+  /** Overrides the client's `toolOutput`. */
+  toolOutput?: MCPToolOutput;
+}
+
+function failure(params: object): AgentToolResult {
+  return compute("agentToolFailure", params);
+}
+
+function executor(client: MCPToolClient, toolName: string, toolOutput?: MCPToolOutput): AgentTool["execute"] {
+  return async (_toolCallId, params, signal, onUpdate) => {
+    const { serverName } = client;
+    if (signal?.aborted) return failure({ reason: "alreadyAborted", serverName, toolName });
+    if (!client.connected) return failure({ reason: "notConnected", serverName, toolName });
+    const args = (params ?? {}) as Record<string, unknown>;
+    const onProgress = onUpdate
+      ? (progress: MCPProgressNotification) => onUpdate(compute("agentToolUpdate", progress))
+      : undefined;
+    try {
+      const details = await (client instanceof MCPClient
+        ? client.callTool(toolName, args, { signal, onProgress })
+        : unlessAborted(client.callTool(toolName, args), signal));
+      return { ...compute<AgentToolResult>("agentToolResult", { result: details, toolOutput }), details };
+    } catch (error) {
+      if (signal?.aborted) return failure({ reason: "aborted" });
+      if (!isMCPError(error)) return failure({ reason: "exception", message: messageOf(error) });
+      return failure({ reason: "mcpError", ...error.toJSON(), details: undefined });
+    }
+  };
+}
+
+/** A function that makes the agent tool `{server}_{tool}`. The tool keeps its client alive. */
+export function createMCPAgentToolFactory(
+  mcpTool: MCPToolDefinition,
+  client: MCPToolClient,
+  options?: MCPAgentToolOptions & { /** Replaces the tool's whole name. */ name?: string },
+): () => AgentTool {
+  const own = client instanceof MCPClient ? client.options : undefined;
+  const toolOutput = options?.toolOutput ?? own?.toolOutput;
+  const request = {
+    serverName: client.serverName,
+    namespace: own?.namespace,
+    name: options?.name,
+    tool: mcpTool,
+    toolOutput,
+    typebox: true,
+  };
+  return () => {
+    const tool = compute<AgentTool & { parameters: MarkedSchema }>("describeAgentTool", request);
+    const execute = executor(client, mcpTool.name, toolOutput);
+    return { ...tool, parameters: applyMarks(tool.parameters), execute };
+  };
+}
+
+/** Agent tools by name, in a `Map`. */
+export function createMCPToolsMap(
+  tools: readonly MCPToolDefinition[],
+  client: MCPToolClient,
+  options?: MCPAgentToolOptions,
+): Map<string, AgentTool> {
+  const made = tools.map((tool) => createMCPAgentToolFactory(tool, client, options)());
+  return new Map(made.map((tool) => [tool.name, tool]));
+}
+
+/** Agent tools by name, in an object. */
+export function createMCPToolsRecord(
+  tools: readonly MCPToolDefinition[],
+  client: MCPToolClient,
+  options?: MCPAgentToolOptions,
+): Record<string, AgentTool> {
+  return Object.fromEntries(createMCPToolsMap(tools, client, options));
+}

@@ -1,0 +1,57 @@
+"""Turns the framework's `CancelToken`, or anything like it, into asyncio's cancellation."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05
+
+
+class Aborted(Exception):
+    """The signal fired before the work ended."""
+
+
+def has_fired(signal: object) -> bool:
+    return getattr(signal, "aborted", None) is True or getattr(signal, "cancelled", None) is True
+
+
+def _watch(signal: Any, fire: Callable[[], object]) -> Callable[[], object] | None:
+    """Calls `fire` on this loop once the signal has fired. Returns the way to stop watching."""
+    loop = asyncio.get_running_loop()
+
+    def from_any_thread(*_: object) -> None:
+        with contextlib.suppress(RuntimeError):  # The loop has closed, and the work with it.
+            loop.call_soon_threadsafe(fire)
+
+    async def poll() -> None:
+        while not has_fired(signal):
+            await asyncio.sleep(_POLL_SECONDS)
+        fire()
+
+    if not hasattr(signal, "add_callback"):
+        return loop.create_task(poll()).cancel
+    unsubscribe = signal.add_callback(from_any_thread)
+    return unsubscribe if callable(unsubscribe) else None
+
+
+async def unless_aborted(work: Awaitable[T], signal: object) -> T:
+    """Awaits `work`. If `signal` fires first, cancels it and raises `Aborted`."""
+    if signal is None:
+        return await work
+    task = asyncio.ensure_future(work)
+    stop_watching = _watch(signal, task.cancel)
+    try:
+        return await task
+    except asyncio.CancelledError:
+        caller = asyncio.current_task()
+        if has_fired(signal) and not (caller and caller.cancelling()):
+            raise Aborted from None
+        raise
+    finally:
+        if stop_watching:
+            stop_watching()
