@@ -94,18 +94,18 @@ static void complete(imcp_event event) {
 
 static void relay(imcp_event event) {
     switch (event.kind) {
-    case IMCP_EVENT_KIND_COMPLETION:
+    case IMCP_EVENT_COMPLETION:
         complete(event);
         break;
-    case IMCP_EVENT_KIND_NOTIFICATION:
+    case IMCP_EVENT_NOTIFICATION:
         printf("{\"source\":%" PRIu64 ",", event.source);
         finish_line("told", event.json);
         break;
-    case IMCP_EVENT_KIND_REQUEST:
+    case IMCP_EVENT_REQUEST:
         printf("{\"source\":%" PRIu64 ",\"request\":%" PRIu64 ",", event.source, event.request);
         finish_line("asked", event.json);
         break;
-    case IMCP_EVENT_KIND_WITHDRAWN:
+    case IMCP_EVENT_WITHDRAWN:
         /* The handle stays open, so that a test can answer late. */
         printf("{\"withdrawn\":%" PRIu64 "}\n", event.request);
         imcp_string_free(event.json);

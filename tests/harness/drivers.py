@@ -181,7 +181,7 @@ class Driver:
         self._ended = False
         self._writing = threading.Lock()
         self._resources = ExitStack()
-        self._stderr = self._resources.enter_context(TemporaryFile())  # noqa: SIM115
+        self._stderr = self._resources.enter_context(TemporaryFile())
         variables = {
             name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None
         }

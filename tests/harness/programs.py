@@ -40,7 +40,7 @@ def run_node(
     check: bool = True,
     timeout: float = 120,
 ) -> Finished:
-    """Runs a file (a `Path`) or an ES module's text (a `str`). Either can import "indusagi-mcp"."""
+    """Runs a file (a `Path`) or an ES module's text (a `str`), which can import "indusagi-mcp" by name."""
     source: list[Argument] = (
         [program] if isinstance(program, Path) else ["--input-type=module", "-e", program]
     )

@@ -40,27 +40,43 @@ function tool(name, description, inputSchema, run, more = {}) {
   tools.set(name, { definition: { name, description, inputSchema, ...more }, run });
 }
 
-tool("echo", "Returns the message.", object({ message: string }, ["message"]), ({ message }) => text(message));
+tool("echo", "Returns the message.", object({ message: string }, ["message"]), ({ message }) =>
+  text(message),
+);
 
 tool(
   "add",
   "Adds two numbers.",
   object({ a: number, b: number }, ["a", "b"]),
   ({ a, b }) => ({ ...text({ sum: a + b }), structuredContent: { sum: a + b } }),
-  { title: "Add numbers", annotations: { readOnlyHint: true }, outputSchema: object({ sum: number }, ["sum"]) },
+  {
+    title: "Add numbers",
+    annotations: { readOnlyHint: true },
+    outputSchema: object({ sum: number }, ["sum"]),
+  },
 );
 
 tool("fail", "Always fails.", object(), () => ({ ...text("it broke"), isError: true }));
 
-tool("sleep", "Waits.", object({ seconds: number, label: string }), async ({ seconds, label = "" }, { signal }) => {
-  sleeps[label] = "running";
-  sleeps[label] = await delay(seconds * 1000, "finished", { signal }).catch(() => "cancelled");
-  return text("slept");
-});
+tool(
+  "sleep",
+  "Waits.",
+  object({ seconds: number, label: string }),
+  async ({ seconds, label = "" }, { signal }) => {
+    sleeps[label] = "running";
+    sleeps[label] = await delay(seconds * 1000, "finished", { signal }).catch(() => "cancelled");
+    return text("slept");
+  },
+);
 
 tool("count", "Reports progress.", object({ steps: number, pause: number }), async (args, context, meta) => {
   for (let step = 1; step <= args.steps; step++) {
-    const params = { progressToken: meta.progressToken, progress: step, total: args.steps, message: `step ${step}` };
+    const params = {
+      progressToken: meta.progressToken,
+      progress: step,
+      total: args.steps,
+      message: `step ${step}`,
+    };
     if (meta.progressToken !== undefined) await context.notify({ method: "notifications/progress", params });
     await delay((args.pause ?? 0) * 1000);
   }
@@ -76,17 +92,27 @@ const asking = (method, params) => (_, context) => context.ask({ method, params 
 const requestedSchema = object({ name: string, age: { type: "integer", default: 30 } }, ["name"]);
 const messages = [{ role: "user", content: { type: "text", text: "Say hello." } }];
 
-tool("elicit", "Asks the user.", object(), asking("elicitation/create", { message: "Who are you?", requestedSchema }));
+tool(
+  "elicit",
+  "Asks the user.",
+  object(),
+  asking("elicitation/create", { message: "Who are you?", requestedSchema }),
+);
 tool("sample", "Asks the model.", object(), asking("sampling/createMessage", { messages, maxTokens: 20 }));
 tool("roots", "Asks for the roots.", object(), asking("roots/list", {}));
 
-tool("change", "Adds a tool, a resource and a prompt.", object({ name: string }), async ({ name }, context) => {
-  tool(name, "Was added.", object(), () => text(name));
-  resources.push({ uri: `note://${name}`, name, body: { text: name } });
-  prompts.push({ name });
-  for (const list of ["tools", "resources", "prompts"]) await context.announce(list);
-  return text("changed");
-});
+tool(
+  "change",
+  "Adds a tool, a resource and a prompt.",
+  object({ name: string }),
+  async ({ name }, context) => {
+    tool(name, "Was added.", object(), () => text(name));
+    resources.push({ uri: `note://${name}`, name, body: { text: name } });
+    prompts.push({ name });
+    for (const list of ["tools", "resources", "prompts"]) await context.announce(list);
+    return text("changed");
+  },
+);
 
 tool("touch", "Announces a change to a resource.", object({ uri: string }), async ({ uri }, context) => {
   await context.announce("resources", uri);
@@ -97,7 +123,8 @@ tool(
   "inspect",
   "Tells what the server saw.",
   object({ region: { ...string, "x-mcp-header": "Region" } }),
-  (_, { headers = {}, capabilities }, meta) => text({ headers, meta, capabilities, sleeps, pid: process.pid }),
+  (_, { headers = {}, capabilities }, meta) =>
+    text({ headers, meta, capabilities, sleeps, pid: process.pid }),
 );
 
 tool("exit", "Ends the process.", object(), () => {
@@ -111,8 +138,20 @@ function page(key, items, size, cursor) {
 }
 
 export const handlers = {
-  "tools/list": ({ cursor }) => page("tools", [...tools.values()].map((each) => each.definition), 5, cursor),
-  "resources/list": ({ cursor }) => page("resources", resources.map(({ body, ...rest }) => rest), 1, cursor),
+  "tools/list": ({ cursor }) =>
+    page(
+      "tools",
+      [...tools.values()].map((each) => each.definition),
+      5,
+      cursor,
+    ),
+  "resources/list": ({ cursor }) =>
+    page(
+      "resources",
+      resources.map(({ body, ...rest }) => rest),
+      1,
+      cursor,
+    ),
   "resources/templates/list": ({ cursor }) => page("resourceTemplates", templates, 1, cursor),
   "prompts/list": ({ cursor }) => page("prompts", prompts, 1, cursor),
 

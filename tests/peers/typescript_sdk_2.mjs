@@ -2,17 +2,25 @@
 
 import { createServer } from "node:http";
 import { Readable } from "node:stream";
-import { CLIENT_CAPABILITIES_META_KEY, createMcpHandler, inputRequired, Server } from "@modelcontextprotocol/server";
+import {
+  CLIENT_CAPABILITIES_META_KEY,
+  createMcpHandler,
+  inputRequired,
+  Server,
+} from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { handlers, info, options } from "./features.mjs";
 
 export function serve(kind) {
   if (kind === "stdio") {
     const announce = (server, list, uri) =>
-      uri ? server.sendResourceUpdated({ uri }) : server.notification({ method: `notifications/${list}/list_changed` });
+      uri
+        ? server.sendResourceUpdated({ uri })
+        : server.notification({ method: `notifications/${list}/list_changed` });
     serveStdio(() => instance(announce), { legacy: "reject" });
   } else {
-    const announce = (_, list, uri) => (uri ? http.notify.resourceUpdated(uri) : http.notify[`${list}Changed`]());
+    const announce = (_, list, uri) =>
+      uri ? http.notify.resourceUpdated(uri) : http.notify[`${list}Changed`]();
     const http = createMcpHandler(() => instance(announce), { legacy: "reject" });
     createServer((request, response) => relay(http, request, response)).listen(0, "127.0.0.1");
   }
@@ -20,7 +28,10 @@ export function serve(kind) {
 
 function instance(announce) {
   // An hour's caching, so that only a notification can make a client see a changed list.
-  const cached = ["tools/list", "resources/list", "prompts/list"].map((method) => [method, { ttlMs: 3_600_000 }]);
+  const cached = ["tools/list", "resources/list", "prompts/list"].map((method) => [
+    method,
+    { ttlMs: 3_600_000 },
+  ]);
   const server = new Server(info, { ...options(), cacheHints: Object.fromEntries(cached) });
   for (const [method, handler] of Object.entries(handlers)) {
     server.setRequestHandler(method, ({ params }, { mcpReq, http }) =>

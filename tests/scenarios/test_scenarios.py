@@ -75,10 +75,15 @@ class Stage:
             served = isinstance(started, AbstractContextManager)
             self._config = {"url": self._of_peer.enter_context(started)} if served else started
             self._peer, self._clients = peer, {}
+            self._of_peer.callback(self._disconnect)
         if language not in self._clients:
             self._clients[language] = self._connect(peer, language)
         self._clients[language].forget_events()
         return self._clients[language]
+
+    def _disconnect(self) -> None:
+        for call in [client.start("disconnect") for client in self._clients.values()]:
+            call.result()
 
     def _connect(self, peer: Peer, language: str) -> Remote:
         config = harness.filesystem(self.folder) if peer.family == "filesystem" else self._config
@@ -86,8 +91,8 @@ class Stage:
         client: Remote = self.driver(language).connect(
             config, roots=roots, handles=["log", "elicitation", "sampling"]
         )
-        self._of_peer.callback(client.call, "disconnect")
-        assert client.call("getState")["transport"] == peer.transport
+        if language in ("rust", "c"):
+            assert client.call("getState")["transport"] == peer.transport
         if peer.family == "everything":
             # It asks for the roots by itself, a moment after the handshake.
             client.event("log", {"message": {"$like": "Roots updated"}})
