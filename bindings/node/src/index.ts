@@ -14,6 +14,7 @@ export {
 } from "./agent-tools.js";
 export { MCPClient } from "./client.js";
 export * from "./client-factory.js";
+export * from "./config.js";
 export * from "./error-factories.js";
 export { isMCPError, isSessionError, MCPError, MCPErrorCode } from "./errors.js";
 export type { MCPLogHandler, MCPLogMessage } from "./log.js";

@@ -9,6 +9,25 @@ from ._agent_tools import (
 )
 from ._client import MCPClient
 from ._client_factory import MCPFactoryClient, createMCPClientFactory
+from ._config import (
+    EXAMPLE_CONFIG,
+    MCPConfigFile,
+    MCPConfigProblem,
+    MCPConfigReport,
+    MCPConfigReportEntry,
+    MCPServerConfigEntry,
+    MCPServerConfigValue,
+    createDefaultConfig,
+    ensureProjectConfigDir,
+    ensureUserConfigDir,
+    getProjectConfigPath,
+    getUserConfigPath,
+    inspectMCPConfig,
+    loadMCPConfig,
+    saveConfig,
+    saveProjectConfig,
+    saveUserConfig,
+)
 from ._error_factories import (
     createConfigError,
     createConnectionError,
@@ -61,6 +80,7 @@ from ._protocol import (
 from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
 
 __all__ = [
+    "EXAMPLE_CONFIG",
     "AgentTool",
     "BaseServerOptions",
     "HttpServerConfig",
@@ -70,6 +90,10 @@ __all__ = [
     "MCPClientPool",
     "MCPClientPoolOptions",
     "MCPClientState",
+    "MCPConfigFile",
+    "MCPConfigProblem",
+    "MCPConfigReport",
+    "MCPConfigReportEntry",
     "MCPConnectionOptions",
     "MCPContentBlock",
     "MCPElicitRequest",
@@ -92,6 +116,8 @@ __all__ = [
     "MCPRoot",
     "MCPSamplingHandler",
     "MCPServerConfig",
+    "MCPServerConfigEntry",
+    "MCPServerConfigValue",
     "MCPServerStatus",
     "MCPSignInHandler",
     "MCPSignInRequest",
@@ -109,6 +135,7 @@ __all__ = [
     "convertMCPOutputSchema",
     "createConfigError",
     "createConnectionError",
+    "createDefaultConfig",
     "createInvalidParametersError",
     "createMCPAgentToolFactory",
     "createMCPClientFactory",
@@ -119,7 +146,16 @@ __all__ = [
     "createServerError",
     "createTimeoutError",
     "createToolNotFoundError",
+    "ensureProjectConfigDir",
+    "ensureUserConfigDir",
+    "getProjectConfigPath",
+    "getUserConfigPath",
+    "inspectMCPConfig",
     "isMCPError",
     "isSessionError",
     "jsonSchemaToTypeBox",
+    "loadMCPConfig",
+    "saveConfig",
+    "saveProjectConfig",
+    "saveUserConfig",
 ]

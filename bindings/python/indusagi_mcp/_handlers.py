@@ -24,8 +24,6 @@ _CALLBACKS = {
 }
 # The core sends the other types whether or not anyone listens.
 _DECLARED = frozenset(
-    {"log", "progress", "elicitation", "sampling", "approval", "beforeCall", "afterCall", "signIn", "tokenStore"}
-)
     {
         "log",
         "progress",
