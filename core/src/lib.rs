@@ -36,3 +36,7 @@ pub use pool::{Pool, PoolOptions, ServerStatus};
 pub use process::{block_signals, fork::depth as fork_depth};
 pub use transport::{Channel, Connector};
 pub use wire::Revision;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;
