@@ -90,4 +90,4 @@ fuzz: fuzz-build
 soak: native $(PYTHON_TOOLS)
 	FULL_SOAK=1 $(VENV)/bin/pytest --quiet --capture=no tests/soak
 
-include packaging/dist.mk
+include packaging/dist.mk bench/bench.mk

@@ -1,0 +1,34 @@
+# `make bench`: installs release builds and the peers under build/bench, and runs bench/run.py on them.
+
+BENCH := build/bench
+
+.PHONY: bench bench-install
+
+bench: bench-install
+	$(PYTHON) bench/run.py
+
+bench-install: dist-node dist-python $(BENCH)/venv/.installed $(BENCH)/original/.installed
+	$(MAKE) install PREFIX=$(CURDIR)/$(BENCH)/prefix
+	$(BENCH)/venv/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	rm -rf $(BENCH)/node
+	install -D -m 644 -t $(BENCH)/node bench/clients/client.mjs bench/servers/echo.mjs
+	echo '{}' > $(BENCH)/node/package.json
+	npm install --prefix $(BENCH)/node --silent --no-audit --no-fund ./dist/*.tgz
+	ln -sfn ../../tests/node_modules $(BENCH)/node_modules
+	cargo build --release --locked --manifest-path tests/peers/rmcp/Cargo.toml --bin rmcp-bench
+	install $(CARGO_TARGET_DIR)/release/rmcp-bench $(BENCH)
+	$(CC) -O2 -pthread bench/yardstick.c -o $(BENCH)/yardstick
+	$(CC) -O2 bench/clients/bare.c -o $(BENCH)/bare
+	$(CC) -O2 bench/clients/client.c -o $(BENCH)/client -I$(BENCH)/prefix/include \
+	  -L$(BENCH)/prefix/lib -Wl,-rpath,$(CURDIR)/$(BENCH)/prefix/lib -lindusagi_mcp
+
+$(BENCH)/venv/.installed: tests/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet "$$(grep '^mcp==' $<)"
+	touch $@
+
+# The original imports only with the 1.x SDK.
+$(BENCH)/original/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'indusagi[mcp]==0.1.5' 'mcp==1.30.0'
+	touch $@
