@@ -95,8 +95,8 @@ def imports(language: str) -> list[Cell]:
     """Each program times the imports that a stdio client needs. In Python those include asyncio."""
 
     def in_python(interpreter: str, statement: str) -> Command:
-        timed = f"import time; t = time.perf_counter(); import asyncio; {statement}; print(time.perf_counter() - t)"
-        return [interpreter, "-c", timed]
+        timed = f"t = now(); import asyncio; {statement}; print(now() - t)"
+        return [interpreter, "-c", f"from time import perf_counter as now; {timed}"]
 
     def in_node(*modules: str) -> Command:
         statements = "".join(f"await import('{module}');" for module in modules)

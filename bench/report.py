@@ -83,4 +83,5 @@ def chart(measured: Sequence[Cell]) -> str:
     title = text(10, 18, "The best peer's time (or memory) divided by ours. A black tick marks the target.")
     body = "\n".join([title, *axis, *marks])
     size = f'width="770" height="{y + 14}"'
-    return f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">\n<rect {size} fill="#fff"/>\n{body}\n</svg>\n'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    return f'{opening}\n<rect {size} fill="#fff"/>\n{body}\n</svg>\n'

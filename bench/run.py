@@ -54,8 +54,9 @@ def scale() -> str:
         )
     ]
     return (
-        f"100 servers that each take 1 s to start are all ready in {pool['ready']:.2f} s. The idle pool then uses "
-        f"{pool['idleCpu']:.3%} of a core, and {pool['bytesEach'] / 1000:.0f} kB of our memory for each server.\n\n"
+        f"100 servers that each take 1 s to start are all ready in {pool['ready']:.2f} s. "
+        f"The idle pool then uses {pool['idleCpu']:.3%} of a core, "
+        f"and {pool['bytesEach'] / 1000:.0f} kB of our memory for each server.\n\n"
         + report.table(["From Python", "Time", "At ten times the size", "Growth"], growth)
     )
 

@@ -136,7 +136,7 @@ def test_the_json_is_well_formed(block: Block) -> None:
 
 
 def test_every_make_target_that_is_named_exists() -> None:
-    makefiles = (ROOT / "Makefile").read_text() + (ROOT / "packaging/dist.mk").read_text()
+    makefiles = "".join(path.read_text() for path in [ROOT / "Makefile", *ROOT.glob("*/*.mk")])
     rules = re.findall(r"^([\w -]+):(?!=)", makefiles, re.MULTILINE)
     named = {
         target
