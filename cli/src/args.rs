@@ -93,7 +93,7 @@ pub(crate) struct Target {
 /// What may stand before or after any subcommand.
 #[derive(Args, Default)]
 pub(crate) struct Options {
-    /// A config file, a directory to search, or a server's URL; repeat or join with commas [default: .]
+    /// Config files or directories, repeated or comma-joined, or a URL [default: .]
     #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     pub(crate) mcp: Vec<PathBuf>,
     /// Use only these servers of the config

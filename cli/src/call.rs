@@ -25,7 +25,12 @@ pub(crate) async fn tool(session: &Session<'_>, name: &str, words: &[String]) ->
         only(matching(&catalog, name), name, |tool| tool.name().to_owned(), "Use one of these names")?;
     let Some(tool) = found else {
         let near = suggest(name, catalog.iter().map(Tool::name));
-        return Err(not_found(ErrorCode::ToolNotFound, format!("no tool is named {name:?}.{near}"), errors));
+        return Err(not_found(
+            session,
+            ErrorCode::ToolNotFound,
+            format!("no tool is named {name:?}.{near}"),
+            &errors,
+        ));
     };
     let arguments = arguments.for_schema(&tool.definition().get("inputSchema").unwrap_or_default()).await?;
     let options = with_progress();
@@ -76,7 +81,7 @@ pub(crate) async fn prompt(session: &Session<'_>, name: &str, words: &[String]) 
     else {
         let message =
             format!("no prompt is named {name:?}.{}", suggest(name, all().map(|(_, (name, _))| name)));
-        return Err(not_found(ErrorCode::PromptNotFound, message, survey.errors));
+        return Err(not_found(session, ErrorCode::PromptNotFound, message, &survey.errors));
     };
     let arguments = arguments.for_schema(&prompt_schema(prompt)).await?;
     let result =
@@ -105,7 +110,7 @@ async fn holder(session: &Session<'_>, uri: &str) -> Outcome<Client> {
     let near =
         suggest(uri, survey.answers.iter().flat_map(|(_, (listed, _))| listed.iter().map(|(uri, _)| uri)));
     let message = format!("no server lists {uri:?}; to ask one anyway, use --server.{near}");
-    Err(not_found(ErrorCode::ResourceNotFound, message, survey.errors))
+    Err(not_found(session, ErrorCode::ResourceNotFound, message, &survey.errors))
 }
 
 fn namespace(server: &ClientOptions) -> &str {
@@ -132,14 +137,12 @@ fn only<T>(mut found: Vec<T>, name: &str, label: impl Fn(&T) -> String, remedy: 
     Ok(found.pop())
 }
 
-/// If a server failed, the name may well be right, and that failure is the news.
-fn not_found(code: ErrorCode, message: String, mut errors: Vec<Error>) -> Failure {
-    match errors.pop() {
-        None => Failure::Misuse(Error::new(code, message)),
-        Some(last) => {
-            errors.iter().for_each(output::error);
-            Failure::Error(last)
-        }
+/// If a server failed, the name may well be right, so that is no misuse.
+fn not_found(session: &Session<'_>, code: ErrorCode, message: String, errors: &[Error]) -> Failure {
+    let error = Error::new(code, message);
+    match session.verdict(errors) {
+        Ok(()) => Failure::Misuse(error),
+        Err(_) => Failure::Error(error.context("among the servers that answered")),
     }
 }
 

@@ -35,7 +35,10 @@ impl Keyboard {
     async fn ask(&mut self, prompt: &str) -> Option<String> {
         console::Term::stderr().write_str(prompt).ok()?;
         let mut answer = String::new();
-        self.0.read_line(&mut answer).await.ok().filter(|length| *length > 0)?;
+        if self.0.read_line(&mut answer).await.unwrap_or(0) == 0 {
+            say("");
+            return None;
+        }
         Some(answer.trim().to_owned())
     }
 

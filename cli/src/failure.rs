@@ -3,9 +3,9 @@
 use std::fmt::Display;
 use std::io;
 
-use indusagi_mcp::{Error, ErrorCode, Json};
+use indusagi_mcp::{Error, ErrorCode};
 
-use crate::output::{self, say};
+use crate::output;
 
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 
@@ -30,11 +30,7 @@ impl Failure {
     pub(crate) fn report(&self, json: bool) -> u8 {
         match self {
             Self::Error(error) | Self::Misuse(error) => {
-                if json {
-                    say(output::json_text(&Json::of(error), false));
-                } else {
-                    output::error(error);
-                }
+                output::failure(error, json);
                 if matches!(self, Self::Misuse(_)) { 2 } else { 1 }
             }
             Self::Reported => 1,

@@ -58,7 +58,8 @@ async fn run(options: &Options, command: Command) -> Outcome {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut args::definition(), "indusagi-mcp", &mut script);
-            output::write(&script)
+            // For a name with a hyphen, clap_complete 4.6 spells its bash `case` labels in two ways.
+            output::print(String::from_utf8_lossy(&script).replace("indusagi__subcmd__mcp", "indusagi__mcp"))
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use console::{Alignment, Term, measure_text_width, pad_str, style, truncate_str};
 use indicatif::MultiProgress;
-use indusagi_mcp::Json;
+use indusagi_mcp::{Error, Json};
 
 use crate::failure::Outcome;
 
@@ -35,6 +35,11 @@ pub(crate) fn print_json(json: &Json) -> Outcome {
 /// Prints a line on stderr. If that is closed, there is nobody to tell.
 pub(crate) fn say(text: impl Display) {
     let _ = BARS.suspend(|| io::stderr().write_all(format!("{text}\n").as_bytes()));
+}
+
+/// As one line of JSON, if that is what the user asked for.
+pub(crate) fn failure(failure: &Error, json: bool) {
+    if json { say(json_text(&Json::of(failure), false)) } else { error(failure) }
 }
 
 pub(crate) fn error(message: impl Display) {

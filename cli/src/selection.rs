@@ -61,7 +61,7 @@ impl Selection {
         warnings.filter(|_| options.verbose).for_each(output::warning);
         let mut unread: Vec<_> = selection.unread().collect();
         let fatal = selection.servers.is_empty().then(|| unread.pop().map_or_else(no_servers, Error::from));
-        unread.into_iter().for_each(output::error);
+        unread.into_iter().for_each(|problem| output::failure(&problem.into(), options.json));
         fatal.map_or(Ok(selection), |error| Err(Failure::Misuse(error)))
     }
 

@@ -94,7 +94,7 @@ impl Session<'_> {
 
     /// Reports the errors, and fails if there were any, or if a config file could not be read.
     pub(crate) fn verdict(&self, errors: &[Error]) -> Outcome {
-        errors.iter().for_each(output::error);
+        errors.iter().for_each(|error| output::failure(error, self.options.json));
         if errors.is_empty() && self.selection.unread().next().is_none() {
             Ok(())
         } else {

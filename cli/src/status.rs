@@ -132,6 +132,7 @@ fn diagnosis(row: &Row) -> Option<String> {
     let cause =
         quotes.find(|(_, quote)| stderr.ends_with(&quote[2..])).map_or(error.message(), |(cause, _)| cause);
     let cause = cause.trim_start_matches(&format!("failed to connect to server {:?}: ", row.name));
+    let cause = cause.trim_start_matches(&format!("server {:?} ", row.name));
     let mut lines =
         vec![format!("{} {}", style(format!("{}:", line(&row.name))).red().bold(), continued(cause))];
     let said: Vec<_> = stderr.lines().collect();
