@@ -20,7 +20,8 @@ from harness import NODE_MODULES, ROOT, TARGET
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^( *)```(\w*).*\n((?:.*\n)*?)\1```$", re.MULTILINE)
 BUILDS_OR_INSTALLS = re.compile(
-    r"\s*(\w+=\S*\s+)*(sudo|make|cmake|cc|c\+\+|cargo|git|cd|npm|npx|uv|pip|python3? -m (pip|venv)|\./\S+|build/\S+)(\s|$)"
+    r"\s*(\w+=\S*\s+)*"
+    r"(sudo|make|cmake|cc|c\+\+|cargo|git|cd|npm|npx|uv|pip|python3? -m (pip|venv)|\./\S+|build/\S+)(\s|$)"
 )
 
 

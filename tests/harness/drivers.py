@@ -85,7 +85,8 @@ class Call:
 
     def failure(self) -> Failure:
         """Waits for the error."""
-        assert "error" in (outcome := self.outcome()), f"the call succeeded: {str(outcome)[:2000]}"
+        outcome = self.outcome()
+        assert "error" in outcome, f"the call succeeded: {str(outcome)[:2000]}"
         return Failure(outcome["error"])
 
     def cancel(self) -> None:
@@ -160,7 +161,7 @@ class Remote:
 
 
 class Driver:
-    """A running driver. `env` overlays the environment, None removing a variable; `prefix` wraps the command."""
+    """A running driver. `env` is as for `run`, and `prefix` wraps the command."""
 
     def __init__(
         self,

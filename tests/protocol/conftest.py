@@ -1,4 +1,4 @@
-"""Rules that live in the core are tested from Rust alone; whatever a binding has a hand in, from every language."""
+"""The core's own rules are tested from Rust; whatever a binding has a hand in, from every language."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""Cancelling and timing out return without the server's help, and tell it as its transport and era require."""
+"""Cancelling and timing out return at once, and tell the server as its transport and era require."""
 
 import harness
 import pytest

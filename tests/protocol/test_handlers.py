@@ -1,6 +1,7 @@
-"""Handlers behave alike whether a server asks with a request of its own or with an `input_required` result."""
+"""Handlers behave alike whether a server asks with a request or with an `input_required` result."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 import harness
@@ -274,7 +275,7 @@ def test_roots_first_set_after_a_handshake_apply_from_the_next(driver: Driver, s
     assert "roots" in declared(server)
 
 
-def test_the_filesystem_server_follows_the_roots(driver: Driver, tmp_path) -> None:
+def test_the_filesystem_server_follows_the_roots(driver: Driver, tmp_path: Path) -> None:
     client = driver.connect(harness.filesystem(), roots=[{"uri": tmp_path.as_uri()}])
 
     def allowed() -> str:

@@ -48,6 +48,17 @@ def test_a_stateless_unsubscribe_ends_its_own_stream(
     assert not {"resources/subscribe", "resources/unsubscribe"} & set(server.methods())
 
 
+def test_an_update_that_crosses_an_unsubscribe_is_dropped(driver: Driver, scripted: Scripted) -> None:
+    server = scripted("stdio", era="stateless")
+    client = driver.connect(server.config)
+    client.call("subscribeResource", uri=URI)
+    client.call("unsubscribeResource", uri=URI)
+    late = {"uri": URI, "_meta": {META + "subscriptionId": server.received(LISTEN)[-1]["id"]}}
+    run(client, ["notify", "notifications/resources/updated", late], ["reply"]).result()
+    assert client.events("resourceUpdated") == []
+    assert server.methods()[-2:] == ["notifications/cancelled", "tools/call"]
+
+
 def test_subscribing_twice_at_once_brings_each_update_once(driver: Driver, scripted: Scripted) -> None:
     client = driver.connect(scripted("stdio", era="stateless").config)
     for call in [client.start("subscribeResource", uri=URI) for _ in range(2)]:

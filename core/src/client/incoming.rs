@@ -133,6 +133,7 @@ impl Connection {
 
     fn on_notification(&self, method: &str, params: Json, origin: Option<u64>) {
         let number = |id: Option<Json>| id.and_then(Id::new)?.number();
+        let subscription = || number(params.get("_meta")?.get(meta::SUBSCRIPTION_ID));
         let changed = |lists: &[List], kind| {
             lists.iter().for_each(|list| self.lists.invalidate(*list));
             self.emit(self.host(), kind, Json::empty_object());
@@ -157,6 +158,9 @@ impl Connection {
             "notifications/resources/list_changed" => {
                 changed(&[List::Resources, List::Templates], EventKind::ResourceListChanged)
             }
+            // It was on its way when its subscription ended.
+            "notifications/resources/updated"
+                if subscription().is_some_and(|id| self.pending.listen(id).is_none()) => {}
             "notifications/resources/updated" => {
                 self.emit(
                     self.host(),
@@ -165,7 +169,7 @@ impl Connection {
                 );
             }
             "notifications/subscriptions/acknowledged" => {
-                let id = origin.or_else(|| number(params.get("_meta")?.get(meta::SUBSCRIPTION_ID)));
+                let id = origin.or_else(subscription);
                 if let Some(listen) = id.and_then(|id| self.pending.listen(id)) {
                     let granted = params.get("notifications").unwrap_or_default();
                     // A change made while the stream was down went unannounced.

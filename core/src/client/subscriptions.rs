@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::{BoxFuture, OptionFuture, join_all};
 use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::DropGuard;
@@ -24,7 +24,21 @@ const HEAD_START: Duration = Duration::from_millis(250);
 #[derive(Default)]
 pub(super) struct Streams {
     general: Option<DropGuard>,
-    resources: HashMap<String, DropGuard>,
+    resources: HashMap<String, Listen>,
+}
+
+/// One resource's `subscriptions/listen`.
+struct Listen {
+    stream: DropGuard,
+    acknowledged: watch::Receiver<Option<Result<Json>>>,
+}
+
+impl Listen {
+    /// Returns once the request has been cancelled, after which none of its updates is passed on.
+    async fn close(mut self) {
+        drop(self.stream);
+        while self.acknowledged.changed().await.is_ok() {}
+    }
 }
 
 impl Connection {
@@ -155,13 +169,15 @@ impl Connection {
         {
             return Err(Error::new(ErrorCode::ServerError, "the server did not grant the subscription"));
         }
-        self.streams.lock().resources.insert(uri.to_owned(), stream);
+        let twin = self.streams.lock().resources.insert(uri.to_owned(), Listen { stream, acknowledged });
+        OptionFuture::from(twin.map(Listen::close)).await;
         Ok(())
     }
 
     pub(super) async fn unsubscribe(&self, uri: &str, call: &Call) -> Result<()> {
         if self.terms().is_stateless() {
-            self.streams.lock().resources.remove(uri);
+            let listen = self.streams.lock().resources.remove(uri);
+            OptionFuture::from(listen.map(Listen::close)).await;
         } else {
             self.request(
                 &Outbound::new("resources/unsubscribe", &Object::new().text("uri", uri).finish()),
