@@ -79,6 +79,8 @@ pub(crate) enum Command {
     },
     /// Forget the login to a server
     Logout(Target),
+    /// Serve all the servers as one, on stdio or HTTP
+    Serve(crate::serve::Serve),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

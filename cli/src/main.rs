@@ -12,6 +12,7 @@ mod login;
 mod output;
 mod screen;
 mod selection;
+mod serve;
 mod session;
 mod status;
 
@@ -55,6 +56,7 @@ async fn run(options: &Options, command: Command) -> Outcome {
         Command::Config(target) => config::run(options, &target),
         Command::Login { target, no_browser } => login::login(options, &target, !no_browser).await,
         Command::Logout(target) => login::logout(options, &target).await,
+        Command::Serve(serve) => serve::run(options, serve).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut args::definition(), "indusagi-mcp", &mut script);

@@ -7,6 +7,7 @@ pub mod config;
 mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+pub mod gateway;
 mod host;
 #[doc(hidden)]
 pub mod interop;

@@ -36,6 +36,17 @@ pub struct CallOptions {
     /// Takes the events and requests that this call causes, in place of the client's handler.
     #[serde(skip)]
     pub handler: Option<Arc<dyn Handler>>,
+    #[serde(skip)]
+    pub(crate) relay: Option<Arc<Relay>>,
+}
+
+/// One round of somebody else's call. A stateless server's `input_required` is returned, not followed.
+#[derive(Debug)]
+pub(crate) struct Relay {
+    /// What that caller can be asked for.
+    pub capabilities: Json,
+    /// The `inputResponses` and `requestState` of this round.
+    pub continuation: Json,
 }
 
 /// Told when a `subscriptions/listen` is acknowledged, with what was granted, or refused.
@@ -53,6 +64,7 @@ pub(super) struct Call {
     pub meta: Option<Json>,
     pub progress: bool,
     pub listen: Option<Acknowledgement>,
+    pub relay: Option<Arc<Relay>>,
 }
 
 impl Call {
@@ -67,6 +79,7 @@ impl Call {
             headers: headers.map_err(|error| error.with_code(ErrorCode::InvalidParameters))?,
             meta: options.meta.clone(),
             progress: options.progress,
+            relay: options.relay.clone(),
             ..Self::limited(setup.host.for_call(options.handler.clone()), idle, total)
         })
     }
@@ -84,7 +97,17 @@ impl Call {
 
     fn limited(host: Host, idle: Duration, total: Duration) -> Self {
         let ends = host.clock().now() + total;
-        Self { host, idle, total, ends, headers: HeaderMap::new(), meta: None, progress: false, listen: None }
+        Self {
+            host,
+            idle,
+            total,
+            ends,
+            headers: HeaderMap::new(),
+            meta: None,
+            progress: false,
+            listen: None,
+            relay: None,
+        }
     }
 
     /// Whether the server may answer this caller differently from others.

@@ -25,6 +25,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub use self::call::CallOptions;
+pub(crate) use self::call::Relay;
 use self::connection::Connection;
 pub use self::life::State;
 use self::life::{Life, Waiter};

@@ -37,6 +37,10 @@ struct Task {
 
 impl Connection {
     pub(super) async fn complete(&self, request: &Outbound<'_>, call: &mut Call) -> Result<Reply, Failure> {
+        let relay = call.relay.as_ref().filter(|_| self.terms().is_stateless());
+        let continued =
+            relay.map(|relay| Object::new().extend(request.params).extend(&relay.continuation).finish());
+        let request = &Outbound { params: continued.as_ref().unwrap_or(request.params), ..*request };
         let reply = self.request(request, call).await?;
         match &reply.result_type {
             Some(kind) if kind.as_str() != "\"complete\"" && self.terms().is_stateless() => {
@@ -56,6 +60,7 @@ impl Connection {
             match reply.result_type.as_ref().and_then(Json::text).as_deref() {
                 None | Some("complete") => return Ok(reply),
                 Some("task") => return self.await_task(&reply.body, call).await,
+                Some("input_required") if call.relay.is_some() => return Ok(reply),
                 Some("input_required") if round < MAX_ROUNDS => {}
                 Some("input_required") => break,
                 Some(_) => return Err(broken("the result has an unknown resultType").into()),

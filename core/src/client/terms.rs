@@ -105,9 +105,14 @@ impl Terms {
         if self.is_stateless() {
             let given_level = call.meta.as_ref().and_then(|given| given.get(meta::LOG_LEVEL));
             let level = setup.log_level().filter(|_| given_level.is_none()).map(|level| Json::of(&level));
+            let mut capabilities = setup.capabilities(self.revision());
+            if let Some(relay) = &call.relay {
+                let own = Object::without(&capabilities, &["elicitation", "sampling"]);
+                capabilities = own.extend(&relay.capabilities).finish();
+            }
             extra = extra
                 .text(meta::PROTOCOL_VERSION, self.revision().as_str())
-                .raw(meta::CLIENT_CAPABILITIES, &setup.capabilities(self.revision()))
+                .raw(meta::CLIENT_CAPABILITIES, &capabilities)
                 .raw(meta::CLIENT_INFO, &setup.client_info())
                 .optional(meta::LOG_LEVEL, level.as_ref());
         }

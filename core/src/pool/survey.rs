@@ -69,7 +69,7 @@ impl Pool {
         self.list_all(|client| async move { client.list_prompts(options).await }).await
     }
 
-    async fn list_all<F>(&self, list: impl Fn(Client) -> F) -> IndexMap<String, Arc<Listing>>
+    pub(crate) async fn list_all<F>(&self, list: impl Fn(Client) -> F) -> IndexMap<String, Arc<Listing>>
     where
         F: Future<Output = Result<Arc<Listing>>>,
     {

@@ -49,6 +49,7 @@ pub use self::options::{HttpOptions, ServerLimits, ServerOptions};
 pub use self::question::{Question, QuestionKind};
 pub use self::registry::Registry;
 pub use self::service::Service;
+pub(crate) use self::service::unknown;
 use crate::{Channel, Connector, Json, Result};
 
 /// How long the last replies get to reach a client that is slow to read them.
@@ -176,7 +177,7 @@ impl fmt::Debug for Server {
 }
 
 /// 128 bits that cannot be guessed, as hexadecimal.
-fn unguessable() -> Result<String> {
+pub(crate) fn unguessable() -> Result<String> {
     let bytes = ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new()).map_err(|_| {
         crate::Error::new(crate::ErrorCode::Internal, "the system has no source of randomness")
     })?;

@@ -44,7 +44,7 @@ impl Question {
         Self { kind, params, key: None }
     }
 
-    pub(super) fn method(&self) -> &'static str {
+    pub(crate) fn method(&self) -> &'static str {
         match self.kind {
             QuestionKind::Elicitation => "elicitation/create",
             QuestionKind::Sampling => "sampling/createMessage",
@@ -58,7 +58,7 @@ impl Question {
     }
 
     /// The capabilities that the question needs, if the client has not declared them.
-    pub(super) fn lacks(&self, declared: &Json) -> Option<Json> {
+    pub(crate) fn lacks(&self, declared: &Json) -> Option<Json> {
         let has = |path: &[&str]| {
             path.iter()
                 .try_fold(declared.clone(), |value, key| value.get(key))

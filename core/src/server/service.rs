@@ -86,7 +86,7 @@ pub trait Service: Send + Sync + 'static {
     }
 }
 
-pub(super) fn unknown(code: ErrorCode, name: &str) -> Error {
+pub(crate) fn unknown(code: ErrorCode, name: &str) -> Error {
     let kind = match code {
         ErrorCode::ToolNotFound => "tool",
         ErrorCode::PromptNotFound => "prompt",

@@ -29,4 +29,4 @@ pub use self::catalog::{Catalog, Loss, Offer, Tool};
 pub use self::format::Format;
 pub use self::names::AllowList;
 pub use self::render::{Outcome, render};
-pub(crate) use self::routing::Routing;
+pub(crate) use self::routing::{Kind, Routing};

@@ -18,7 +18,21 @@ pub(crate) struct Routing(Mutex<Table>);
 #[derive(Debug, Default)]
 struct Table {
     allowed: Option<AllowList>,
-    catalog: Arc<Catalog>,
+    catalogs: [Arc<Catalog>; 2],
+}
+
+/// What a catalog lists. A gateway's prompts need unique names as much as its tools do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Tools,
+    Prompts,
+}
+
+impl Table {
+    fn rebuild(&mut self, kind: Kind, shelves: Vec<Shelf>) {
+        let allowed = self.allowed.as_ref().filter(|_| kind == Kind::Tools);
+        self.catalogs[kind as usize] = Arc::new(Catalog::new(shelves, allowed));
+    }
 }
 
 impl Pool {
@@ -26,19 +40,20 @@ impl Pool {
     /// [`call_tool`](Self::call_tool). The others keep their names.
     pub fn restrict_tools(&self, allowed: AllowList) {
         let mut table = self.routing().0.lock();
-        table.catalog = Arc::new(Catalog::new(table.catalog.shelves.clone(), Some(&allowed)));
         table.allowed = Some(allowed);
+        let shelves = table.catalogs[Kind::Tools as usize].shelves.clone();
+        table.rebuild(Kind::Tools, shelves);
     }
 
     /// The tools of every connected server. Lists are fetched in parallel, when they are out of date.
     pub async fn tools(&self) -> Arc<Catalog> {
-        self.list_catalog(&CallOptions::default()).await
+        self.catalog(Kind::Tools, &CallOptions::default()).await
     }
 
     /// Calls a tool by its name for a model, with the arguments that the model gave: an object, the text
     /// of one, or `null`. What was changed in the tool's schema is changed back in them.
     pub async fn call_tool(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
-        let catalog = self.catalog_with(name, options).await;
+        let catalog = self.catalog_with(Kind::Tools, name, options).await;
         let tool = catalog.get(name).ok_or_else(|| not_found(name))?;
         let arguments = as_object(arguments)
             .map_err(|error| error.on_server(tool.client().name()).on_tool(tool.original_name()))?;
@@ -46,19 +61,20 @@ impl Pool {
     }
 
     /// The last catalog if it leads from `name` to a current member, else a new one.
-    pub(crate) async fn catalog_with(&self, name: &str, options: &CallOptions) -> Arc<Catalog> {
-        let catalog = self.routing().0.lock().catalog.clone();
+    pub(crate) async fn catalog_with(&self, kind: Kind, name: &str, options: &CallOptions) -> Arc<Catalog> {
+        let catalog = self.routing().0.lock().catalogs[kind as usize].clone();
         let is_member =
             |client: &Client| self.client(client.name()).is_some_and(|now| now.id() == client.id());
         if catalog.get(name).is_some_and(|tool| is_member(tool.client())) {
             return catalog;
         }
         // A call's headers and metadata are meant for one server, so only its timeout applies to all.
-        Box::pin(self.list_catalog(&CallOptions { timeout: options.timeout, ..CallOptions::default() })).await
+        Box::pin(self.catalog(kind, &CallOptions { timeout: options.timeout, ..CallOptions::default() }))
+            .await
     }
 
-    async fn list_catalog(&self, options: &CallOptions) -> Arc<Catalog> {
-        let before = self.routing().0.lock().catalog.clone();
+    pub(crate) async fn catalog(&self, kind: Kind, options: &CallOptions) -> Arc<Catalog> {
+        let before = self.routing().0.lock().catalogs[kind as usize].clone();
         let known: HashMap<_, _> = before.shelves.iter().map(|shelf| (shelf.client.id(), shelf)).collect();
         let listing = self.clients().into_iter().map(|client| {
             let last = known.get(&client.id()).map(|shelf| shelf.listing.clone());
@@ -66,6 +82,7 @@ impl Pool {
                 let listed = match (client.state(), &last) {
                     // Calls wait for a server that is on its way back, so its tools stay on offer.
                     (State::Reconnecting, Some(last)) => Ok(last.clone()),
+                    _ if kind == Kind::Prompts => client.list_prompts(options).await,
                     _ => client.list_tools(options).await,
                 };
                 let failure = listed.as_ref().err().cloned();
@@ -78,11 +95,11 @@ impl Pool {
         let same = |(old, new): (&Shelf, &Shelf)| {
             Arc::ptr_eq(&old.listing, &new.listing) && old.failure == new.failure
         };
-        let old = &table.catalog.shelves;
+        let old = &table.catalogs[kind as usize].shelves;
         if old.len() != shelves.len() || !old.iter().zip(&shelves).all(same) {
-            table.catalog = Arc::new(Catalog::new(shelves, table.allowed.as_ref()));
+            table.rebuild(kind, shelves);
         }
-        table.catalog.clone()
+        table.catalogs[kind as usize].clone()
     }
 }
 

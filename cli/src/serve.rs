@@ -1,0 +1,131 @@
+//! `serve`: all the configured servers as one, on stdio or HTTP.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use clap::Args;
+use indusagi_mcp::gateway::Gateway;
+use indusagi_mcp::json::Object;
+use indusagi_mcp::server::{HttpOptions, ServerOptions};
+use indusagi_mcp::tools::AllowList;
+use indusagi_mcp::{Event, EventKind, Handler, Level, PoolOptions, RequestKind, Result, Source};
+use parking_lot::Mutex;
+
+use crate::args::{Options, Target};
+use crate::failure::{Failure, Outcome};
+use crate::output::{self, plain};
+use crate::selection::Selection;
+use crate::session::until_signal;
+
+/// Secrets come from the environment, since any user can read a command line.
+const TOKEN: &str = "INDUSAGI_MCP_TOKEN";
+const STATE_KEY: &str = "INDUSAGI_MCP_STATE_KEY";
+
+#[derive(Args)]
+#[command(after_help = "\
+Environment:
+  INDUSAGI_MCP_TOKEN      The bearer token that HTTP clients must send; required off loopback
+  INDUSAGI_MCP_STATE_KEY  A secret of 32 bytes or more that all replicas share")]
+pub(crate) struct Serve {
+    /// Listen on PORT or HOST:PORT instead of stdio, and print the URL; port 0 picks a free one
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    http: Option<(Option<String>, u16)>,
+    /// A name to accept in the Host header, besides the loopback ones
+    #[arg(long, value_name = "NAME", requires = "http")]
+    allow_host: Vec<String>,
+    /// A web origin whose pages may call the gateway
+    #[arg(long, value_name = "ORIGIN", requires = "http")]
+    allow_origin: Vec<String>,
+}
+
+pub(crate) async fn run(options: &Options, serve: Serve) -> Outcome {
+    let mut servers = PoolOptions::new(Selection::usable(options, &Target::default())?.servers);
+    servers.handles.extend(options.verbose.then_some(RequestKind::Log));
+    let mut identity = ServerOptions::new("indusagi-mcp");
+    identity.version = Some(env!("CARGO_PKG_VERSION").to_owned());
+    identity.state_key = secret(STATE_KEY)?;
+    let journal = Arc::new(Journal { verbose: options.verbose, last: Mutex::default() });
+    let gateway = Gateway::start(identity, servers, Some(journal))
+        .map_err(|error| Failure::Misuse(error.context(STATE_KEY)))?;
+    if !options.tools.is_empty() {
+        gateway.pool().restrict_tools(AllowList::new(&options.tools));
+    }
+
+    // A signal leaves the transport running, so that calls in flight can finish; a second one does not wait.
+    let mut serving = std::pin::pin!(listen(&gateway, serve, options.json));
+    let outcome = until_signal(&mut serving).await;
+    let is_signal = matches!(outcome, Err(Failure::Signal(_)));
+    let stopped = until_signal(async {
+        tokio::select! {
+            () = gateway.stop() => {}
+            () = async { drop(serving.await); std::future::pending().await }, if is_signal => {}
+        }
+        Ok(())
+    });
+    let stopped = stopped.await;
+    if is_signal { stopped } else { outcome.and(stopped) }
+}
+
+async fn listen(gateway: &Gateway, serve: Serve, json: bool) -> Outcome {
+    let Some((host, port)) = serve.http else {
+        return Ok(gateway.server().serve_stdio().await?);
+    };
+    let mut http = HttpOptions::default();
+    (http.host, http.port, http.token) = (host, port, secret(TOKEN)?);
+    (http.allowed_hosts, http.allowed_origins) = (serve.allow_host, serve.allow_origin);
+    let url = gateway.server().serve_http(http).await.map_err(|error| match error.message() {
+        message if message.contains("token") => Failure::misuse(format_args!("{message} (set {TOKEN})")),
+        _ => error.into(),
+    })?;
+    if json {
+        output::print(Object::new().text("url", url.as_str()).finish())?;
+    } else {
+        output::print(&url)?;
+    }
+    std::future::pending().await
+}
+
+fn secret(name: &str) -> Outcome<Option<String>> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.into_string());
+    value.transpose().map_err(|_| Failure::misuse(format_args!("{name} is not UTF-8")))
+}
+
+fn address(text: &str) -> Result<(Option<String>, u16), &'static str> {
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    let host = host.trim_start_matches('[').trim_end_matches(']');
+    let port = port.parse().ok().filter(|_| !host.contains('/')).ok_or("expected PORT or HOST:PORT")?;
+    Ok(((!host.is_empty()).then(|| host.to_owned()), port))
+}
+
+/// Tells the operator, on stderr, when a server comes or goes. Retries that fail alike are told once.
+struct Journal {
+    verbose: bool,
+    last: Mutex<HashMap<u64, String>>,
+}
+
+impl Handler for Journal {
+    fn notify(&self, from: &Source, event: Event) -> Result<()> {
+        let [state, error, level, message] = event.params.pick(["state", "error", "level", "message"]);
+        match event.kind {
+            EventKind::StateChanged => {
+                let news = match error.and_then(|error| error.get("message")) {
+                    Some(cause) => format!("is down: {}", plain(Some(cause))),
+                    None if plain(state) == "ready" => "is ready".to_owned(),
+                    None => return Ok(()),
+                };
+                if self.last.lock().insert(from.id, news.clone()).as_ref() != Some(&news) {
+                    output::say(output::continued(format_args!("server {:?} {news}", from.name)));
+                }
+            }
+            EventKind::Log => {
+                let message = plain(message);
+                let is_warning = level.unwrap_or_default().decode() == Ok(Level::Warning);
+                if self.verbose || is_warning && !message.contains("] Connection lost: ") {
+                    output::say(output::continued(message));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,232 @@
+//! Carries one request to its server, across the difference in how the two eras ask for input.
+//!
+//! | Client | Server | A question |
+//! |---|---|---|
+//! | handshake | either | is put to the client while its request stays open |
+//! | stateless | stateless | passes through with the server's own state, so any replica can take the answer |
+//! | stateless | handshake | ends the client's request; the server's is parked here until the answer comes |
+//!
+//! In no case does the server see the call start twice.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+
+use super::caller::{Asked, Caller};
+use super::upstream::Listener;
+use crate::client::Relay;
+use crate::json::Object;
+use crate::server::{Context, unguessable};
+use crate::tasks::Tasks;
+use crate::wire::meta;
+use crate::{CallOptions, Client, Error, ErrorCode, Json, RequestKind, Result};
+
+const MOST_PARKED: usize = 1024;
+const LONGEST_PARKED: Duration = Duration::from_secs(600);
+
+/// A request that may ask for input, under the name that its server knows.
+#[derive(Clone)]
+pub(super) enum Errand {
+    Tool(String, Json),
+    Prompt(String, Json),
+    Resource(String),
+}
+
+impl Errand {
+    async fn run(self, client: Client, options: CallOptions) -> Result<Json> {
+        match self {
+            Self::Tool(name, arguments) => client.call_tool(&name, arguments, &options).await,
+            Self::Prompt(name, arguments) => client.get_prompt(&name, arguments, &options).await,
+            Self::Resource(uri) => client.read_resource(&uri, &options).await,
+        }
+    }
+}
+
+/// The gateway's `requestState`. The server's signature ties it to one request and its arguments.
+#[derive(Serialize, Deserialize)]
+pub(super) struct State {
+    pub server: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    upstream: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ticket: Option<String>,
+}
+
+impl State {
+    pub(super) fn of(context: &Context) -> Result<Option<Self>> {
+        context.request_state().map(Json::decode).transpose()
+    }
+
+    fn attach(&self, result: Object) -> Json {
+        result.value("requestState", self).finish()
+    }
+}
+
+/// A stateless client's call, whether or not one of its requests is waiting on it.
+struct Flight {
+    client: Client,
+    call: BoxFuture<'static, Result<Json>>,
+    caller: Arc<Caller>,
+    questions: mpsc::UnboundedReceiver<Asked>,
+    open: IndexMap<String, Asked>,
+    asked: u64,
+}
+
+/// Dropping the sender stops the flight's timer.
+type Parked = HashMap<String, (Flight, oneshot::Sender<()>)>;
+
+pub(super) struct Forwarder {
+    listener: Arc<Listener>,
+    tasks: Tasks,
+    parked: Arc<Mutex<Parked>>,
+}
+
+impl Forwarder {
+    pub(super) fn new(listener: Arc<Listener>, tasks: Tasks) -> Self {
+        Self { listener, tasks, parked: Arc::default() }
+    }
+
+    pub(super) async fn forward(&self, client: &Client, errand: Errand, context: &Context) -> Result<Json> {
+        let caller = |questions| {
+            Arc::new(Caller { context: context.clone().into(), questions, listener: self.listener.clone() })
+        };
+        if !context.takes_rounds() {
+            return errand.run(client.clone(), options(context, caller(None))).await;
+        }
+        let flight = match State::of(context)? {
+            Some(state) if state.server != client.name() => return Err(moved()),
+            Some(State { ticket: Some(ticket), .. }) => self.resume(&ticket, context)?,
+            state => {
+                let (sender, questions) = mpsc::unbounded_channel();
+                let caller = caller(Some(sender));
+                let mut options = options(context, caller.clone());
+                options.relay = relay(client, context, state.and_then(|state| state.upstream));
+                let call = Box::pin(errand.run(client.clone(), options));
+                Flight { client: client.clone(), call, caller, questions, open: IndexMap::new(), asked: 0 }
+            }
+        };
+        self.fly(flight).await
+    }
+
+    /// Until the call ends, or needs something from the client.
+    async fn fly(&self, mut flight: Flight) -> Result<Json> {
+        while flight.open.is_empty() {
+            tokio::select! {
+                biased;
+                result = &mut flight.call => return result.map(|result| wrap_state(result, &flight.client)),
+                Some(asked) = flight.questions.recv() => flight.note(asked),
+            }
+        }
+        while let Ok(asked) = flight.questions.try_recv() {
+            flight.note(asked);
+        }
+        self.park(flight)
+    }
+
+    fn park(&self, flight: Flight) -> Result<Json> {
+        let requests = flight.open.iter().fold(Object::new(), |requests, (key, Asked { question, .. })| {
+            let params = Object::without(&question.params, &["elicitationId", "_meta"]).finish();
+            requests
+                .raw(key, &Object::new().text("method", question.method()).raw("params", &params).finish())
+        });
+        let ticket = unguessable()?;
+        let state =
+            State { server: flight.client.name().to_owned(), upstream: None, ticket: Some(ticket.clone()) };
+        let (claim, claimed) = oneshot::channel();
+        let mut parked = self.parked.lock();
+        if parked.len() >= MOST_PARKED {
+            let message =
+                format!("the call was cancelled: {MOST_PARKED} others are already waiting for input");
+            return Err(Error::new(ErrorCode::ServerError, message));
+        }
+        parked.insert(ticket.clone(), (flight, claim));
+        let table = Arc::downgrade(&self.parked);
+        self.tasks.spawn(async move {
+            if timeout(LONGEST_PARKED, claimed).await.is_err() {
+                let _cancelled = table.upgrade().and_then(|table| table.lock().remove(&ticket));
+            }
+        });
+        Ok(state.attach(
+            Object::new().text("resultType", "input_required").raw("inputRequests", &requests.finish()),
+        ))
+    }
+
+    fn resume(&self, ticket: &str, context: &Context) -> Result<Flight> {
+        let (mut flight, _) = self.parked.lock().remove(ticket).ok_or_else(|| {
+            let message = "the call that asked for this input is not waiting here: it was already answered, \
+                           it expired, or it began on another replica. It was not started again";
+            Error::new(ErrorCode::InvalidParameters, message)
+        })?;
+        *flight.caller.context.lock() = context.clone();
+        for (key, answer) in context.input_responses().into_iter().flat_map(Json::members) {
+            if let Some(asked) = flight.open.swap_remove(&key) {
+                // The server may have withdrawn the question.
+                let _ = asked.answer.send(answer);
+            }
+        }
+        flight.open.retain(|_, asked| !asked.answer.is_closed());
+        Ok(flight)
+    }
+}
+
+impl Flight {
+    fn note(&mut self, asked: Asked) {
+        self.asked += 1;
+        self.open.insert(self.asked.to_string(), asked);
+    }
+}
+
+/// Of the request's `_meta`, what is about the call goes on, and what is about this hop does not.
+fn options(context: &Context, caller: Arc<Caller>) -> CallOptions {
+    let mut members = context.meta().map(Json::members).unwrap_or_default();
+    members.retain(|(key, _)| key != meta::PROGRESS_TOKEN && !key.starts_with("io.modelcontextprotocol/"));
+    let add = |object: Object, (key, value): &(String, Json)| object.raw(key, value);
+    CallOptions {
+        meta: (!members.is_empty()).then(|| members.iter().fold(Object::new(), add).finish()),
+        progress: context.wants_progress(),
+        handler: Some(caller),
+        ..CallOptions::default()
+    }
+}
+
+/// Rounds pass through unless the client has work of its own that spans them.
+fn relay(client: &Client, context: &Context, state: Option<Json>) -> Option<Arc<Relay>> {
+    let options = client.options();
+    let hooks = [RequestKind::BeforeCall, RequestKind::Approval, RequestKind::AfterCall];
+    let is_involved = options.roots.is_some()
+        || options.validate_output == Some(true)
+        || hooks.into_iter().any(|kind| client.host().handles(kind));
+    // A caller's roots are never offered: they would name folders on the gateway's machine.
+    let [elicitation, sampling] = context.capabilities().pick(["elicitation", "sampling"]);
+    let capabilities =
+        Object::new().optional("elicitation", elicitation.as_ref()).optional("sampling", sampling.as_ref());
+    let continuation = Object::new()
+        .optional("inputResponses", context.input_responses())
+        .optional("requestState", state.as_ref());
+    (!is_involved)
+        .then(|| Arc::new(Relay { capabilities: capabilities.finish(), continuation: continuation.finish() }))
+}
+
+/// Puts the server's state inside the gateway's, if the result asks for input.
+fn wrap_state(result: Json, client: &Client) -> Json {
+    if memchr::memmem::find(result.as_str().as_bytes(), b"input_required").is_none() {
+        return result;
+    }
+    let [kind, upstream] = result.pick(["resultType", "requestState"]);
+    if kind.is_none_or(|kind| kind.text().as_deref() != Some("input_required")) {
+        return result;
+    }
+    State { server: client.name().to_owned(), upstream, ticket: None }
+        .attach(Object::without(&result, &["requestState"]))
+}
+
+pub(super) fn moved() -> Error {
+    Error::new(ErrorCode::InvalidParameters, "the server that asked for this input no longer has this name")
+}

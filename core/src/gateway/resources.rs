@@ -1,0 +1,96 @@
+//! Which server has a resource. URIs pass unchanged, so that links inside results stay good.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+
+use crate::{CallOptions, Client, Json, Listing, Pool};
+
+type Listings = IndexMap<String, Arc<Listing>>;
+
+/// Each server's resources and templates, as last listed.
+#[derive(Default)]
+pub(super) struct Directory {
+    resources: Mutex<Listings>,
+    templates: Mutex<Listings>,
+}
+
+impl Directory {
+    pub(super) async fn resources(&self, pool: &Pool) -> Vec<Json> {
+        merge(&self.resources, pool.list_all_resources(&CallOptions::default()).await)
+    }
+
+    pub(super) async fn templates(&self, pool: &Pool) -> Vec<Json> {
+        let options = &CallOptions::default();
+        let listed = pool.list_all(|client| async move { client.list_resource_templates(options).await });
+        merge(&self.templates, listed.await)
+    }
+
+    /// The servers to ask for a URI or a template, in order: those that list it, those with a template
+    /// that fits it, and then the rest, since a tool may link to a resource that no list has.
+    pub(super) async fn candidates(&self, pool: &Pool, uri: &str) -> Vec<Client> {
+        let mut clients = pool.clients();
+        if clients.len() > 1 && clients.iter().all(|client| self.claim(client, uri) == Claim::None) {
+            tokio::join!(self.resources(pool), self.templates(pool));
+        }
+        clients.retain(|client| self.claim(client, uri) != Claim::None || offers(client, "resources"));
+        clients.sort_by_cached_key(|client| self.claim(client, uri));
+        clients
+    }
+
+    fn claim(&self, client: &Client, uri: &str) -> Claim {
+        let listing =
+            |listings: &Mutex<Listings>| listings.lock().get(client.name()).cloned().unwrap_or_default();
+        let templates = listing(&self.templates);
+        if listing(&self.resources).get(uri).or_else(|| templates.get(uri)).is_some() {
+            Claim::Listed
+        } else if templates.iter().any(|(template, _)| fits(template, uri)) {
+            Claim::Template
+        } else {
+            Claim::None
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Claim {
+    Listed,
+    Template,
+    None,
+}
+
+pub(super) fn offers(client: &Client, capability: &str) -> bool {
+    client.handshake().is_some_and(|handshake| handshake.capabilities.get(capability).is_some())
+}
+
+/// Remembers the listings, and gives their items. Of those with one URI, the first server's is kept.
+fn merge(known: &Mutex<Listings>, listings: Listings) -> Vec<Json> {
+    let mut seen = HashSet::new();
+    let items = listings.values().flat_map(|listing| listing.iter()).filter(|(uri, _)| seen.insert(*uri));
+    let items = items.map(|(_, item)| item.clone()).collect();
+    known.lock().extend(listings);
+    items
+}
+
+/// Whether `uri` has the template's literal parts in order. Its server is the judge of the rest.
+fn fits(template: &str, uri: &str) -> bool {
+    let mut parts = template.split('{');
+    let rest = uri.strip_prefix(parts.next().unwrap_or_default());
+    let mut literals = parts.map(|part| part.split_once('}').map_or("", |(_, literal)| literal));
+    rest.and_then(|rest| literals.try_fold(rest, |rest, literal| Some(rest.split_once(literal)?.1))).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_uri_fits_a_template_whose_literal_parts_it_has_in_order() {
+        assert!(fits("note://users/{name}/posts/{id}", "note://users/ada/posts/7"));
+        assert!(fits("file:///{+path}{?query}", "file:///a/b"));
+        assert!(!fits("note://users/{name}/posts/{id}", "note://users/ada/likes/7"));
+        assert!(!fits("note://users/{name}", "other://note://users/ada"));
+    }
+}

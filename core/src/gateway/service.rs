@@ -1,0 +1,167 @@
+//! What a gateway answers to each request: a merged list, or the answer of the server concerned.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::forward::{Errand, Forwarder, State, moved};
+use super::resources::{Directory, offers};
+use super::upstream::Upstream;
+use crate::json::Object;
+use crate::server::{Announcer, Context, Service, unknown};
+use crate::tasks::Tasks;
+use crate::tools::{Catalog, Kind, Tool};
+use crate::{CallOptions, Client, Error, ErrorCode, Json, Result};
+
+pub(super) struct Front {
+    upstream: Upstream,
+    forwarder: Forwarder,
+    directory: Directory,
+    /// The server that took each subscription.
+    watched: Mutex<HashMap<String, Client>>,
+}
+
+impl Front {
+    pub(super) fn new(upstream: Upstream, tasks: Tasks) -> Self {
+        let forwarder = Forwarder::new(upstream.listener.clone(), tasks);
+        Self { upstream, forwarder, directory: Directory::default(), watched: Mutex::default() }
+    }
+
+    async fn list(&self, kind: Kind) -> Result<Vec<Json>> {
+        self.upstream.started().await;
+        Ok(self
+            .upstream
+            .pool
+            .catalog(kind, &CallOptions::default())
+            .await
+            .iter()
+            .map(Tool::renamed)
+            .collect())
+    }
+
+    /// What `read` makes of the tool or prompt of this name.
+    async fn find<T>(&self, kind: Kind, name: &str, read: impl FnOnce(&Tool) -> T) -> Result<T> {
+        let look = || async {
+            let catalog = self.upstream.pool.catalog_with(kind, name, &CallOptions::default()).await;
+            catalog.get(name).is_some().then_some(catalog)
+        };
+        let catalog: Option<Arc<Catalog>> = self.upstream.find(look).await;
+        let code = if kind == Kind::Tools { ErrorCode::ToolNotFound } else { ErrorCode::PromptNotFound };
+        catalog.as_ref().and_then(|catalog| catalog.get(name)).map(read).ok_or_else(|| unknown(code, name))
+    }
+
+    async fn route(&self, kind: Kind, name: &str) -> Result<(Client, String)> {
+        self.find(kind, name, |found| (found.client().clone(), found.original_name().to_owned())).await
+    }
+
+    async fn candidates(&self, uri: &str) -> Vec<Client> {
+        self.upstream.started().await;
+        self.directory.candidates(&self.upstream.pool, uri).await
+    }
+
+    async fn forward(&self, client: &Client, errand: Errand, context: &Context) -> Result<Json> {
+        self.forwarder.forward(client, errand, context).await.map_err(|error| blame(error, client))
+    }
+}
+
+impl Service for Front {
+    fn attach(&self, announcer: Announcer) {
+        self.upstream.listener.announcer.get_or_init(|| announcer);
+    }
+
+    async fn tools(&self) -> Result<Vec<Json>> {
+        self.list(Kind::Tools).await
+    }
+
+    async fn input_schema(&self, name: &str) -> Option<Json> {
+        self.find(Kind::Tools, name, |tool| tool.definition().get("inputSchema")).await.ok()?
+    }
+
+    async fn call_tool(&self, name: &str, arguments: Json, context: &Context) -> Result<Json> {
+        let (client, name) = self.route(Kind::Tools, name).await?;
+        self.forward(&client, Errand::Tool(name, arguments), context).await
+    }
+
+    async fn resources(&self) -> Result<Vec<Json>> {
+        self.upstream.started().await;
+        Ok(self.directory.resources(&self.upstream.pool).await)
+    }
+
+    async fn resource_templates(&self) -> Result<Vec<Json>> {
+        self.upstream.started().await;
+        Ok(self.directory.templates(&self.upstream.pool).await)
+    }
+
+    async fn read_resource(&self, uri: &str, context: &Context) -> Result<Json> {
+        let errand = Errand::Resource(uri.to_owned());
+        if let Some(state) = State::of(context)? {
+            self.upstream.started().await;
+            let client = self.upstream.pool.client(&state.server).ok_or_else(moved)?;
+            return self.forward(&client, errand, context).await;
+        }
+        for client in self.candidates(uri).await {
+            match self.forward(&client, errand.clone(), context).await {
+                Err(error) if error.code() == ErrorCode::ResourceNotFound => {}
+                outcome => return outcome,
+            }
+        }
+        Err(unknown(ErrorCode::ResourceNotFound, uri))
+    }
+
+    async fn subscribe(&self, uri: &str) -> Result<()> {
+        let mut first_error = None;
+        for client in self.candidates(uri).await {
+            match client.subscribe_resource(uri, &CallOptions::default()).await {
+                Ok(()) => {
+                    self.watched.lock().insert(uri.to_owned(), client);
+                    return Ok(());
+                }
+                Err(error) => first_error = first_error.or(Some(blame(error, &client))),
+            }
+        }
+        Err(first_error.unwrap_or_else(|| unknown(ErrorCode::ResourceNotFound, uri)))
+    }
+
+    async fn unsubscribe(&self, uri: &str) {
+        let Some(client) = self.watched.lock().remove(uri) else { return };
+        // If this fails, updates keep coming and are passed to nobody.
+        let _ = client.unsubscribe_resource(uri, &CallOptions::default()).await;
+    }
+
+    async fn prompts(&self) -> Result<Vec<Json>> {
+        self.list(Kind::Prompts).await
+    }
+
+    async fn get_prompt(&self, name: &str, arguments: Json, context: &Context) -> Result<Json> {
+        let (client, name) = self.route(Kind::Prompts, name).await?;
+        self.forward(&client, Errand::Prompt(name, arguments), context).await
+    }
+
+    async fn complete(&self, mut params: Json, _context: &Context) -> Result<Json> {
+        let reference = params.get("ref").unwrap_or_default();
+        let text = |key| reference.get(key).and_then(|text| text.decode::<String>().ok());
+        let client = match text("uri") {
+            Some(uri) => self.candidates(&uri).await.into_iter().next(),
+            None => {
+                let (client, name) = self.route(Kind::Prompts, &text("name").unwrap_or_default()).await?;
+                let reference = Object::without(&reference, &["name"]).text("name", &name).finish();
+                params = Object::without(&params, &["ref"]).raw("ref", &reference).finish();
+                Some(client)
+            }
+        };
+        let none = Json::from_static(r#"{"completion":{"values":[]}}"#);
+        let Some(client) = client else { return Ok(none) };
+        match client.complete(params, &CallOptions::default()).await {
+            // The oldest revision has completions but no way to declare them, so every server is asked.
+            Err(_) if client.connected() && !offers(&client, "completions") => Ok(none),
+            outcome => outcome.map_err(|error| blame(error, &client)),
+        }
+    }
+}
+
+/// A caller knows only the gateway, so it is told which server failed.
+fn blame(error: Error, client: &Client) -> Error {
+    let name = format!("{:?}", client.name());
+    if error.message().contains(&name) { error } else { error.context(format_args!("server {name}")) }
+}
