@@ -1,6 +1,7 @@
 // Splits options into the data that the core takes and the callbacks that stay in JavaScript.
 
 import type { Handle, HostEvent, HostRequest, Listener } from "./calls.js";
+import { MCPError, MCPErrorCode } from "./errors.js";
 import { millis } from "./json.js";
 import { guarded, logEvent } from "./log.js";
 import { signInCallback, storeCallback } from "./oauth.js";
@@ -32,8 +33,19 @@ export function asOptions(entry: MCPServerEntry): MCPClientOptions {
   return { ...rest, config: transport };
 }
 
+/** A callback under a misspelt name would never run, and the core never sees it. */
+function checkGuards(group: string, given: object | undefined, known: readonly string[]): void {
+  for (const [name, value] of Object.entries(given ?? {})) {
+    if (typeof value !== "function" || known.includes(name)) continue;
+    const message = `${group} has no callback named "${name}"; expected ${known.join(" or ")}`;
+    throw new MCPError(message, MCPErrorCode.CONFIG_ERROR);
+  }
+}
+
 /** The options of a client or a pool, as data and as callbacks by event type. JSON leaves functions out. */
 export function split(options: Partial<MCPClientOptions>): [data: object, callbacks: Callbacks] {
+  checkGuards("policy", options.policy, ["approve"]);
+  checkGuards("hooks", options.hooks, ["beforeCall", "afterCall"]);
   const given: Callbacks = {
     log: options.logger,
     progress: options.onProgress,

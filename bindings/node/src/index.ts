@@ -17,11 +17,13 @@ export * from "./client-factory.js";
 export * from "./config.js";
 export * from "./error-factories.js";
 export { isMCPError, isSessionError, MCPError, MCPErrorCode } from "./errors.js";
+export { loadMCPTools } from "./load-tools.js";
 export type { MCPLogHandler, MCPLogMessage } from "./log.js";
 export type { MCPOAuthOptions, MCPSignInHandler, MCPSignInRequest, MCPTokenStore } from "./oauth.js";
 export type * from "./options.js";
 export { MCPClientPool } from "./pool.js";
 export type * from "./protocol.js";
+export * from "./providers.js";
 export {
   applyPassthrough,
   convertMCPInputSchema,

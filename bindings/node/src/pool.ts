@@ -3,9 +3,16 @@
 import { Handle, type HostEvent, type HostRequest, type Listener } from "./calls.js";
 import { MCPClient } from "./client.js";
 import { type ErrorJSON, errorFromJSON, type MCPError } from "./errors.js";
-import { asOptions, type Callbacks, Handlers, split } from "./handlers.js";
-import type { MCPClientOptions, MCPClientPoolOptions, MCPServerEntry } from "./options.js";
-import type { MCPPrompt, MCPResource, MCPServerStatus, MCPToolDefinition } from "./protocol.js";
+import { asOptions, type Callbacks, Handlers, split, withOptions } from "./handlers.js";
+import type { MCPCallOptions, MCPClientOptions, MCPClientPoolOptions, MCPServerEntry } from "./options.js";
+import type {
+  MCPPrompt,
+  MCPResource,
+  MCPServerStatus,
+  MCPToolCallResult,
+  MCPToolDefinition,
+} from "./protocol.js";
+import type { MCPProviderShapes, MCPToolFormat, MCPToolReport } from "./providers.js";
 
 interface Shared {
   name: string;
@@ -151,6 +158,28 @@ export class MCPClientPool implements AsyncDisposable {
   /** Each connected server's prompts. */
   listAllPrompts(): Promise<Record<string, MCPPrompt[]>> {
     return this.#handle.call("listAllPrompts");
+  }
+
+  /** Every server's tools under unique names, to pass as that provider's `tools`. */
+  getTools<Format extends MCPToolFormat = "mcp">(
+    format?: Format,
+  ): Promise<MCPProviderShapes[Format]["tool"][]> {
+    return this.#handle.call("getTools", { format });
+  }
+
+  /** {@link getTools}, with where each tool lives and all that the provider could not be told. */
+  inspectTools<Format extends MCPToolFormat = "mcp">(format?: Format): Promise<MCPToolReport<Format>> {
+    return this.#handle.call("inspectTools", { format });
+  }
+
+  /** Hides all other tools from `getTools` and `callTool`. Case, `_` and `-` are ignored; commas separate. */
+  restrictTools(tools: string | readonly string[]): void {
+    this.#handle.now("restrictTools", { tools });
+  }
+
+  /** Makes a model's call: `name` is from {@link getTools}, and `args` may be JSON text. */
+  callTool(name: string, args?: unknown, options?: MCPCallOptions): Promise<MCPToolCallResult> {
+    return this.#handle.call("callTool", withOptions({ name, arguments: args }, options), options);
   }
 
   #wrap({ name, id, handle }: Shared): MCPClient {

@@ -39,6 +39,7 @@ from ._error_factories import (
     createToolNotFoundError,
 )
 from ._errors import MCPError, MCPErrorCode, isMCPError, isSessionError
+from ._load_tools import loadMCPTools
 from ._native import VERSION as __version__
 from ._oauth import MCPOAuthOptions, MCPSignInHandler, MCPSignInRequest, MCPTokenStore
 from ._options import (
@@ -76,6 +77,14 @@ from ._protocol import (
     MCPToolCallRequest,
     MCPToolCallResult,
     MCPToolDefinition,
+)
+from ._providers import (
+    MCPToolFormat,
+    MCPToolLoss,
+    MCPToolOutcome,
+    MCPToolReport,
+    MCPToolRoute,
+    renderToolResults,
 )
 from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
 
@@ -126,8 +135,13 @@ __all__ = [
     "MCPToolCallResult",
     "MCPToolClient",
     "MCPToolDefinition",
+    "MCPToolFormat",
     "MCPToolHooks",
+    "MCPToolLoss",
+    "MCPToolOutcome",
     "MCPToolPolicy",
+    "MCPToolReport",
+    "MCPToolRoute",
     "StdioServerConfig",
     "__version__",
     "applyPassthrough",
@@ -155,6 +169,8 @@ __all__ = [
     "isSessionError",
     "jsonSchemaToTypeBox",
     "loadMCPConfig",
+    "loadMCPTools",
+    "renderToolResults",
     "saveConfig",
     "saveProjectConfig",
     "saveUserConfig",

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ._calls import Event, Handle, OnProgress
+from ._errors import MCPError, MCPErrorCode
 from ._json import fields_of, finite
 from ._log import print_log
 from ._oauth import sign_in_callback, store_callback
@@ -41,6 +42,7 @@ _DECLARED = frozenset(
 def split(options: object) -> tuple[dict[str, Any], Callbacks]:
     """The options of a client or a pool, as data and as callbacks by event type."""
     data = finite(fields_of(options))
+    _check_guards(data)
     callbacks: Callbacks = {kind: data.pop(name) for name, kind in _CALLBACKS.items() if name in data}
     callbacks |= fields_of(data.pop("hooks", {}))
     data["policy"] = fields_of(data.get("policy", {}))
@@ -56,6 +58,15 @@ def split(options: object) -> tuple[dict[str, Any], Callbacks]:
     data["handles"] = [*data.get("handles", ()), *declared(callbacks)]
     data.pop("metadata", None)
     return data, callbacks
+
+
+def _check_guards(data: dict[str, Any]) -> None:
+    """A callback under a misspelt name would never run, and the core never sees it."""
+    for group, known in (("policy", ("approve",)), ("hooks", ("beforeCall", "afterCall"))):
+        for name, value in fields_of(data.get(group, {})).items():
+            if callable(value) and name not in known:
+                message = f"{group} has no callback named {name!r}; expected {' or '.join(known)}"
+                raise MCPError(message, MCPErrorCode.CONFIG_ERROR)
 
 
 def declared(callbacks: Callbacks) -> list[str]:

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, Unpack
 
 from ._client import MCPClient
-from ._options import ServerEntry
+from ._handlers import with_options
+from ._options import MCPCallOptions, ServerEntry
 from ._pool_base import PoolBase, by_server
-from ._protocol import MCPPrompt, MCPResource, MCPServerStatus, MCPToolDefinition, read_all
+from ._protocol import (
+    MCPPrompt,
+    MCPResource,
+    MCPServerStatus,
+    MCPToolCallResult,
+    MCPToolDefinition,
+    read_all,
+    read_result,
+)
+from ._providers import MCPToolFormat, MCPToolReport
 
 
 class MCPClientPool(PoolBase[MCPClient]):
@@ -63,3 +73,20 @@ class MCPClientPool(PoolBase[MCPClient]):
     async def listAllPrompts(self) -> dict[str, list[MCPPrompt]]:
         """Each connected server's prompts."""
         return by_server(MCPPrompt, await self._handle.call("listAllPrompts"))
+
+    async def getTools(self, format: MCPToolFormat = "mcp") -> list[Any]:
+        """Every server's tools under unique names, to pass as that provider's `tools`."""
+        tools: list[Any] = await self._handle.call("getTools", {"format": format})
+        return tools
+
+    async def inspectTools(self, format: MCPToolFormat = "mcp") -> MCPToolReport:
+        """`getTools`, with where each tool lives and all that the provider could not be told."""
+        report: MCPToolReport = await self._handle.call("inspectTools", {"format": format})
+        return report
+
+    async def callTool(
+        self, name: str, args: Mapping[str, Any] | str | None = None, **options: Unpack[MCPCallOptions]
+    ) -> MCPToolCallResult:
+        """Makes a model's call: `name` is from `getTools`, and `args` may be JSON text."""
+        params, on_progress = with_options({"name": name, "arguments": args}, options)
+        return read_result(await self._handle.call("callTool", params, on_progress))

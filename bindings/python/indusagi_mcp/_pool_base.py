@@ -79,6 +79,10 @@ class PoolBase(Generic[_Client]):
         """Why each server that could not be connected failed."""
         return {name: error_from_json(error) for name, error in self._handle.now("getFailures").items()}
 
+    def restrictTools(self, tools: str | Sequence[str]) -> None:
+        """Hides all other tools from `getTools` and `callTool`. Case, `_` and `-` are ignored."""
+        self._handle.now("restrictTools", {"tools": tools})
+
     def _wrap(self, shared: dict[str, Any]) -> _Client:
         name = shared["name"]
         handlers = self._members.handlers[name]

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use indusagi_mcp::config;
 use indusagi_mcp::json::Object;
 use indusagi_mcp::tools::{AllowList, Format, Outcome, Tool, render};
-use indusagi_mcp::{ClientOptions, ServerConfig, config};
 use serde::Deserialize;
 
 use super::pool::pool;
@@ -41,23 +41,14 @@ fn format(call: &Call<'_>) -> Result<Format> {
     Ok(call.param::<Option<Format>>("format")?.unwrap_or_default())
 }
 
-fn route(tool: &Tool) -> Object {
+fn route(tool: &Tool) -> Json {
     let options = tool.client().options();
     Object::new()
         .text("name", tool.name())
         .text("serverName", &options.name)
         .text("displayName", options.display_name.as_ref().unwrap_or(&options.name))
         .text("toolName", tool.original_name())
-        .raw("metadata", &options.metadata.clone().unwrap_or_default())
-}
-
-/// Each error in the files becomes an entry that fails, so that it is logged as a server's failure is.
-fn servers(paths: Vec<PathBuf>) -> Vec<ClientOptions> {
-    let report = config::load_all(paths);
-    let errors = report.errors().zip(1..).map(|(problem, number)| {
-        ClientOptions::new(format!("config error {number}"), ServerConfig::Invalid(problem.into()))
-    });
-    errors.chain(report.servers()).collect()
+        .finish()
 }
 
 pub(super) const OPERATIONS: &[Operation] = &[
@@ -77,41 +68,31 @@ pub(super) const OPERATIONS: &[Operation] = &[
     row(
         "inspectTools",
         "{format?}",
-        "{tools, routes: [{name, serverName, displayName, toolName, metadata}], losses: [{serverName, name, path, message}]}",
+        "{tools, routes: [{name, serverName, displayName, toolName}], losses: [{serverName, name, path, message}]}",
         |call| {
             let (pool, format) = (pool(call)?, format(call)?);
             later(async move {
                 let catalog = pool.tools().await;
-                let (offer, routes) =
-                    (catalog.offer(format), catalog.iter().map(|tool| route(tool).finish()));
+                let (offer, routes) = (catalog.offer(format), catalog.iter().map(route));
                 let report = Object::new().raw("tools", &offer.tools).raw("routes", &Json::array(routes));
                 Ok(report.value("losses", &offer.losses).finish())
             })
         },
     ),
-    row(
-        "loadTools",
-        "{paths?, tools?}",
-        "[{name, serverName, displayName, toolName, metadata, tool}]",
-        |call| {
-            let (pool, paths) = (pool(call)?, call.param::<Option<OneOrMore<PathBuf>>>("paths")?);
-            if let Some(allowed) = call.param::<Option<OneOrMore<String>>>("tools")? {
-                pool.restrict_tools(AllowList::new(allowed.list()));
-            }
-            let servers = servers(paths.map(OneOrMore::list).unwrap_or_default());
-            later(async move {
-                pool.reload(Some(servers)).await?;
-                let catalog = pool.tools().await;
-                Ok(Json::array(
-                    catalog.iter().map(|tool| route(tool).raw("tool", tool.definition()).finish()),
-                ))
-            })
-        },
-    ),
+    row("restrictTools", "{tools: name or [name]}", "null", |call| {
+        pool(call)?.restrict_tools(AllowList::new(call.param::<OneOrMore<String>>("tools")?.list()));
+        done(Json::null())
+    }),
 ];
 
-pub(super) const FUNCTIONS: &[Operation] =
-    &[row("renderToolResults", "{format, calls: [{id, name?, result?, error?}]}", "[message]", |call| {
+pub(super) const FUNCTIONS: &[Operation] = &[
+    row("loadServers", "{paths?: path or [path]}", "{servers: [client options], errors: [text]}", |call| {
+        let paths = call.param::<Option<OneOrMore<PathBuf>>>("paths")?;
+        let report = config::load_all(paths.map(OneOrMore::list).unwrap_or_default());
+        let errors: Vec<_> = report.errors().map(ToString::to_string).collect();
+        done(Object::new().value("servers", &report.servers()).value("errors", &errors).finish())
+    }),
+    row("renderToolResults", "{format, calls: [{id, name?, result?, error?}]}", "[message]", |call| {
         let outcome = |Finished { id, name, result, error }| Outcome {
             id,
             name,
@@ -119,4 +100,5 @@ pub(super) const FUNCTIONS: &[Operation] =
         };
         let outcomes: Vec<_> = call.param::<Vec<Finished>>("calls")?.into_iter().map(outcome).collect();
         done(render(format(call)?, &outcomes)?)
-    })];
+    }),
+];

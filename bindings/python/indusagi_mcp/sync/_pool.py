@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, Unpack
 
-from .._options import ServerEntry
+from .._handlers import with_options
+from .._options import MCPCallOptions, ServerEntry
 from .._pool_base import PoolBase, by_server
-from .._protocol import MCPPrompt, MCPResource, MCPServerStatus, MCPToolDefinition, read_all
+from .._protocol import (
+    MCPPrompt,
+    MCPResource,
+    MCPServerStatus,
+    MCPToolCallResult,
+    MCPToolDefinition,
+    read_all,
+    read_result,
+)
+from .._providers import MCPToolFormat, MCPToolReport
 from ._client import MCPClient
 
 
@@ -63,3 +73,20 @@ class MCPClientPool(PoolBase[MCPClient]):
     def listAllPrompts(self) -> dict[str, list[MCPPrompt]]:
         """Each connected server's prompts."""
         return by_server(MCPPrompt, self._handle.block("listAllPrompts"))
+
+    def getTools(self, format: MCPToolFormat = "mcp") -> list[Any]:
+        """Every server's tools under unique names, to pass as that provider's `tools`."""
+        tools: list[Any] = self._handle.block("getTools", {"format": format})
+        return tools
+
+    def inspectTools(self, format: MCPToolFormat = "mcp") -> MCPToolReport:
+        """`getTools`, with where each tool lives and all that the provider could not be told."""
+        report: MCPToolReport = self._handle.block("inspectTools", {"format": format})
+        return report
+
+    def callTool(
+        self, name: str, args: Mapping[str, Any] | str | None = None, **options: Unpack[MCPCallOptions]
+    ) -> MCPToolCallResult:
+        """Makes a model's call: `name` is from `getTools`, and `args` may be JSON text."""
+        params, on_progress = with_options({"name": name, "arguments": args}, options)
+        return read_result(self._handle.block("callTool", params, on_progress))

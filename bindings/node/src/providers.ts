@@ -1,0 +1,107 @@
+// Tools and results in the shapes that model providers take.
+
+import { compute } from "./calls.js";
+import { messageOf } from "./errors.js";
+import type { MCPToolCallResult, MCPToolDefinition } from "./protocol.js";
+
+interface Named {
+  name: string;
+  description?: string;
+}
+
+type Schema = { type: "object"; properties: Record<string, unknown>; [keyword: string]: unknown };
+type Text = { type: "text"; text: string };
+type Source<Type> = { type: "base64"; media_type: Type; data: string };
+
+type OpenAIPart =
+  | Text
+  | { type: "image_url"; image_url: { url: string } }
+  | { type: "input_audio"; input_audio: { data: string; format: "wav" | "mp3" } }
+  | { type: "file"; file: { filename: string; file_data: string } };
+
+type ResponsesPart =
+  | { type: "input_text"; text: string }
+  | { type: "input_image"; image_url: string; detail: "auto" }
+  | { type: "input_file"; filename: string; file_data: string };
+
+type AnthropicBlock =
+  | Text
+  | { type: "image"; source: Source<"image/png" | "image/jpeg" | "image/webp" | "image/gif"> }
+  | { type: "document"; source: Source<"application/pdf"> };
+
+type GeminiPart =
+  | { functionResponse: { id?: string; name: string; response: { output: string } | { error: string } } }
+  | { text: string }
+  | { inlineData: { mimeType: string; data: string } };
+
+/** For each format, an element of a request's `tools`, and a message that carries results. */
+export interface MCPProviderShapes {
+  mcp: { tool: MCPToolDefinition; message: MCPToolCallResult };
+  openai: {
+    tool: { type: "function"; function: Named & { parameters: Schema; strict: false } };
+    message:
+      | { role: "tool"; tool_call_id: string; content: string }
+      | { role: "user"; content: OpenAIPart[] };
+  };
+  "openai-responses": {
+    tool: Named & { type: "function"; parameters: Schema; strict: false };
+    message: { type: "function_call_output"; call_id: string; output: string | ResponsesPart[] };
+  };
+  anthropic: {
+    tool: Named & { input_schema: Schema };
+    message: {
+      role: "user";
+      content: { type: "tool_result"; tool_use_id: string; content: AnthropicBlock[]; is_error: boolean }[];
+    };
+  };
+  gemini: {
+    tool: { functionDeclarations: (Named & { parametersJsonSchema: Schema })[] };
+    message: { role: "user"; parts: GeminiPart[] };
+  };
+}
+
+/** Whose shape tools and results should have. */
+export type MCPToolFormat = keyof MCPProviderShapes;
+
+/** Where the tool that a model knows as `name` lives. */
+export interface MCPToolRoute {
+  name: string;
+  serverName: string;
+  displayName: string;
+  toolName: string;
+}
+
+/** Something that a provider could not be told. */
+export interface MCPToolLoss {
+  serverName: string | null;
+  name: string | null;
+  /** A JSON Pointer into the tool's original schema. */
+  path: string;
+  message: string;
+}
+
+/** What `getTools` returns, where each tool lives, and what was lost on the way. */
+export interface MCPToolReport<Format extends MCPToolFormat = MCPToolFormat> {
+  tools: MCPProviderShapes[Format]["tool"][];
+  routes: MCPToolRoute[];
+  losses: MCPToolLoss[];
+}
+
+/** One of a model's calls: its `id` (and for Gemini its `name`), with a `result` or an `error`. */
+export interface MCPToolOutcome {
+  id?: string;
+  name?: string;
+  result?: MCPToolCallResult;
+  error?: unknown;
+}
+
+/** The messages to append to the conversation for all the calls of one turn. No text is cut. */
+export function renderToolResults<Format extends MCPToolFormat>(
+  format: Format,
+  calls: readonly MCPToolOutcome[],
+): MCPProviderShapes[Format]["message"][] {
+  const worded = calls.map(({ id, name, result, error }) => {
+    return { id, name, result, error: error === undefined || error === null ? undefined : messageOf(error) };
+  });
+  return compute("renderToolResults", { format, calls: worded });
+}
