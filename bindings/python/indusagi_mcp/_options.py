@@ -77,17 +77,14 @@ class MCPCallOptions(TypedDict, total=False):
     onProgress: MCPProgressHandler | None
 
 
-_part = dataclass(frozen=True, init=False, repr=False, eq=False)
-
-
-@_part
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class _Connection:
     name: str
     config: MCPServerConfig | Mapping[str, Any] = field(repr=False)
     timeout: float | None = None
 
 
-@_part
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class _Observers:
     logger: MCPLogHandler | None = None
     enableServerLogs: bool | None = None
@@ -95,7 +92,7 @@ class _Observers:
     roots: Sequence[MCPRoot] | None = None
 
 
-@_part
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class _Defaults:
     """What a pool can set for all of its servers, beside `logger` and `roots`."""
 
@@ -111,7 +108,7 @@ class _Defaults:
     handles: Sequence[Literal["urlElicitation", "samplingTools"]] | None = None
 
 
-@_part
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class _Entry(_Defaults, _Observers, _Connection):
     connectTimeout: float | None = None
     maxTotalTimeout: float | None = None
@@ -158,7 +155,7 @@ class BaseServerOptions:
 ServerEntry: TypeAlias = MCPClientOptions | MCPConnectionOptions | Mapping[str, Any]
 
 
-@_part
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class _Servers:
     servers: Sequence[ServerEntry] = field(repr=False)
     logger: MCPLogHandler | None = None
