@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { createMCPToolsMap, MCPClientPool, renderToolResults } from "indusagi-mcp";
+import { createMCPToolsMap, MCPClientPool, renderToolResults } from "../../bindings/node/dist/index.js";
 
 const reference = (name) =>
   fileURLToPath(
