@@ -10,7 +10,7 @@ NODE_BIN := tests/node_modules/.bin
 PYTHON_TOOLS := $(VENV)/.installed
 NODE_TOOLS := tests/node_modules/.installed
 
-.PHONY: build native demo test lint format generated
+.PHONY: build native rmcp demo test lint format generated
 
 build: native $(NODE_TOOLS)
 	$(NODE_BIN)/tsc --project bindings/node
@@ -22,6 +22,10 @@ native:
 	ln -sf libindusagi_mcp_ffi.so $(DEBUG)/libindusagi_mcp.so
 	ln -sf libindusagi_mcp_ffi.so $(DEBUG)/libindusagi_mcp.so.0
 
+# The clients on the official Rust SDK, which are peers for the tests.
+rmcp:
+	cargo build --manifest-path tests/peers/rmcp/Cargo.toml --locked
+
 demo: build
 	mkdir -p build
 	$(CC) -Iinclude examples/demo.c -o build/demo -L$(DEBUG) -Wl,-rpath,$(DEBUG) -lindusagi_mcp
@@ -29,7 +33,7 @@ demo: build
 	node examples/demo.mjs
 	build/demo
 
-test: build $(PYTHON_TOOLS)
+test: build rmcp $(PYTHON_TOOLS)
 	cargo test --workspace --locked
 	node --test tests/node/*.test.mjs
 	$(VENV)/bin/pytest

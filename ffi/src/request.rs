@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use indusagi_mcp::server::Context;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
@@ -20,7 +21,16 @@ impl Request {
     /// A late answer is ignored.
     pub(crate) fn respond(&self, answer: Result<Json>) {
         let waiting = self.answer.lock().take();
-        let _ = waiting.map(|waiting| waiting.send(answer));
+        let send = || drop(waiting.map(|waiting| waiting.send(answer)));
+        match self.served() {
+            Some(context) => context.resume_after(send),
+            None => send(),
+        }
+    }
+
+    /// The client's request, if this one comes from a server.
+    pub(crate) fn served(&self) -> Option<&Context> {
+        self.context.as_ref()?.downcast_ref()
     }
 }
 

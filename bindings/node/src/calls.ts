@@ -29,6 +29,8 @@ export interface Waiting {
   onProgress?: (progress: MCPProgressNotification) => unknown;
   /** Resolve with the reply's text instead of parsing it. */
   raw?: boolean;
+  /** Let the process exit meanwhile. It cannot be combined with `signal`. */
+  background?: boolean;
 }
 
 interface Pending {
@@ -53,6 +55,8 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 /** Does nothing but keep the process alive while it is referenced. */
 let anchor: NodeJS.Timeout | undefined;
 let alive = false;
+/** How many pending calls do not keep the process alive. */
+let background = 0;
 
 /** The addon, with this thread's queue open. Merely importing the package opens nothing. */
 function native(): typeof addon {
@@ -64,7 +68,7 @@ function native(): typeof addon {
 }
 
 function updateKeepAlive(): void {
-  const wanted = pending.size > 0 || held.size > 0;
+  const wanted = pending.size > background || held.size > 0;
   if (wanted === alive) return;
   alive = wanted;
   if (wanted) anchor?.ref();
@@ -133,6 +137,7 @@ export class Handle {
       }
       const stopWatching = signal ? onAbort(signal, () => abandon(id, signal.reason)) : undefined;
       pending.set(id, { resolve, reject, target: this, waiting, stopWatching });
+      if (waiting?.background) background += 1;
       if (!alive) updateKeepAlive();
     });
   }
@@ -192,6 +197,7 @@ function complete(id: number, status: number, text: string): void {
   const call = pending.get(id);
   if (!call) return;
   pending.delete(id);
+  if (call.waiting?.background) background -= 1;
   call.stopWatching?.();
   try {
     if (status !== 0) call.reject(errorFromJSON(JSON.parse(text)));

@@ -31,3 +31,6 @@ export {
   jsonSchemaToTypeBox,
   type TypeBoxSchema,
 } from "./schema.js";
+export type { MCPQuestion, MCPRequestContext } from "./request-context.js";
+export type { MCPHostedTool, MCPHttpOptions, MCPServerOptions, MCPServerTool } from "./server.js";
+export { createMCPServer, MCPServer } from "./server.js";

@@ -87,6 +87,8 @@ from ._providers import (
     renderToolResults,
 )
 from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
+from ._request_context import MCPRequestContext
+from ._server import MCPServer, MCPServerOptions, createMCPServer
 
 __all__ = [
     "EXAMPLE_CONFIG",
@@ -120,13 +122,16 @@ __all__ = [
     "MCPProgressHandler",
     "MCPProgressNotification",
     "MCPPrompt",
+    "MCPRequestContext",
     "MCPResource",
     "MCPResourceTemplate",
     "MCPRoot",
     "MCPSamplingHandler",
+    "MCPServer",
     "MCPServerConfig",
     "MCPServerConfigEntry",
     "MCPServerConfigValue",
+    "MCPServerOptions",
     "MCPServerStatus",
     "MCPSignInHandler",
     "MCPSignInRequest",
@@ -165,6 +170,7 @@ __all__ = [
     "getProjectConfigPath",
     "getUserConfigPath",
     "inspectMCPConfig",
+    "createMCPServer",
     "isMCPError",
     "isSessionError",
     "jsonSchemaToTypeBox",

@@ -48,11 +48,13 @@ def compute(operation: str, params: object = None) -> Any:
 class Handle:
     """One owned reference to an object of the core, released by `close()` or when this is collected."""
 
-    __slots__ = ("__weakref__", "id", "listener")
+    __slots__ = ("__weakref__", "id", "listener", "on_withdrawn")
 
     def __init__(self, id: int, listener: Listener | None = None) -> None:
         self.id = id
         self.listener = listener
+        # For a request: runs before its answer is cancelled.
+        self.on_withdrawn: Callable[[], object] | None = None
         if listener is not None:
             listening[id] = self
 

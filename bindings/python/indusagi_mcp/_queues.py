@@ -89,7 +89,7 @@ class LoopQueue(_Queue):
         super().__init__()
         self.loop = loop
         self.futures: dict[int, asyncio.Future[Any]] = {}
-        self.answers: dict[int, asyncio.Task[None]] = {}
+        self.answers: dict[int, tuple[Handle, asyncio.Task[None]]] = {}
         self.notifications: set[asyncio.Future[object]] = set()
         # Handlers must not see the context variables of whoever happened to call first.
         contextvars.Context().run(loop.add_reader, _native.queue_fd(self.id), self.drain)
@@ -138,11 +138,15 @@ class LoopQueue(_Queue):
             del self.answers[request.id]
             request.close()
 
-        task = self.answers[request.id] = self.loop.create_task(_respond(request, handler))
+        task = self.loop.create_task(_respond(request, handler))
+        self.answers[request.id] = request, task
         task.add_done_callback(finished)
 
     def withdraw(self, request: int) -> None:
-        if task := self.answers.get(request):
+        if request in self.answers:
+            handle, task = self.answers[request]
+            if handle.on_withdrawn:
+                handle.on_withdrawn()
             task.cancel()
 
 

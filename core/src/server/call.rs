@@ -1,12 +1,18 @@
 //! One request in flight. It is answered at most once, by whichever thread gets there first.
+//!
+//! The call holds its own work rather than leaving it to a task, so that a thread which brings the
+//! answer can also write the response, instead of waking another thread to do it.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Poll, Wake, Waker};
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::runtime::Handle;
+use tokio::sync::SetOnce;
 
 use super::outlet::{Outlet, Route};
 use super::peer::{Peer, Terms};
@@ -14,14 +20,6 @@ use super::rounds::Round;
 use super::shape::{self, Shape};
 use crate::wire::{Era, Id, RpcError, code};
 use crate::{Error, ErrorCode, Json};
-
-#[derive(Clone, Copy)]
-pub(super) enum Phase {
-    /// Answered or cancelled.
-    Over = 1,
-    /// Its work has been dropped as well.
-    Gone = 2,
-}
 
 pub(super) struct Call {
     pub id: Id,
@@ -38,8 +36,12 @@ pub(super) struct Call {
 pub(super) struct Life {
     /// Taken by whoever ends the call.
     route: Mutex<Option<Route>>,
-    phase: AtomicU8,
-    changed: Notify,
+    work: Mutex<Option<BoxFuture<'static, Result<Json, RpcError>>>>,
+    runtime: Handle,
+    /// A poll is coming, or none is needed.
+    scheduled: AtomicBool,
+    /// Set once the work has been dropped.
+    pub gone: SetOnce<()>,
     pub last_progress: Mutex<Option<f64>>,
     /// Why a question could not be asked, in case the work fails for that.
     pub lack: Mutex<Option<RpcError>>,
@@ -49,8 +51,10 @@ impl Life {
     pub(super) fn new(route: Route) -> Self {
         Self {
             route: Mutex::new(Some(route)),
-            phase: AtomicU8::new(0),
-            changed: Notify::new(),
+            work: Mutex::default(),
+            runtime: Handle::current(),
+            scheduled: AtomicBool::new(true),
+            gone: SetOnce::new(),
             last_progress: Mutex::default(),
             lack: Mutex::default(),
         }
@@ -58,61 +62,72 @@ impl Life {
 }
 
 impl Call {
-    /// Runs the work in a task of its own, until it or the call ends.
+    /// Runs the work until it or the call ends.
     pub(super) fn start(
         self: Arc<Self>,
         work: impl Future<Output = Result<Json, RpcError>> + Send + 'static,
     ) {
-        let running = Running(self);
-        let calls = running.0.peer.run.calls.clone();
-        calls.spawn(async move {
-            let call = &running.0;
-            tokio::select! {
-                biased;
-                () = call.reached(Phase::Over) => {}
-                outcome = AssertUnwindSafe(work).catch_unwind() => call.finish(
-                    outcome.unwrap_or_else(|_| Err(RpcError::new(code::INTERNAL_ERROR, "the handler panicked"))),
-                ),
-            }
-            drop(running);
+        let work = AssertUnwindSafe(work).catch_unwind().map(|outcome| {
+            outcome.unwrap_or_else(|_| Err(RpcError::new(code::INTERNAL_ERROR, "the handler panicked")))
         });
+        // It counts as running until it is dropped, which is after the response.
+        *self.life.work.lock() = Some(Box::pin(self.peer.run.calls.track_future(work)));
+        self.schedule();
     }
 
-    pub(super) fn finish(&self, outcome: Result<Json, RpcError>) {
+    /// Runs `event`, which lets the work go on, and carries the work on from this thread if that
+    /// gets a lone response out sooner.
+    pub(super) fn resume_after(self: &Arc<Self>, event: impl FnOnce()) {
+        let here = self.peer.has_lone_call() && !self.life.scheduled.swap(true, Ordering::SeqCst);
+        event();
+        if here {
+            let _runtime = self.life.runtime.enter();
+            self.poll();
+        }
+    }
+
+    fn schedule(self: Arc<Self>) {
+        let runtime = self.life.runtime.clone();
+        let turn = Turn(Some(self));
+        runtime.spawn(async move { turn.take() });
+    }
+
+    fn poll(self: &Arc<Self>) {
+        let mut slot = self.life.work.lock();
+        let Some(work) = slot.as_mut() else { return };
+        self.life.scheduled.store(false, Ordering::SeqCst);
+        if self.life.route.lock().is_some() {
+            let waker = Waker::from(self.clone());
+            let Poll::Ready(outcome) = work.as_mut().poll(&mut std::task::Context::from_waker(&waker)) else {
+                return;
+            };
+            self.life.scheduled.store(true, Ordering::SeqCst);
+            self.finish(outcome);
+        }
+        *slot = None;
+        let _ = self.life.gone.set(());
+    }
+
+    pub(super) fn finish(self: &Arc<Self>, outcome: Result<Json, RpcError>) {
         let outcome = outcome.and_then(|result| shape::result(self, result));
         self.end(|route, alone| route.respond(&self.id, &outcome, alone));
     }
 
-    pub(super) fn cancel(&self) {
+    pub(super) fn cancel(self: &Arc<Self>) {
         self.end(|_, _| {});
     }
 
-    fn end(&self, respond: impl FnOnce(Route, bool)) {
+    fn end(self: &Arc<Self>, respond: impl FnOnce(Route, bool)) {
         let Some(route) = self.life.route.lock().take() else { return };
         // The slot is free before the client can know that it is.
         self.peer.engine.calls.fetch_sub(1, Ordering::Relaxed);
         self.peer.end(&self.id, |alone| respond(route, alone));
-        self.advance(Phase::Over);
+        self.wake_by_ref();
     }
 
     /// Uses the stream that leads to the response, unless there is none or the call is over.
     pub(super) fn with_stream<T>(&self, action: impl FnOnce(&Arc<dyn Outlet>) -> T) -> Option<T> {
         self.life.route.lock().as_ref()?.stream.as_ref().map(action)
-    }
-
-    pub(super) async fn reached(&self, phase: Phase) {
-        loop {
-            let changed = self.life.changed.notified();
-            if self.life.phase.load(Ordering::Acquire) >= phase as u8 {
-                return;
-            }
-            changed.await;
-        }
-    }
-
-    fn advance(&self, phase: Phase) {
-        self.life.phase.fetch_max(phase as u8, Ordering::Release);
-        self.life.changed.notify_waiters();
     }
 
     pub(super) fn is_stateless(&self) -> bool {
@@ -146,12 +161,32 @@ impl Call {
     }
 }
 
-/// Ends the call even when its task is dropped with the runtime.
-struct Running(Arc<Call>);
+impl Wake for Call {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
 
-impl Drop for Running {
+    fn wake_by_ref(self: &Arc<Self>) {
+        if !self.life.scheduled.swap(true, Ordering::SeqCst) {
+            self.clone().schedule();
+        }
+    }
+}
+
+/// A poll that is due. A runtime that has shut down drops it, which must free the work: that
+/// refers back to its call.
+struct Turn(Option<Arc<Call>>);
+
+impl Turn {
+    fn take(mut self) {
+        self.0.take().inspect(|call| call.poll());
+    }
+}
+
+impl Drop for Turn {
     fn drop(&mut self) {
-        self.0.cancel();
-        self.0.advance(Phase::Gone);
+        let Some(call) = &self.0 else { return };
+        let _work = call.life.work.try_lock().and_then(|mut work| work.take());
+        let _ = call.life.gone.set(());
     }
 }

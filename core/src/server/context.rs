@@ -118,6 +118,13 @@ impl Context {
         self.0.round.as_ref()?.responses.as_ref()
     }
 
+    /// For a host that answers from a thread of its own: runs `answer`, and may then finish the
+    /// handler on this thread.
+    #[doc(hidden)]
+    pub fn resume_after(&self, answer: impl FnOnce()) {
+        self.0.resume_after(answer);
+    }
+
     async fn ask_one(&self, kind: QuestionKind, params: Json) -> Result<Json> {
         Ok(self.ask(vec![Question::new(kind, params)]).await?.pop().unwrap_or_default())
     }

@@ -109,6 +109,11 @@ impl Peer {
         }
     }
 
+    /// Whether one call alone is running, on a connection that any thread can write to.
+    pub(super) fn has_lone_call(&self) -> bool {
+        self.outlet.is_some() && self.state.lock().calls.len() == 1
+    }
+
     pub(super) fn cancel(&self, id: &Id) {
         let call = self.state.lock().calls.get(id).cloned();
         call.into_iter().for_each(|call| call.cancel());

@@ -1,9 +1,12 @@
 //! Questions to the client: requests of the server's own in the handshake era, round trips after it.
 
+use std::sync::Arc;
+
 use futures_util::future::try_join_all;
 use serde::Deserialize;
 
-use super::call::{Call, Phase};
+use super::call::Call;
+use super::outlet::Outlet;
 use super::rounds::Round;
 use crate::json::Object;
 use crate::schema::Validator;
@@ -117,7 +120,7 @@ impl Question {
     }
 }
 
-pub(super) async fn ask(call: &Call, questions: Vec<Question>) -> Result<Vec<Json>> {
+pub(super) async fn ask(call: &Arc<Call>, questions: Vec<Question>) -> Result<Vec<Json>> {
     for question in &questions {
         question.check()?;
         if let Some(needed) = question.lacks(&call.terms.capabilities) {
@@ -147,13 +150,13 @@ pub(super) async fn ask(call: &Call, questions: Vec<Question>) -> Result<Vec<Jso
     // Waiting until the work is gone keeps a handler from catching the failure and carrying on.
     tokio::select! {
         biased;
-        () = call.reached(Phase::Gone) => Err(Error::new(ErrorCode::Cancelled, "the request is over")),
+        _ = call.life.gone.wait() => Err(Error::new(ErrorCode::Cancelled, "the request is over")),
         answers = asking => answers,
     }
 }
 
 /// The answers, if the client has given them all. Otherwise this ends the call.
-fn replay(call: &Call, round: &Round, questions: &[Question]) -> Option<Vec<Json>> {
+fn replay(call: &Arc<Call>, round: &Round, questions: &[Question]) -> Option<Vec<Json>> {
     let (mut answers, mut open) = (Vec::new(), Object::new());
     for question in questions {
         let key = round.key_for(question);
@@ -203,7 +206,7 @@ async fn request(call: &Call, question: &Question) -> Result<Json> {
 struct Asked<'a> {
     call: &'a Call,
     id: u64,
-    stream: Option<std::sync::Arc<dyn super::outlet::Outlet>>,
+    stream: Option<Arc<dyn Outlet>>,
 }
 
 impl Drop for Asked<'_> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indusagi_mcp::json::Object;
-use indusagi_mcp::{CallOptions, Client, ClientOptions, RequestKind};
+use indusagi_mcp::{CallOptions, Client, RequestKind};
 
 use super::{Call, Operation, Started, done, later, row, value};
 use crate::route::Router;
@@ -26,7 +26,7 @@ impl handles::Object for ClientObject {
 }
 
 pub(super) fn create(options: &Json) -> Arc<dyn handles::Object> {
-    let (client, router) = (Client::new(ClientOptions::from_json(options)), Arc::<Router>::default());
+    let (client, router) = (Client::new(super::server::client_options(options)), Arc::<Router>::default());
     client.set_handler(router.clone());
     Arc::new(ClientObject { client, router })
 }

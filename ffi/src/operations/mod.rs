@@ -8,6 +8,7 @@ mod interop;
 mod pool;
 mod request;
 mod schema;
+mod server;
 mod tools;
 
 use std::any::Any;
@@ -34,6 +35,10 @@ const TABLE: &[(&str, &[Operation])] = &[
     ("fleet", interop::FLEET),
     ("client", client::OPERATIONS),
     ("request", request::OPERATIONS),
+    ("request", server::REQUEST),
+    (PURE, server::FUNCTIONS),
+    ("server", server::OPERATIONS),
+    ("connection", server::CONNECTION),
     ("pool", pool::OPERATIONS),
     ("pool", tools::OPERATIONS),
     (PURE, tools::FUNCTIONS),
@@ -43,6 +48,7 @@ pub(crate) fn create(kind: &str, options: &Json) -> Result<Arc<dyn Object>> {
     match kind {
         "client" => Ok(client::create(options)),
         "pool" => pool::create(options),
+        "server" => server::create(options),
         _ => Err(misuse(format!("there is no kind of object named {kind:?}"))),
     }
 }

@@ -121,6 +121,11 @@ impl Registry {
         let _earlier = self.0.completer.write().replace(Arc::new(boxed(handler)));
     }
 
+    /// Every tool's definition, as clients get it.
+    pub fn list_tools(&self) -> Vec<Json> {
+        definitions(&self.0.tools)
+    }
+
     /// Removes a tool, and tells whether it was there. Its running calls go on.
     pub fn remove_tool(&self, name: &str) -> bool {
         self.take(&self.0.tools, name, Change::Tools)
@@ -135,6 +140,14 @@ impl Registry {
     /// Removes a prompt, and tells whether it was there.
     pub fn remove_prompt(&self, name: &str) -> bool {
         self.take(&self.0.prompts, name, Change::Prompts)
+    }
+
+    /// A tool box's outcome as a tool result of one text block: a string as it is, `null` as
+    /// nothing, and anything else as JSON.
+    #[doc(hidden)]
+    pub fn project(output: &Json, is_error: bool) -> Json {
+        let text = if output.is_null() { "".into() } else { output.text().unwrap_or(output.as_str().into()) };
+        results::text(&text, is_error)
     }
 
     fn put<T>(&self, shelf: &Shelf<T>, name: String, entry: Entry<T>, change: Change) {
@@ -161,7 +174,7 @@ impl Service for Registry {
     }
 
     async fn tools(&self) -> Result<Vec<Json>> {
-        Ok(definitions(&self.0.tools))
+        Ok(self.list_tools())
     }
 
     async fn input_schema(&self, name: &str) -> Option<Json> {

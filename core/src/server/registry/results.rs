@@ -9,9 +9,13 @@ use crate::{Error, ErrorCode, Json, Result};
 const MAX_COMPLETIONS: usize = 100;
 
 pub(super) fn failure(message: &str) -> Json {
+    text(message, true)
+}
+
+pub(super) fn text(text: &str, is_error: bool) -> Json {
     Object::new()
-        .raw("content", &Json::array([text_block(&Json::of(message))]))
-        .value("isError", &true)
+        .raw("content", &Json::array([text_block(&Json::of(text))]))
+        .value("isError", &is_error)
         .finish()
 }
 
@@ -24,11 +28,16 @@ pub(super) fn tool(returned: &Json, output: Option<&Validator>) -> Json {
         let blocks = content.map(|content| Json::array(content.elements().into_iter().map(block)));
         let copy = || Json::array(structured.iter().map(as_text));
         let blocks = blocks.filter(|blocks| blocks.as_str() != "[]").unwrap_or_else(copy);
-        (blocks, structured, is_error.filter(Json::is_true), meta.filter(Json::is_object))
+        (
+            blocks,
+            structured,
+            is_error.filter(|flag| matches!(flag.as_str(), "true" | "false")),
+            meta.filter(Json::is_object),
+        )
     } else {
         (Json::array([as_text(returned)]), output.map(|_| returned.clone()), None, None)
     };
-    if let (Some(output), None) = (output, &is_error) {
+    if let Some(output) = output.filter(|_| !is_error.as_ref().is_some_and(Json::is_true)) {
         let checked = structured
             .as_ref()
             .map_or(Err("structuredContent is missing".to_owned()), |value| output.check(value));

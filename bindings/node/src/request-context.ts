@@ -1,0 +1,97 @@
+// What a hosted tool, resource or prompt is given besides its arguments.
+
+import type { HostRequest } from "./calls.js";
+import { isMCPError, MCPErrorCode } from "./errors.js";
+import type { MCPElicitResult, MCPLoggingLevel, MCPProtocolVersion, MCPRoot } from "./protocol.js";
+
+type Fields = Record<string, unknown>;
+
+/** One of several things to ask a client at once. */
+export interface MCPQuestion {
+  kind: "elicitation" | "sampling" | "roots";
+  params?: Fields;
+  key?: string;
+}
+
+/**
+ * The request being served. It works the same for clients of every revision.
+ *
+ * For a stateless client, a question ends this run of the handler, which runs again from the top once
+ * the client has answered. So ask before any side effect. A question whose wording differs from run
+ * to run needs a `key`.
+ */
+export class MCPRequestContext {
+  readonly #request: HostRequest;
+
+  /** @internal */
+  constructor(request: HostRequest) {
+    this.#request = request;
+  }
+
+  /** Aborts when the request is cancelled. */
+  get signal(): AbortSignal {
+    return this.#request.signal;
+  }
+
+  /** The revision that the client speaks. */
+  get protocolVersion(): MCPProtocolVersion {
+    return this.#request.handle.now<{ protocolVersion: MCPProtocolVersion }>("getCaller").protocolVersion;
+  }
+
+  /** The client's capabilities. */
+  get capabilities(): Fields {
+    return this.#request.handle.now<{ capabilities: Fields }>("getCaller").capabilities;
+  }
+
+  /** Reports progress, if the client asked for it. */
+  progress(progress: number, total?: number, message?: string): void {
+    this.#tell("progress", { progress, total, message });
+  }
+
+  /** Sends a log message, if the client wants this level. */
+  log(level: MCPLoggingLevel, data: unknown): void {
+    this.#tell("log", { level, data });
+  }
+
+  /** Asks the user, with `{message, requestedSchema}`. */
+  elicit(params: Fields & { message: string }, options?: { key?: string }): Promise<MCPElicitResult> {
+    return this.#ask("elicit", { ...params, key: options?.key });
+  }
+
+  /** Asks the client's model. Gives `{role, content, model}`. */
+  sample(
+    params: Fields & { messages: unknown[]; maxTokens: number },
+    options?: { key?: string },
+  ): Promise<Fields> {
+    return this.#ask("sample", { ...params, key: options?.key });
+  }
+
+  /** Asks for the client's roots. */
+  listRoots(options?: { key?: string }): Promise<{ roots: MCPRoot[] }> {
+    return this.#ask("listRoots", { key: options?.key });
+  }
+
+  /** Asks several things in one round trip. The answers come in the same order. */
+  ask(questions: readonly MCPQuestion[]): Promise<Fields[]> {
+    return this.#ask("ask", { questions });
+  }
+
+  /** @internal A tool's `onUpdate`. The `details` of a partial result stay here, and need not be JSON. */
+  update(update: unknown): void {
+    const { progress, total, message, content } = Object(update);
+    this.#tell("progress", typeof update === "string" ? update : { progress, total, message, content });
+  }
+
+  #ask<T>(operation: string, params: unknown): Promise<T> {
+    return this.#request.handle.call(operation, params, { signal: this.signal });
+  }
+
+  #tell(operation: string, params: unknown): void {
+    try {
+      this.#request.handle.now(operation, params);
+    } catch (thrown) {
+      // The handle is closed once the request is over, and a late report is no fault.
+      if (!isMCPError(thrown) || thrown.code !== MCPErrorCode.NOT_CONNECTED) throw thrown;
+    }
+  }
+}

@@ -1,0 +1,272 @@
+"""Hosts tools, resources and prompts. The core speaks the protocol; this module calls the handlers."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import sys
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from ._calls import Event, Handle
+from ._errors import MCPError, MCPErrorCode
+from ._json import fields_of, finite
+from ._request_context import MCPRequestContext, pick
+
+_TOOL_FIELDS = (
+    "name",
+    "title",
+    "description",
+    "label",
+    "parameters",
+    "inputSchema",
+    "outputSchema",
+    "annotations",
+    "icons",
+    "_meta",
+)
+_RESULT_FIELDS = ("content", "structuredContent", "isError", "_meta")
+
+_call_numbers = itertools.count(1)
+# A server that listens stays up even if its maker drops it.
+_listening: set[MCPServer] = set()
+
+
+@dataclass(frozen=True)
+class MCPServerOptions:
+    """A tool is an object or a mapping with `name`, `description`, `parameters` and `execute`.
+
+    `stateKey` signs the state of round trips, and replicas must share it.
+    """
+
+    name: str
+    tools: Sequence[Any]
+    version: str | None = None
+    description: str | None = None
+    instructions: str | None = None
+    stateKey: str | None = field(default=None, repr=False)
+    limits: Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class MCPHostedTool:
+    """A tool as clients see it. `execute(args)` runs it directly."""
+
+    name: str
+    description: str | None
+    inputSchema: dict[str, Any]
+    execute: Callable[[Mapping[str, Any]], Awaitable[Any]]
+
+
+class _Handler:
+    """A user's function, which gets the context if it has a parameter for it after its `usual` ones."""
+
+    __slots__ = ("function", "keyword", "positional")
+
+    def __init__(self, function: Any, usual: int, what: str) -> None:
+        import inspect
+
+        if not callable(function):
+            raise MCPError(f"{what} must be a function", MCPErrorCode.CONFIG_ERROR)
+        self.function: Callable[..., Any] = function
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except ValueError:
+            parameters = []
+        positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        self.positional = any(each.default is each.empty for each in positional[usual:])
+        others = [*positional[usual:], *(each for each in parameters if each.kind == each.KEYWORD_ONLY)]
+        self.keyword = any(each.name == "context" for each in others)
+
+    async def run(self, context: MCPRequestContext | None, *arguments: object) -> Any:
+        if self.positional:
+            result = self.function(*arguments, context)
+        elif self.keyword:
+            result = self.function(*arguments, context=context)
+        else:
+            result = self.function(*arguments)
+        return await result if hasattr(result, "__await__") else result
+
+
+class _Handlers:
+    """Listens to a server's handle."""
+
+    def __init__(self) -> None:
+        self.tools: dict[str, _Handler] = {}
+        self.resources: dict[str, _Handler] = {}
+        self.prompts: dict[str, _Handler] = {}
+        self.completer: dict[str, _Handler] = {}
+
+    def notify(self, event: Event) -> None:
+        """A server sends no notifications."""
+
+    async def answer(self, event: Event, request: Handle) -> object:
+        kind, params, context = event["type"], event["params"], MCPRequestContext(request)
+        if kind == "callTool":
+            arguments = f"mcp_{next(_call_numbers)}", params["arguments"], context.signal, context._update
+            result = await _find(self.tools, params["name"]).run(context, *arguments)
+            # A result's `details` are for the program, and need not be JSON.
+            own = pick(result, _RESULT_FIELDS)
+            return (
+                own if isinstance(own.get("content"), list | tuple) or "structuredContent" in own else result
+            )
+        if kind == "readResource":
+            handler = _find(self.resources, params.get("uriTemplate") or params["uri"])
+            content = await handler.run(context, params["uri"], params["variables"])
+            if isinstance(content, bytes | bytearray | memoryview):
+                import base64
+
+                return {"blob": base64.b64encode(content).decode()}
+            return content
+        if kind == "getPrompt":
+            return await _find(self.prompts, params["name"]).run(context, params["arguments"])
+        return await _find(self.completer, "").run(context, params)
+
+
+def _find(handlers: Mapping[str, _Handler], name: str) -> _Handler:
+    if name not in handlers:
+        raise LookupError(f"{name} has just been removed")
+    return handlers[name]
+
+
+class MCPServer:
+    """Serves tools to any MCP client. Handlers run on the event loop that started the server."""
+
+    def __init__(self, options: MCPServerOptions) -> None:
+        data = fields_of(options)
+        tools = data.pop("tools", ())
+        data["limits"] = finite(dict(data.get("limits", {})))
+        self._handlers = _Handlers()
+        self._handle = Handle.create("server", data, self._handlers)
+        self.options = options
+        self.name: str = data["name"]
+        self.version: str = data.get("version", "1.0.0")
+        for tool in tools:
+            self.addTool(tool)
+
+    def __repr__(self) -> str:
+        return f"<MCPServer {self.name!r}>"
+
+    def addTool(self, tool: Any) -> None:
+        """Adds a tool, or replaces the one of that name.
+
+        Its `execute(toolCallId, params, signal, onUpdate)` may have a fifth parameter, `context`.
+        """
+        definition = pick(tool, _TOOL_FIELDS)
+        execute = pick(tool, ["execute"]).get("execute")
+        handler = _Handler(execute, 4, f"execute of tool {definition.get('name')!r}")
+        self._add("addTool", definition, self._handlers.tools, definition.get("name"), handler)
+
+    def removeTool(self, name: str) -> bool:
+        """Whether there was such a tool."""
+        return self._remove("removeTool", {"name": name}, self._handlers.tools, name)
+
+    def listTools(self) -> list[MCPHostedTool]:
+        """The tools, in the order in which clients list them."""
+
+        def directly(handler: _Handler) -> Callable[[Mapping[str, Any]], Awaitable[Any]]:
+            return lambda args: handler.run(None, f"mcp_{next(_call_numbers)}", args, None, None)
+
+        return [
+            MCPHostedTool(
+                tool["name"],
+                tool.get("description"),
+                tool["inputSchema"],
+                directly(self._handlers.tools[tool["name"]]),
+            )
+            for tool in self._handle.now("listTools")
+        ]
+
+    def addResource(self, resource: Mapping[str, Any], read: Callable[..., object]) -> None:
+        """Adds `{uri or uriTemplate, name?, mimeType?, ...}`.
+
+        `read(uri, variables[, context])` returns text, bytes, `{contents}`, or `None` for "no such resource".
+        """
+        key = resource.get("uriTemplate") or resource.get("uri")
+        self._add("addResource", resource, self._handlers.resources, key, _Handler(read, 2, "read"))
+
+    def removeResource(self, uri: str) -> bool:
+        """Whether there was such a resource or template."""
+        return self._remove("removeResource", {"uri": uri}, self._handlers.resources, uri)
+
+    def notifyResourceUpdated(self, uri: str) -> None:
+        """Tells the resource's subscribers that it changed."""
+        self._handle.now("notifyResourceUpdated", {"uri": uri})
+
+    def addPrompt(self, prompt: Mapping[str, Any], get: Callable[..., object]) -> None:
+        """Adds `{name, description?, arguments?}`.
+
+        `get(arguments[, context])` returns text, a list of messages, or `{messages}`.
+        """
+        self._add("addPrompt", prompt, self._handlers.prompts, prompt.get("name"), _Handler(get, 1, "get"))
+
+    def removePrompt(self, name: str) -> bool:
+        """Whether there was such a prompt."""
+        return self._remove("removePrompt", {"name": name}, self._handlers.prompts, name)
+
+    def setCompletionHandler(self, complete: Callable[..., object]) -> None:
+        """`complete({ref, argument: {name, value}, context?})` returns a list of suggestions."""
+        self._add("enableCompletion", {}, self._handlers.completer, "", _Handler(complete, 1, "complete"))
+
+    async def startStdio(self) -> None:
+        """Serves on stdin and stdout until input ends or `stop()` is called. Prints go to stderr meanwhile."""
+        # The core redirects the descriptor. Python's buffer could outlive that, so it is bypassed too.
+        with contextlib.redirect_stdout(sys.stderr):
+            await self._handle.call("startStdio")
+
+    async def startHttp(
+        self,
+        *,
+        host: str | None = None,
+        port: int = 0,
+        path: str | None = None,
+        token: str | None = None,
+        allowedHosts: Sequence[str] | None = None,
+        allowedOrigins: Sequence[str] | None = None,
+    ) -> str:
+        """Starts serving Streamable HTTP in the background, and returns the URL.
+
+        It listens on loopback, on a free port, unless told otherwise. Any other host needs a `token`.
+        """
+        options = {"host": host, "port": port, "path": path, "token": token}
+        started = await self._handle.call(
+            "startHttp", options | {"allowedHosts": allowedHosts, "allowedOrigins": allowedOrigins}
+        )
+        _listening.add(self)
+        return str(started["url"])
+
+    async def startInMemory(self) -> Any:
+        """Returns the `config` with which an `MCPClient` in this process reaches the server."""
+        config = await self._handle.call("startInMemory")
+        _listening.add(self)
+        return config
+
+    async def stop(self) -> None:
+        """Refuses new calls, gives running ones `limits.stopTimeout` to finish, and closes every transport."""
+        try:
+            await self._handle.call("stop")
+        finally:
+            _listening.discard(self)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
+
+    def _add(
+        self, operation: str, definition: object, handlers: dict[str, _Handler], key: Any, handler: _Handler
+    ) -> None:
+        self._handle.now(operation, definition)
+        handlers[key] = handler
+
+    def _remove(self, operation: str, params: object, handlers: dict[str, _Handler], key: str) -> bool:
+        removed = self._handle.now(operation, params) is True
+        handlers.pop(key, None)
+        return removed
+
+
+def createMCPServer(options: MCPServerOptions) -> MCPServer:
+    """The same as `MCPServer(options)`."""
+    return MCPServer(options)

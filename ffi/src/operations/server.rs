@@ -1,0 +1,243 @@
+//! The operations of a server, of the requests that it brings to the host, and of a connection
+//! that the host carries itself.
+
+use std::sync::Arc;
+
+use futures_util::future::{BoxFuture, ready};
+use indusagi_mcp::json::Object;
+use indusagi_mcp::server::{Change, Context, Question, QuestionKind, Registry, Server, ServerOptions};
+use indusagi_mcp::{Channel, ClientOptions, Level, ServerConfig};
+use tokio_util::sync::CancellationToken;
+
+use super::{Call, Operation, Started, done, later, row, value};
+use crate::engine::runtime;
+use crate::request::{Request, declined};
+use crate::route::{OWNER, Router};
+use crate::{Error, ErrorCode, Json, Result, handles, misuse};
+
+struct ServerObject {
+    server: Server,
+    registry: Registry,
+    name: Arc<str>,
+    router: Arc<Router>,
+}
+
+impl handles::Object for ServerObject {
+    fn kind(&self) -> &'static str {
+        "server"
+    }
+
+    fn router(&self) -> Option<(&Router, u64)> {
+        Some((&self.router, OWNER))
+    }
+
+    fn closed(&self) {
+        self.server.abort();
+    }
+}
+
+pub(super) fn create(written: &Json) -> Result<Arc<dyn handles::Object>> {
+    let options: ServerOptions = written.decode().map_err(unusable)?;
+    let (name, registry) = (options.name.as_str().into(), Registry::new());
+    let object = ServerObject {
+        server: Server::new(options, registry.clone())?,
+        registry,
+        name,
+        router: Arc::default(),
+    };
+    match written.get("tools").unwrap_or_default() {
+        tools if tools.is_array() || tools.is_null() => {
+            tools.elements().iter().try_for_each(|tool| object.add_tool(tool))?
+        }
+        _ => return Err(Error::new(ErrorCode::ConfigError, "tools: expected a list")),
+    }
+    Ok(Arc::new(object))
+}
+
+/// A client's options, whose config may be the reply of `startInMemory`.
+pub(super) fn client_options(written: &Json) -> ClientOptions {
+    let Some(handle) = written.get("config").and_then(|config| config.get("inMemory")) else {
+        return ClientOptions::from_json(written);
+    };
+    let mut options = ClientOptions::from_json(&Object::without(written, &["config"]).finish());
+    options.config = match handle.decode().and_then(handles::get_as::<ServerObject>) {
+        Ok(object) => ServerConfig::Channel(object.server.connector()),
+        Err(error) => ServerConfig::Invalid(unusable(error.context("inMemory"))),
+    };
+    options
+}
+
+impl ServerObject {
+    fn add_tool(&self, tool: &Json) -> Result<()> {
+        self.registry.add_tool(tool, self.named("callTool", tool))
+    }
+
+    /// A handler that asks the host, with `{name, arguments}`.
+    fn named(&self, kind: &str, definition: &Json) -> impl Fn(Json, Context) -> Answer + use<> {
+        let name = definition.get("name").unwrap_or_default();
+        self.handler(kind, move |arguments| {
+            Object::new().raw("name", &name).raw("arguments", &arguments).finish()
+        })
+    }
+
+    fn handler<F: Fn(Json) -> Json>(
+        &self,
+        kind: &str,
+        params: F,
+    ) -> impl Fn(Json, Context) -> Answer + use<F> {
+        let (router, name, kind) = (self.router.clone(), self.name.clone(), Json::of(kind));
+        move |given, context| match router.route(OWNER) {
+            Some(route) => Box::pin(route.ask(&kind, &name, &params(given), Some(Box::new(context)))),
+            None => Box::pin(ready(Err(declined("no queue is there to take the request")))),
+        }
+    }
+}
+
+type Answer = BoxFuture<'static, Result<Json>>;
+
+fn unusable(error: Error) -> Error {
+    error.with_code(ErrorCode::ConfigError)
+}
+
+fn object<'a>(call: &'a Call<'_>) -> Result<&'a ServerObject> {
+    call.target()
+}
+
+pub(super) const OPERATIONS: &[Operation] = &[
+    row("addTool", "{name, description?, inputSchema?, outputSchema?, ...}", "null", |call| {
+        value(&object(call)?.add_tool(&call.params)?)
+    }),
+    row("removeTool", "{name}", "boolean", |call| {
+        value(&object(call)?.registry.remove_tool(&call.param::<String>("name")?))
+    }),
+    row("listTools", "{}", "[tool]", |call| done(Json::array(object(call)?.registry.list_tools()))),
+    row("addResource", "{uri or uriTemplate, name?, mimeType?, ...}", "null", |call| {
+        let (object, template) = (object(call)?, call.params.get("uriTemplate"));
+        let params =
+            move |found| Object::new().extend(&found).optional("uriTemplate", template.as_ref()).finish();
+        value(&object.registry.add_resource(&call.params, object.handler("readResource", params))?)
+    }),
+    row("removeResource", "{uri}", "boolean", |call| {
+        value(&object(call)?.registry.remove_resource(&call.param::<String>("uri")?))
+    }),
+    row("notifyResourceUpdated", "{uri}", "null", |call| {
+        object(call)?.server.announce(Change::Resource(call.param("uri")?));
+        done(Json::null())
+    }),
+    row("addPrompt", "{name, description?, arguments?, ...}", "null", |call| {
+        let object = object(call)?;
+        value(&object.registry.add_prompt(&call.params, object.named("getPrompt", &call.params))?)
+    }),
+    row("removePrompt", "{name}", "boolean", |call| {
+        value(&object(call)?.registry.remove_prompt(&call.param::<String>("name")?))
+    }),
+    row("enableCompletion", "{}", "null", |call| {
+        let object = object(call)?;
+        object.registry.set_completer(object.handler("complete", |params| params));
+        done(Json::null())
+    }),
+    row("startStdio", "{}", "null, once input has ended or the server has stopped", |call| {
+        let server = object(call)?.server.clone();
+        later(async move { server.serve_stdio().await.map(|()| Json::null()) })
+    }),
+    row("startHttp", "{host?, port?, path?, token?, allowedHosts?, allowedOrigins?}", "{url}", |call| {
+        let (server, options) = (object(call)?.server.clone(), call.params().map_err(unusable)?);
+        later(
+            async move { Ok(Object::new().text("url", server.serve_http(options).await?.as_str()).finish()) },
+        )
+    }),
+    row("startInMemory", "{}", "the config of a client in this process", |call| {
+        let task = call
+            .task
+            .ok_or_else(|| misuse("startInMemory must be submitted to the queue that will serve"))?;
+        done(Object::new().value("inMemory", &task.route.source).finish())
+    }),
+    row("openConnection", "{}", "a connection's handle", |call| {
+        let (server, (host, served)) = (object(call)?.server.clone(), Channel::pair());
+        runtime()?.spawn(async move { server.serve_channel(served).await });
+        value(&handles::insert(Arc::new(Connection { channel: Arc::new(host), closed: Default::default() })))
+    }),
+    row("stop", "{}", "null", |call| {
+        let server = object(call)?.server.clone();
+        later(async move {
+            server.stop().await;
+            Ok(Json::null())
+        })
+    }),
+];
+
+fn context<'a>(call: &'a Call<'_>) -> Result<&'a Context> {
+    call.target::<Request>()?
+        .served()
+        .ok_or_else(|| misuse("this request does not come from a hosted server"))
+}
+
+fn ask(call: &Call<'_>, kind: QuestionKind) -> Result<Started> {
+    let mut question = Question::new(kind, Object::without(&call.params, &["key"]).finish());
+    question.key = call.param("key")?;
+    let context = context(call)?.clone();
+    later(async move { Ok(context.ask(vec![question]).await?.pop().unwrap_or_default()) })
+}
+
+pub(super) const REQUEST: &[Operation] = &[
+    row("progress", "{progress?, total?, message?}", "null", |call| {
+        context(call)?.progress(&call.params);
+        done(Json::null())
+    }),
+    row("log", "{level, data}", "null", |call| {
+        context(call)?.log(call.param::<Level>("level")?, &call.params.get("data").unwrap_or_default());
+        done(Json::null())
+    }),
+    row("getCaller", "{}", "{protocolVersion, capabilities, meta?}", |call| {
+        let context = context(call)?;
+        let caller = Object::new().value("protocolVersion", &context.revision());
+        done(caller.raw("capabilities", context.capabilities()).optional("meta", context.meta()).finish())
+    }),
+    row("elicit", "{message, requestedSchema, key?}", "{action, content?}", |call| {
+        ask(call, QuestionKind::Elicitation)
+    }),
+    row("sample", "{messages, maxTokens, key?, ...}", "{role, content, model}", |call| {
+        ask(call, QuestionKind::Sampling)
+    }),
+    row("listRoots", "{key?}", "{roots}", |call| ask(call, QuestionKind::Roots)),
+    row("ask", "{questions: [{kind, params?, key?}]}", "[answer]", |call| {
+        let (context, questions) = (context(call)?.clone(), call.param("questions")?);
+        later(async move { context.ask(questions).await.map(Json::array) })
+    }),
+];
+
+pub(super) const FUNCTIONS: &[Operation] =
+    &[row("projectToolOutcome", "{output, isError?}", "{content, isError}", |call| {
+        let [output, is_error] = call.params.pick(["output", "isError"]).map(Option::unwrap_or_default);
+        done(Registry::project(&output, is_error.is_true()))
+    })];
+
+/// The client's end of a channel to a server.
+struct Connection {
+    channel: Arc<Channel>,
+    closed: CancellationToken,
+}
+
+impl handles::Object for Connection {
+    fn kind(&self) -> &'static str {
+        "connection"
+    }
+
+    fn closed(&self) {
+        self.closed.cancel();
+    }
+}
+
+pub(super) const CONNECTION: &[Operation] = &[
+    row("send", "a JSON-RPC message from the client", "null", |call| {
+        let (channel, message) = (call.target::<Connection>()?.channel.clone(), call.params.clone());
+        later(async move { channel.send(message).await.map(|()| Json::null()) })
+    }),
+    row("receive", "{}", "the next message for the client, or null at the end", |call| {
+        let Connection { channel, closed } = call.target()?;
+        let (channel, closed) = (channel.clone(), closed.clone());
+        later(
+            async move { Ok(closed.run_until_cancelled(channel.receive()).await.flatten().unwrap_or_default()) },
+        )
+    }),
+];
