@@ -24,6 +24,7 @@ export type * from "./options.js";
 export { MCPClientPool } from "./pool.js";
 export type * from "./protocol.js";
 export * from "./providers.js";
+export type { MCPQuestion, MCPRequestContext } from "./request-context.js";
 export {
   applyPassthrough,
   convertMCPInputSchema,
@@ -31,6 +32,5 @@ export {
   jsonSchemaToTypeBox,
   type TypeBoxSchema,
 } from "./schema.js";
-export type { MCPQuestion, MCPRequestContext } from "./request-context.js";
 export type { MCPHostedTool, MCPHttpOptions, MCPServerOptions, MCPServerTool } from "./server.js";
 export { createMCPServer, MCPServer } from "./server.js";

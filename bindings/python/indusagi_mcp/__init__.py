@@ -86,8 +86,8 @@ from ._providers import (
     MCPToolRoute,
     renderToolResults,
 )
-from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
 from ._request_context import MCPRequestContext
+from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
 from ._server import MCPServer, MCPServerOptions, createMCPServer
 
 __all__ = [
@@ -158,6 +158,7 @@ __all__ = [
     "createInvalidParametersError",
     "createMCPAgentToolFactory",
     "createMCPClientFactory",
+    "createMCPServer",
     "createMCPToolsMap",
     "createMCPToolsRecord",
     "createNotConnectedError",
@@ -170,7 +171,6 @@ __all__ = [
     "getProjectConfigPath",
     "getUserConfigPath",
     "inspectMCPConfig",
-    "createMCPServer",
     "isMCPError",
     "isSessionError",
     "jsonSchemaToTypeBox",

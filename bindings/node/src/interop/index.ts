@@ -31,4 +31,5 @@ export {
 } from "./endpoint.js";
 export { type FaultKind, isProtocolFault, ProtocolFault, protocolFault } from "./fault.js";
 export { mountProtocolBridge, ServerFleetImpl, startServerFleet } from "./fleet.js";
+export { createProviderHost, type HostTransport, type ProviderHost, type ProviderHostInfo } from "./host.js";
 export { normalizeSchema } from "./schema.js";

@@ -28,6 +28,7 @@ from ._contract import (
 from ._endpoint import ServerEndpointImpl, create_server_endpoint
 from ._fleet import ServerFleetImpl, mount_protocol_bridge, start_server_fleet
 from ._framework import ToolCall
+from ._host import ProviderHost, ProviderHostInfo, create_provider_host
 from ._schema import normalize_schema
 
 __all__ = [
@@ -40,6 +41,8 @@ __all__ = [
     "MountedBridge",
     "MountedProtocolBridge",
     "ProtocolFault",
+    "ProviderHost",
+    "ProviderHostInfo",
     "RemoteCallResult",
     "RemoteTool",
     "RemoteToolRef",
@@ -52,6 +55,7 @@ __all__ = [
     "StdioServerConfig",
     "ToolCall",
     "TransportKind",
+    "create_provider_host",
     "create_server_endpoint",
     "is_protocol_fault",
     "is_terminal_phase",

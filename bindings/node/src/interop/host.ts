@@ -1,0 +1,93 @@
+// Publishes a tool box to an MCP client, over a transport of the official SDK.
+
+import { compute } from "../calls.js";
+import { MCPServer } from "../server.js";
+import type { ToolBox } from "./contract.js";
+
+/** The identity that clients are told. */
+export interface ProviderHostInfo {
+  readonly name: string;
+  readonly version: string;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: each release of the SDK has a message type of its own
+type Message = any;
+
+/** What the host needs of the SDK's `Transport`. */
+export interface HostTransport {
+  start(): Promise<void>;
+  send(message: Message): Promise<void>;
+  onmessage?: ((message: Message, extra?: Message) => void) | undefined;
+  onclose?: (() => void) | undefined;
+  onerror?: ((error: Error) => void) | undefined;
+}
+
+/** A server for one tool box. It does nothing until it is connected. */
+export interface ProviderHost {
+  /** Starts the transport, and serves on it until it closes. */
+  connect(transport: HostTransport): Promise<void>;
+}
+
+/** A host whose tools are the box's. Each outcome is sent as one text block. */
+export function createProviderHost(box: ToolBox, info?: Partial<ProviderHostInfo>): ProviderHost {
+  const server = new MCPServer({
+    name: info?.name ?? "indus-provider-host",
+    version: info?.version ?? "0.1.0",
+  });
+  let published = new Map<string, string>();
+
+  /** Brings the server in line with the box, whose tools may change. */
+  function publish(): void {
+    const current = new Map<string, string>();
+    for (const { name, description, parameters } of box.descriptors()) {
+      current.set(name, JSON.stringify([description, parameters]));
+      if (published.get(name) === current.get(name)) continue;
+      const execute = async (_id: string, input: unknown, signal: AbortSignal) => {
+        const { output, isError } = await box.runner.run({ id: name, name, input }, signal);
+        return compute("projectToolOutcome", { output, isError });
+      };
+      server.addTool({ name, description, parameters, execute });
+    }
+    for (const name of published.keys()) if (!current.has(name)) server.removeTool(name);
+    published = current;
+  }
+
+  return {
+    async connect(transport) {
+      publish();
+      const connection = await server.openConnection();
+      const report = (error: unknown) =>
+        transport.onerror?.(error instanceof Error ? error : new Error(String(error)));
+      const { onclose } = transport;
+      let open = true;
+      transport.onclose = () => {
+        open = false;
+        connection.close();
+        onclose?.call(transport);
+      };
+      transport.onmessage = (message) => {
+        try {
+          if (message.method === "tools/list") publish();
+        } catch (thrown) {
+          report(thrown);
+        }
+        connection.call("send", message).catch(report);
+      };
+      const relay = async () => {
+        while (open) {
+          // The transport decides whether the process stays alive, as it does under the SDK's server.
+          const message = await connection.call("receive", {}, { background: true });
+          if (message === null || !open) return;
+          await transport.send(message).catch(report);
+        }
+      };
+      try {
+        await transport.start();
+      } catch (thrown) {
+        connection.close();
+        throw thrown;
+      }
+      relay().catch(report);
+    },
+  };
+}
