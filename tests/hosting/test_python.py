@@ -149,7 +149,7 @@ async def test_one_tool_asks_either_era_and_acts_once(era: str, runs: int) -> No
     assert steps == ["start"] * runs + ["act"]
 
 
-async def test_a_missing_capability_is_named_and_a_tool_may_do_without() -> None:
+async def test_a_missing_capability_is_named_unless_the_tool_catches_it() -> None:
     async def insist(*_: object, context: MCPRequestContext) -> object:
         return await context.elicit(FORM)
 
@@ -157,12 +157,12 @@ async def test_a_missing_capability_is_named_and_a_tool_may_do_without() -> None
         try:
             return await context.elicit(FORM)
         except MCPError:
-            return "coped"
+            raise ValueError("nobody to ask") from None
 
     with pytest.raises(MCPError) as caught:
         await outcome(insist)
     assert caught.value.details["data"] == {"requiredCapabilities": {"elicitation": {"form": {}}}}
-    assert (await outcome(cope)).content[0]["text"] == "coped"
+    assert (await outcome(cope)).content[0]["text"] == "Error: nobody to ask"
     async with client_of(server_of(insist), protocolVersion=ERAS[0]) as client:
         result = await client.callTool("tool", {})
     assert result.isError and "elicitation" in result.content[0]["text"]

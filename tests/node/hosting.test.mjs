@@ -8,8 +8,8 @@ import * as current from "@modelcontextprotocol/client";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
 import { Type } from "@sinclair/typebox";
-import { createMCPServer, MCPClient, MCPServer } from "indusagi-mcp";
-import { createProviderHost } from "indusagi-mcp/interop";
+import { createMCPServer, MCPClient, MCPServer } from "../../bindings/node/dist/index.js";
+import { createProviderHost } from "../../bindings/node/dist/interop/index.js";
 
 const ERAS = ["2025-11-25", "2026-07-28"];
 const FORM = {

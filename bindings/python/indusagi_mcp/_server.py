@@ -210,7 +210,7 @@ class MCPServer:
         self._add("enableCompletion", {}, self._handlers.completer, "", _Handler(complete, 1, "complete"))
 
     async def startStdio(self) -> None:
-        """Serves on stdin and stdout until input ends or `stop()` is called. Prints go to stderr meanwhile."""
+        """Serves on stdin and stdout until input ends or `stop()`. Prints go to stderr meanwhile."""
         # The core redirects the descriptor. Python's buffer could outlive that, so it is bypassed too.
         with contextlib.redirect_stdout(sys.stderr):
             await self._handle.call("startStdio")
@@ -243,7 +243,7 @@ class MCPServer:
         return config
 
     async def stop(self) -> None:
-        """Refuses new calls, gives running ones `limits.stopTimeout` to finish, and closes every transport."""
+        """Refuses new calls, gives running ones `stopTimeout` to finish, and closes every transport."""
         try:
             await self._handle.call("stop")
         finally:

@@ -134,9 +134,15 @@ impl Call {
         self.terms.revision.era() == Era::Stateless
     }
 
+    /// The refusal for a missing capability, if that is what the work failed for. On its way
+    /// through a host language an error keeps only its text.
+    pub(super) fn lack_behind(&self, error: &Error) -> Option<RpcError> {
+        self.life.lack.lock().clone().filter(|lack| error.message().contains(&lack.message))
+    }
+
     /// The JSON-RPC error for a service's failure. `uri` is the resource concerned, if any.
     pub(super) fn failure(&self, error: &Error, uri: Option<&str>) -> RpcError {
-        if let Some(lack) = self.life.lack.lock().take() {
+        if let Some(lack) = self.lack_behind(error) {
             return lack;
         }
         if error.code() == ErrorCode::ResourceNotFound {

@@ -60,12 +60,23 @@ export function createProviderHost(box: ToolBox, info?: Partial<ProviderHostInfo
         transport.onerror?.(error instanceof Error ? error : new Error(String(error)));
       const { onclose } = transport;
       let open = true;
+      // The transport decides whether the process stays alive, except while a request awaits its response.
+      const unanswered = new Map<unknown, () => void>();
+      const settle = (id: unknown) => {
+        unanswered.get(id)?.();
+        unanswered.delete(id);
+      };
       transport.onclose = () => {
         open = false;
+        for (const id of unanswered.keys()) settle(id);
         connection.close();
         onclose?.call(transport);
       };
       transport.onmessage = (message) => {
+        if (!open) return;
+        if (message.method === "notifications/cancelled") settle(message.params?.requestId);
+        else if (message.method && message.id != null && !unanswered.has(message.id))
+          unanswered.set(message.id, connection.hold());
         try {
           if (message.method === "tools/list") publish();
         } catch (thrown) {
@@ -75,10 +86,10 @@ export function createProviderHost(box: ToolBox, info?: Partial<ProviderHostInfo
       };
       const relay = async () => {
         while (open) {
-          // The transport decides whether the process stays alive, as it does under the SDK's server.
-          const message = await connection.call("receive", {}, { background: true });
+          const message = await connection.call<Message>("receive", {}, { background: true });
           if (message === null || !open) return;
           await transport.send(message).catch(report);
+          settle(message.id);
         }
       };
       try {

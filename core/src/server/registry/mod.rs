@@ -192,7 +192,7 @@ impl Service for Registry {
         {
             Ok(Ok(returned)) => Ok(results::tool(&returned, tool.parsed.output.as_ref())),
             // The protocol has an error of its own for a capability that the client lacks.
-            Ok(Err(error)) if context.0.life.lack.lock().is_some() => Err(error),
+            Ok(Err(error)) if context.0.lack_behind(&error).is_some() => Err(error),
             Ok(Err(error)) => Ok(results::failure(&format!("Error: {error}"))),
             Err(_) => Ok(results::failure("Error: the tool panicked")),
         }
