@@ -128,7 +128,7 @@ class Provider:
                 target = urlsplit(self.path)
                 text = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
                 fields = json.loads(text) if text.startswith("{") else dict(parse_qsl(text or target.query))
-                sent = {name.lower(): value for name, value in self.headers.items()}
+                sent = {name.lower(): ", ".join(self.headers.get_all(name, [])) for name in self.headers}
                 status, headers, body = route(Seen(side, self.command, target.path, sent, fields))
                 data = body if isinstance(body, bytes) else json.dumps(body).encode()
                 self.send_response(status)

@@ -66,7 +66,7 @@ def test_an_http_error_to_the_probe_leads_to_a_handshake(
 def test_a_silent_server_is_sent_a_handshake_and_a_slow_one_is_not_misread(
     driver: Driver, scripted: Scripted
 ) -> None:
-    """All wait out the same three seconds."""
+    """All wait at the same time."""
     slow = on("start", ["sleep", 4])
     servers = {
         "silent": scripted("stdio", on(PROBE)),

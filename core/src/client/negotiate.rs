@@ -17,6 +17,8 @@ use crate::{Error, ErrorCode, Json, Revision};
 
 /// After this long without an answer to the probe, the server is old or slow, and both are tried.
 const SILENCE: Duration = Duration::from_secs(3);
+/// Over HTTP an old server refuses the probe at once, so silence nearly always means a slow one.
+const HTTP_SILENCE: Duration = Duration::from_secs(10);
 
 /// How to open a connection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,7 +68,7 @@ impl Connection {
                 Some(terms) => Ok(terms),
                 None => self.shake_hands(Revision::LATEST_HANDSHAKE).await,
             },
-            () = clock.sleep_until(clock.now() + SILENCE) => {}
+            () = clock.sleep_until(clock.now() + self.patience()) => {}
         }
         // A slow starter reads both. If it accepts both, `initialize` came last and has fixed its era.
         let mut handshake = pin!(self.shake_hands(Revision::LATEST_HANDSHAKE));
@@ -81,6 +83,13 @@ impl Connection {
                 None => handshake.await,
             },
         }
+    }
+
+    /// How long the probe is left alone. Half of `connectTimeout` stays for the handshake.
+    fn patience(&self) -> Duration {
+        let options = &self.setup.options;
+        let limit = options.connect_timeout.unwrap_or_else(|| options.request_timeout());
+        self.transport.streamable().map_or(SILENCE, |_| (limit / 2).clamp(SILENCE, HTTP_SILENCE))
     }
 
     /// `None` for a server of the handshake era.

@@ -111,6 +111,9 @@ impl Attempt<'_> {
             opened => return opened,
         };
         self.http_kind(&endpoint, !sse_first, Opening::Probe).await.map_err(|second| {
+            if second.has_status(&[401, 403]) {
+                return second;
+            }
             let other = if sse_first { "Streamable HTTP" } else { "legacy SSE" };
             let message = format!("{}; then as {other}: {}", first.error, second.error);
             first.error.with_message(message).into()

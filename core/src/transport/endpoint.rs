@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use http::header::{AUTHORIZATION, CONTENT_TYPE, LOCATION};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, Method, StatusCode};
 use reqwest::Response;
 use url::Url;
@@ -56,11 +56,13 @@ impl Endpoint {
         let mut all_headers = self.headers.clone();
         all_headers.extend(headers);
         loop {
-            if let Some(authorizer) = authorizer {
-                let token = authorizer.header(&mut attempt, host).await;
-                all_headers.extend(
-                    token.map_err(|error| Outcome::NotSent.mark(error))?.map(|it| (AUTHORIZATION, it)),
-                );
+            if let Some(authorizer) = authorizer
+                && let Some(token) = authorizer
+                    .header(&mut attempt, host)
+                    .await
+                    .map_err(|error| Outcome::NotSent.mark(error))?
+            {
+                all_headers.insert(AUTHORIZATION, token);
             }
             let response =
                 self.follow_redirects(method.clone(), url.clone(), &all_headers, body.clone()).await?;
@@ -165,11 +167,11 @@ impl Endpoint {
 }
 
 /// Whether a caller is waiting for this request, so that a person may be asked to sign in for it.
-/// A GET with no headers of its own opens a legacy connection; any other is a stream in the background.
+/// A GET with no header but `Accept` opens a legacy connection; any other is a stream in the background.
 fn is_attended(method: &Method, headers: &HeaderMap) -> bool {
     match *method {
         Method::POST => headers.get(wire::header::METHOD).is_none_or(|name| name != "subscriptions/listen"),
-        Method::GET => headers.is_empty(),
+        Method::GET => headers.keys().all(|name| name == ACCEPT),
         _ => false,
     }
 }
