@@ -1,0 +1,70 @@
+// The client that the conformance suite drives. Its last argument is the server's URL.
+import { once } from "node:events";
+import { get } from "node:http";
+import { MCPClient } from "../../bindings/node/dist/index.js";
+
+const scenario = process.env.MCP_CONFORMANCE_SCENARIO;
+const context = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
+
+/** In place of a browser: the suite's issuer redirects at once. */
+async function consent({ url }) {
+  const [response] = await once(get(url, { agent: false }), "response");
+  return response.resume().headers.location;
+}
+
+function options() {
+  if (scenario.startsWith("auth/")) {
+    const document = "https://conformance-test.local/client-metadata.json";
+    const oauth = {
+      grant: scenario.includes("client-credentials") ? "client_credentials" : undefined,
+      clientId: context.client_id,
+      clientSecret: context.client_secret,
+      privateKey: context.private_key_pem,
+      signingAlgorithm: context.signing_algorithm,
+      // Another scenario would try to fetch the document, off this machine.
+      clientMetadataUrl: scenario === "auth/basic-cimd" ? document : undefined,
+    };
+    return { oauth, onSignIn: consent };
+  }
+  const content = scenario === "sep-2322-client-request-state" ? { confirmed: true } : {};
+  return {
+    roots: [],
+    onElicitation: () => ({ action: "accept", content }),
+    onSampling: () => ({ role: "assistant", content: { type: "text", text: "Yes." }, model: "none" }),
+  };
+}
+
+const client = new MCPClient({ name: "conformance", config: { url: process.argv.at(-1) }, ...options() });
+
+const actions = {
+  tools_call: () => client.callTool("add_numbers", { a: 2, b: 3 }),
+  "elicitation-sep1034-client-defaults": () => client.callTool("test_client_elicitation_defaults"),
+  "sse-retry": () => client.callTool("test_reconnection"),
+  async "sep-2322-client-request-state"() {
+    for (const name of ["echo_state", "no_state", "unrelated", "no_result_type"]) {
+      await client.callTool(`test_mrtr_${name}`);
+    }
+  },
+  async "http-standard-headers"(tools) {
+    for (const { name } of tools) await client.callTool(name);
+    for (const { uri } of await client.listResources()) await client.readResource(uri);
+    for (const { name } of await client.listPrompts()) await client.getPrompt(name);
+  },
+  async "http-custom-headers"() {
+    for (const call of context.toolCalls) await client.callTool(call.name, call.arguments);
+  },
+  async "http-invalid-tool-headers"(tools) {
+    for (const { name } of tools) await client.callTool(name, { region: "us-west1" });
+  },
+  "json-schema-2020-12-preservation"(tools) {
+    const { inputSchema } = tools.find(({ name }) => name === "json_schema_2020_12_tool");
+    return client.callTool("json_schema_echo", { schema: inputSchema });
+  },
+  auth: () => client.callTool("test-tool"),
+};
+
+await client.connect();
+const tools = await client.listTools();
+await actions[scenario.split("/")[0]]?.(tools);
+console.log("finished on", client.protocolVersion);
+await client.disconnect();
