@@ -19,7 +19,8 @@ pub struct Limits {
     pub max_pages: usize,
     /// The end of a server's stderr that is kept for error messages. 16 KiB.
     pub max_stderr_bytes: usize,
-    /// Events from one server that the host has not taken yet. 10,000.
+    /// Events of one kind from one server that the host has not taken yet, and that server's
+    /// unanswered requests. 10,000.
     pub max_queued_events: usize,
 }
 

@@ -34,12 +34,20 @@ struct State {
     pipe: Option<(PipeReader, PipeWriter)>,
 }
 
-/// Notifications are counted by server, and apart where they may be dropped, so that a flood of
-/// logs costs no other event its place.
+impl State {
+    fn lower_signal_if_empty(&mut self) {
+        if let Some((reader, _)) = self.pipe.as_mut().filter(|_| self.events.is_empty()) {
+            let _ = reader.read(&mut [0]);
+        }
+    }
+}
+
+/// Notifications are counted by server and kind, so that a flood of one kind costs no other its place:
+/// least of all the change of state that reports the flood.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Lane {
     source: u64,
-    droppable: bool,
+    kind: indusagi_mcp::EventKind,
 }
 
 #[derive(Default)]
@@ -75,9 +83,9 @@ impl Queue {
     }
 
     /// Fails when an event that may not be dropped finds no room.
-    pub(crate) fn notify(&self, event: Event, from: &Source, droppable: bool) -> Result<()> {
+    pub(crate) fn notify(&self, event: Event, from: &Source, kind: indusagi_mcp::EventKind) -> Result<()> {
         let Ok(mut state) = self.open_state() else { return Ok(()) };
-        let (lane, limits) = (Lane { source: from.id, droppable }, &from.limits);
+        let (lane, limits) = (Lane { source: from.id, kind }, &from.limits);
         let backlog = state.backlogs.entry(lane).or_default();
         let (name, limit) = if backlog.count >= limits.max_queued_events {
             ("maxQueuedEvents", limits.max_queued_events)
@@ -88,7 +96,7 @@ impl Queue {
             self.push(state, event, Some(lane));
             return Ok(());
         };
-        if droppable {
+        if kind.droppable() {
             return Ok(());
         }
         let message = format!("the server's events are piling up unread, past the limit of {limit} ({name})");
@@ -102,14 +110,19 @@ impl Queue {
         Ok(())
     }
 
-    /// A request is over. `withdrawal` tells the host, if it has not answered.
+    /// A request is over. `withdrawal` tells the host, if it has not answered. One that the host has
+    /// not even seen is taken back, or a peer could fill the queue by asking and withdrawing.
     pub(crate) fn settle(&self, request: Handle, withdrawal: Option<Event>) {
-        if let Ok(mut state) = self.open_state() {
-            state.requests.remove(&request);
-            if let Some(event) = withdrawal {
-                self.push(state, event, None);
-            }
-        }
+        let Ok(mut state) = self.open_state() else { return };
+        state.requests.remove(&request);
+        let Some(withdrawal) = withdrawal else { return };
+        let Some(unseen) = state.events.iter().rposition(|(event, _)| event.request == request) else {
+            return self.push(state, withdrawal, None);
+        };
+        state.events.remove(unseen);
+        state.lower_signal_if_empty();
+        drop(state);
+        handles::close(request);
     }
 
     pub(crate) fn take(&self, most: usize, timeout: Option<Duration>) -> Result<Vec<Event>> {
@@ -124,7 +137,7 @@ impl Queue {
                 return Err(was_closed());
             }
         }
-        let State { events, backlogs, pipe, .. } = &mut *state;
+        let State { events, backlogs, .. } = &mut *state;
         let taken = events.drain(..most.min(events.len())).map(|(event, lane)| {
             if let Some((lane, backlog)) = lane.and_then(|lane| Some((lane, backlogs.get_mut(&lane)?))) {
                 *backlog =
@@ -136,9 +149,7 @@ impl Queue {
             event
         });
         let taken = taken.collect();
-        if let Some((reader, _)) = pipe.as_mut().filter(|_| events.is_empty()) {
-            let _ = reader.read(&mut [0]);
-        }
+        state.lower_signal_if_empty();
         Ok(taken)
     }
 

@@ -31,7 +31,7 @@ impl Route {
 
     pub(crate) fn notify(&self, from: &Source, event: &indusagi_mcp::Event) -> Result<()> {
         let json = envelope(&Json::of(&event.kind), &from.name, &event.params);
-        self.queue.notify(self.event(EventKind::Notification, json), from, event.kind.droppable())
+        self.queue.notify(self.event(EventKind::Notification, json), from, event.kind)
     }
 }
 

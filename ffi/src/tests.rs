@@ -59,10 +59,18 @@ fn a_call_that_panics_completes_as_internal() {
 #[test]
 fn a_withdrawn_request_is_announced_and_its_late_answer_ignored() {
     let queue = queue_new(None);
-    drop(route(queue).ask(&Json::of("approval"), "s", &Json::null(), None));
+    let asked = route(queue).ask(&Json::of("approval"), "s", &Json::null(), None);
     let request = next(queue, EventKind::Request).request;
+    drop(asked);
     assert_eq!(next(queue, EventKind::Withdrawn).request, request);
     assert_eq!(call(request, "respond", r#"{"result":true}"#), Ok(Json::null()));
+}
+
+#[test]
+fn a_request_withdrawn_before_the_host_saw_it_leaves_no_event() {
+    let queue = queue_new(None);
+    drop(route(queue).ask(&Json::of("approval"), "s", &Json::null(), None));
+    assert!(queue_take(queue, 9, Some(Duration::ZERO)).unwrap().is_empty());
 }
 
 #[test]

@@ -1,15 +1,14 @@
 //! One live connection: sends a request, waits for its end, and cancels it if the caller leaves.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
 
 use super::call::Call;
+use super::incoming::Questions;
 use super::lists::Lists;
 use super::pending::{Ending, Pending, Registered};
 use super::setup::Setup;
@@ -34,8 +33,7 @@ pub(super) struct Connection {
     pub pending: Pending,
     pub lists: Lists,
     pub streams: Mutex<Streams>,
-    /// The server's requests that we have not answered yet.
-    pub questions: Mutex<HashMap<Id, CancellationToken>>,
+    pub questions: Mutex<Questions>,
     /// The last output that belonged to no request, which may explain a timeout.
     pub stray: Mutex<Option<String>>,
     /// Held while an expired session is replaced.
@@ -109,6 +107,11 @@ impl Connection {
 
     pub(super) fn is_open(&self) -> bool {
         self.pending.closed().is_none()
+    }
+
+    /// Whether another notification or reply would have to wait its turn.
+    pub(super) fn is_congested(&self) -> bool {
+        self.posts.available_permits() == 0
     }
 
     pub(super) fn fail(&self, cause: Error) {

@@ -1,6 +1,7 @@
 //! What a server sends: each reply goes to its request, each notification becomes an event,
 //! and each request is answered off the reader, so that no handler can stall the connection.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -15,7 +16,7 @@ use crate::host::{Host, excerpt};
 use crate::json::Object;
 use crate::transport::{Failure, Inbox, Outcome};
 use crate::wire::{self, Decoded, Id, Malformed, Message, Reply, RpcError, code, encode, meta};
-use crate::{Error, ErrorCode, EventKind, Json, Level, RequestKind};
+use crate::{Error, ErrorCode, EventKind, Json, Level, Limits, RequestKind};
 
 /// The first request of a connection, which is the probe if there is one.
 const PROBE: u64 = 1;
@@ -43,7 +44,8 @@ impl Inbox for Connection {
         let affected = match (found.is_request, found.id) {
             (true, id) => return id.iter().for_each(|id| self.reply(encode::error(Some(id), &found.error))),
             (false, Some(id)) => id.number().into_iter().collect(),
-            (false, None) => self.pending.calls(),
+            (false, None) if matches!(start.trim_ascii_start(), [b'{' | b'[', ..]) => self.pending.calls(),
+            (false, None) => return,
         };
         for id in affected {
             self.pending.end(id, Ending::Answered(Err(Outcome::Unknown.mark(error.clone()).into())));
@@ -201,7 +203,7 @@ impl Connection {
 
     fn on_cancelled(&self, id: Option<Id>) {
         let Some(id) = id else { return };
-        if let Some(question) = self.questions.lock().get(&id) {
+        if let Some((question, _)) = self.questions.lock().open.get(&id) {
             return question.cancel();
         }
         if let Some(id) = id.number().filter(|id| self.pending.listen(*id).is_some()) {
@@ -216,27 +218,25 @@ impl Connection {
         }
     }
 
+    /// Refuses a malformed request, unless the server is not taking what it has been sent already.
     fn reply(&self, message: Json) {
+        if self.is_congested() {
+            return;
+        }
         self.in_background("answer the server", |connection| async move {
             connection.send(message, HeaderMap::new()).await
         });
     }
 
     fn on_request(&self, id: Id, method: String, params: Json, origin: Option<u64>) {
-        let (withdrawn, limit) = (CancellationToken::new(), self.host().limits().max_queued_events);
-        let mut questions = self.questions.lock();
-        if questions.len() >= limit {
-            drop(questions);
-            let message =
-                format!("more than {limit} requests from the server await an answer (maxQueuedEvents)");
-            return self
-                .fail(Error::new(ErrorCode::ProtocolError, message).with_detail("limit", "maxQueuedEvents"));
-        }
-        if questions.contains_key(&id) {
-            return;
-        }
-        questions.insert(id.clone(), withdrawn.clone());
-        drop(questions);
+        let (id, params) = (id.detached(), params.detached());
+        let size = id.json().as_str().len() + method.len() + params.as_str().len();
+        let admitted = self.questions.lock().admit(&id, size, self.host().limits());
+        let withdrawn = match admitted {
+            Ok(Some(withdrawn)) => withdrawn,
+            Ok(None) => return,
+            Err(overflow) => return self.fail(overflow),
+        };
 
         let for_host = !matches!(method.as_str(), "ping" | "roots/list");
         let call = origin.or_else(|| self.pending.sole_call());
@@ -244,6 +244,39 @@ impl Connection {
         let debt = call.filter(|_| for_host).and_then(|id| self.pending.owe(id));
         let question = Question { id, method, params, debt, headers, withdrawn };
         self.spawn(&self.tasks, |connection| question.settle(connection));
+    }
+}
+
+/// The server's requests that we have not answered yet.
+#[derive(Default)]
+pub(super) struct Questions {
+    /// What withdraws each, and its size.
+    open: HashMap<Id, (CancellationToken, usize)>,
+    bytes: usize,
+}
+
+impl Questions {
+    /// `None` for an id that is open already.
+    fn admit(&mut self, id: &Id, size: usize, limits: &Limits) -> Result<Option<CancellationToken>, Error> {
+        let (name, limit) = if self.open.len() >= limits.max_queued_events {
+            ("maxQueuedEvents", limits.max_queued_events)
+        } else if self.bytes >= limits.max_message_bytes {
+            ("maxMessageBytes", limits.max_message_bytes)
+        } else if self.open.contains_key(id) {
+            return Ok(None);
+        } else {
+            let withdrawn = CancellationToken::new();
+            self.open.insert(id.clone(), (withdrawn.clone(), size));
+            self.bytes += size;
+            return Ok(Some(withdrawn));
+        };
+        let message =
+            format!("the server's requests are piling up unanswered, past the limit of {limit} ({name})");
+        Err(Error::new(ErrorCode::ProtocolError, message).with_detail("limit", name))
+    }
+
+    fn remove(&mut self, id: &Id) {
+        self.bytes -= self.open.remove(id).map_or(0, |(_, size)| size);
     }
 }
 

@@ -92,6 +92,11 @@ impl Json {
         self.0.get(range).map_or_else(Self::null, |part| Self(self.0.slice_ref(part)))
     }
 
+    /// A copy that does not keep alive the larger buffer that this is a slice of.
+    pub(crate) fn detached(&self) -> Self {
+        Self::trusted(self.as_str().to_owned())
+    }
+
     /// The JSON text.
     pub fn as_str(&self) -> &str {
         &self.0

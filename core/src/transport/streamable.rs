@@ -52,14 +52,17 @@ impl Streamable {
         let session = response.headers().get(header::SESSION_ID).cloned();
         let (Some(id), status) = (id, response.status()) else { return Ok(session) };
 
+        let accepted = |error| Outcome::Unknown.mark(error);
         if has_media_type(&response, EVENT_STREAM) {
             if let (Some(headers), Some(session)) = (&mut resume_headers, &session) {
                 headers.insert(header::SESSION_ID, session.clone());
             }
-            self.read_stream(response, id, resume_headers, inbox, host).await?;
+            self.read_stream(response, id, resume_headers, inbox, host).await.map_err(accepted)?;
         } else if has_media_type(&response, JSON) && status != StatusCode::ACCEPTED {
-            inbox
-                .deliver(self.endpoint.read_body(response, host.limits().max_message_bytes).await?, Some(id));
+            inbox.deliver(
+                self.endpoint.read_body(response, host.limits().max_message_bytes).await.map_err(accepted)?,
+                Some(id),
+            );
         } else {
             return Err(refusal(response, host).await);
         }

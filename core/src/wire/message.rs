@@ -18,6 +18,10 @@ impl Id {
         json.as_str().starts_with(|first| matches!(first, '"' | '-' | '0'..='9')).then_some(Self(json))
     }
 
+    pub(crate) fn detached(&self) -> Self {
+        Self(self.0.detached())
+    }
+
     pub(crate) fn json(&self) -> &Json {
         &self.0
     }
