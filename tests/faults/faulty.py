@@ -16,7 +16,7 @@ U+DC80 up becomes that one raw byte. Steps that do not answer leave the request 
 Answers   reply (the correct one) | result VALUE | text TEXT | error CODE [MESSAGE [DATA]]
           raw TEXT (one framed message) | pages (a list without end) | describe (pid, env, cwd)
 Bytes     write TEXT (unframed) | trickle TEXT (a byte at a time) | stderr TEXT
-          flood COUNT TEXT (framed; a null COUNT is for ever)
+          flood COUNT TEXT (framed; a null COUNT is for ever; `$COUNT` numbers the copies)
 Messages  notify METHOD [PARAMS] (on this request's stream) | progress NUMBER
           announce METHOD [PARAMS] (on the GET or listen stream)
           ask METHOD [PARAMS] (waits for the answer) | tell (returns that answer)
@@ -35,13 +35,10 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 SERVER = Path(__file__).with_name("server")
-T = TypeVar("T")
 
 
 def on(trigger: str, *steps: list[Any], **conditions: Any) -> dict[str, Any]:
@@ -51,15 +48,6 @@ def on(trigger: str, *steps: list[Any], **conditions: Any) -> dict[str, Any]:
     `times` (counted in each process), and `starts` (which of the server's starts, from 1).
     """
     return {"on": trigger, "do": list(steps), **conditions}
-
-
-def eventually(check: Callable[[], T], seconds: float = 30) -> T:
-    """Returns the first true value of `check`."""
-    deadline = time.monotonic() + seconds
-    while not (value := check()):
-        assert time.monotonic() < deadline, f"not true within {seconds} s"
-        time.sleep(0.02)
-    return value
 
 
 class Faulty:

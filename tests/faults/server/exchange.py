@@ -77,6 +77,7 @@ class Exchange:
 
     def listen(self):
         self.script.listeners[self.id] = self
+        self.do_mark("listening")
         granted = {"notifications": self.params.get("notifications", {})}
         self.tell_listener("notifications/subscriptions/acknowledged", granted)
 
@@ -132,10 +133,9 @@ class Exchange:
 
     def do_flood(self, count, *parts):
         message = self.frame(self.join(parts))
-        batch = max(1, min(count or 500, 500, 65536 // len(message)))
-        for _ in itertools.count() if count is None else range(count // batch):
-            self.write(message * batch)
-        self.write(message * (count % batch))
+        numbers = itertools.count() if count is None else iter(range(count))
+        while batch := list(itertools.islice(numbers, 1 + 65536 // len(message))):
+            self.write(b"".join(message.replace(b"$COUNT", b"%d" % number) for number in batch))
 
     def do_repeat(self, count, steps):
         for _ in itertools.count() if count is None else range(count):
