@@ -57,6 +57,8 @@ let anchor: NodeJS.Timeout | undefined;
 let alive = false;
 /** How many pending calls do not keep the process alive. */
 let background = 0;
+/** Events since we last gave way to the loop. */
+let taken = 0;
 
 /** The addon, with this thread's queue open. Merely importing the package opens nothing. */
 function native(): typeof addon {
@@ -231,10 +233,18 @@ async function answer(source: number, id: number, text: string): Promise<void> {
   }
 }
 
+function resume(): void {
+  taken = 0;
+  dispatch();
+}
+
 function dispatch(): void {
+  // Node delivers up to a thousand wake-ups in a row before it looks at anything else.
+  if (taken >= BATCH) return;
   const batch = addon.take(BATCH);
+  taken += batch.length / 5;
   // The queue wakes us again only once it has been empty.
-  if (batch.length === 5 * BATCH) setImmediate(dispatch);
+  if (taken >= BATCH) setImmediate(resume);
   for (let at = 0; at < batch.length; at += 5) {
     const kind = batch[at];
     const source = batch[at + 2] as number;
