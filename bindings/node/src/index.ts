@@ -24,6 +24,7 @@ export type * from "./options.js";
 export { MCPClientPool } from "./pool.js";
 export type * from "./protocol.js";
 export * from "./providers.js";
+export * from "./registry.js";
 export type { MCPQuestion, MCPRequestContext } from "./request-context.js";
 export {
   applyPassthrough,

@@ -86,6 +86,7 @@ from ._providers import (
     MCPToolRoute,
     renderToolResults,
 )
+from ._registry import InitializedMCP, ToolRegistry, initializeMCP, registerMCPToolsInRegistry
 from ._request_context import MCPRequestContext
 from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
 from ._server import MCPServer, MCPServerOptions, createMCPServer
@@ -95,6 +96,7 @@ __all__ = [
     "AgentTool",
     "BaseServerOptions",
     "HttpServerConfig",
+    "InitializedMCP",
     "MCPCallOptions",
     "MCPClient",
     "MCPClientOptions",
@@ -148,6 +150,7 @@ __all__ = [
     "MCPToolReport",
     "MCPToolRoute",
     "StdioServerConfig",
+    "ToolRegistry",
     "__version__",
     "applyPassthrough",
     "convertMCPInputSchema",
@@ -170,12 +173,14 @@ __all__ = [
     "ensureUserConfigDir",
     "getProjectConfigPath",
     "getUserConfigPath",
+    "initializeMCP",
     "inspectMCPConfig",
     "isMCPError",
     "isSessionError",
     "jsonSchemaToTypeBox",
     "loadMCPConfig",
     "loadMCPTools",
+    "registerMCPToolsInRegistry",
     "renderToolResults",
     "saveConfig",
     "saveProjectConfig",
