@@ -46,6 +46,14 @@ impl Secrets {
                     .chain(flagged)
                     .filter(|(name, _)| is_secret_name(name))
                     .for_each(|(_, value)| secrets.add(value));
+                // A database server is usually given its password inside a URL.
+                let values = stdio
+                    .args
+                    .iter()
+                    .flat_map(|arg| [&**arg, arg.split_once('=').map_or("", |(_, value)| value)]);
+                for url in values.filter_map(|value| url::Url::parse(value).ok()) {
+                    url.password().into_iter().for_each(|password| secrets.add(password));
+                }
             }
             ServerConfig::Http(http) => {
                 http.headers.0.values().for_each(|value| secrets.add(value));
@@ -133,10 +141,11 @@ mod tests {
     #[test]
     fn secrets_are_masked_but_paths_and_short_settings_are_not() {
         let env = [("A", "s3cret\"value"), ("DIR", "/srv/data"), ("LEVEL", "debug")].into_iter().collect();
-        let args =
-            ["--api-key", "abcdef12", "--token=ghijkl34", "--mode", "careful"].map(String::from).into();
+        let args = ["--api-key", "abcdef12", "--token=ghijkl34", "--mode", "careful", "pg://me:mnopqr56@db"]
+            .map(String::from)
+            .into();
         let secrets = Secrets::of(&StdioConfig { env, args, ..StdioConfig::default() }.into());
-        let said = Json::of(&["s3cret\"value /srv/data debug", "abcdef12 ghijkl34 careful"]);
-        assert_eq!(secrets.mask_json(&said), Json::of(&["*** /srv/data debug", "*** *** careful"]));
+        let said = Json::of(&["s3cret\"value /srv/data debug", "abcdef12 ghijkl34 careful mnopqr56"]);
+        assert_eq!(secrets.mask_json(&said), Json::of(&["*** /srv/data debug", "*** *** careful ***"]));
     }
 }
