@@ -91,6 +91,19 @@ def test_servers_are_added_removed_and_reloaded(each_driver: Driver, scripted: S
     assert not harness.alive(second.pids()[0])
 
 
+def test_reloading_a_new_list_leaves_unchanged_servers_running(
+    each_driver: Driver, scripted: Scripted
+) -> None:
+    servers = {name: scripted("stdio") for name in ("kept", "changed", "removed", "added")}
+    kept, changed, removed, added = ({"name": name, "config": each.config} for name, each in servers.items())
+    pool = each_driver.pool(servers=[kept, changed, removed])
+    pool.call("connectAll")
+    pool.call("reload", servers=[added, kept, {**changed, "timeout": 90_000}])
+    assert names(pool.call("getStatus")) == ["added", "kept", "changed"]
+    running = {name: list(map(harness.alive, each.pids())) for name, each in servers.items()}
+    assert running == {"kept": [True], "changed": [False, True], "removed": [False], "added": [True]}
+
+
 def test_a_pools_handlers_and_roots_serve_all_its_servers(each_driver: Driver) -> None:
     servers = [
         {"name": revision, "config": harness.typescript_sdk(revision)}
