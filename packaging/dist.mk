@@ -17,6 +17,8 @@ C_ARCHIVE := indusagi-mcp-c-$(VERSION)-linux-$(shell uname -m)
 STAGE := build/stage
 
 .PHONY: command libraries install dist dist-c dist-node dist-python test-dist
+# Cargo is parallel already, and two of these builds write the same file.
+.NOTPARALLEL:
 
 command:
 	cargo build $(CARGO_FLAGS) --package indusagi-mcp-cli
@@ -39,7 +41,8 @@ configure = sed -e 's|@VERSION@|$(VERSION)|' -e 's|@SONAME@|$(SONAME)|' \
 
 install: command libraries
 	install -D $(BUILT)/indusagi-mcp "$(DESTDIR)$(BINDIR)/indusagi-mcp"
-	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" include/*
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" include/*.h include/*.hpp
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)/indusagi_mcp" include/indusagi_mcp/*
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILT)/libindusagi_mcp.a
 	install $(BUILT)/libindusagi_mcp_ffi.so "$(DESTDIR)$(LIBDIR)/libindusagi_mcp.so.$(VERSION)"
 	ln -sf libindusagi_mcp.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"

@@ -117,7 +117,7 @@ def test_the_example_runs(example: Block, tmp_path: Path, installed: Path) -> No
     env = {
         "HOME": str(home),
         "XDG_CONFIG_HOME": None,
-        "PATH": os.pathsep.join([str(TARGET), str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "PATH": f"{TARGET}:{Path(sys.executable).parent}:{NODE_MODULES}/.bin:{os.environ['PATH']}",
         **dict.fromkeys(["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"], nowhere),
         **dict.fromkeys(["no_proxy", "NO_PROXY"], "127.0.0.1,localhost"),
     }

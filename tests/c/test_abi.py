@@ -41,6 +41,8 @@ def test_an_event_keeps_its_layout(tmp_path: Path) -> None:
     [
         ("indusagi_mcp.h", "cc -x c -std=c99 -Wstrict-prototypes"),
         ("indusagi_mcp.h", "c++ -x c++ -std=c++17"),
+        ("indusagi_mcp.hpp", "c++ -x c++ -std=c++17 -Wold-style-cast"),
+        ("indusagi_mcp.hpp", "c++ -x c++ -std=c++20"),
     ],
 )
 def test_a_header_compiles_alone_without_warnings(header: str, compiler: str) -> None:

@@ -1,0 +1,197 @@
+// Part of indusagi_mcp.hpp: JSON text, with just enough to build params and to read replies.
+
+#ifndef INDUSAGI_MCP_JSON_HPP
+#define INDUSAGI_MCP_JSON_HPP
+
+#include <charconv>
+#include <cmath>
+#include <cstdint>
+#include <initializer_list>
+#include <locale>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace imcp {
+
+/// JSON text. It is not checked here: the library refuses malformed input, and writes none.
+/// Each read scans the text, so hand `text()` to a full parser for heavy work.
+class Json {
+public:
+    /// `null`.
+    Json() : text_("null") {}
+    /// Takes text that is JSON already. Json::string makes JSON of plain text.
+    Json(std::string text) : text_(std::move(text)) {}
+    Json(const char *text) : text_(text ? text : "null") {}
+
+    static Json string(std::string_view value) {
+        std::string text = "\"";
+        for (const char c : value) {
+            if (c == '"' || c == '\\') {
+                text += {'\\', c};
+            } else if (static_cast<unsigned char>(c) < 0x20) {
+                text += {'\\', 'u', '0', '0', "01"[c >> 4], "0123456789abcdef"[c & 15]};
+            } else {
+                text += c;
+            }
+        }
+        return text + '"';
+    }
+    /// `null` for an infinity or NaN.
+    static Json number(double value) {
+        char digits[32];
+        if (!std::isfinite(value)) return {};
+        if (std::fabs(value) < 1e18 && !(std::fabs(value - std::trunc(value)) > 0)) {
+            return std::to_string(static_cast<long long>(value));
+        }
+        return std::string(digits, std::to_chars(digits, digits + sizeof digits, value).ptr);
+    }
+    static Json array(const std::vector<Json> &elements) {
+        std::string text = "[";
+        for (const Json &element : elements) text.append(text.size() > 1 ? "," : "").append(element.text_);
+        return text + ']';
+    }
+    static Json object(std::initializer_list<std::pair<std::string_view, Json>> members) {
+        std::string text = "{";
+        for (const auto &[key, value] : members) {
+            text.append(text.size() > 1 ? "," : "").append(string(key).text_).append(":").append(value.text_);
+        }
+        return text + '}';
+    }
+
+    const std::string &text() const noexcept { return text_; }
+    bool is_null() const noexcept { return trimmed() == "null"; }
+    bool is_true() const noexcept { return trimmed() == "true"; }
+
+    /// A member of an object; `null` if there is none.
+    Json operator[](std::string_view key) const {
+        const auto parts = split('{');
+        for (size_t at = parts.size(); at >= 2; at -= 2) {
+            if (unquote(parts[at - 2]) == key) return std::string(parts[at - 1]);
+        }
+        return {};
+    }
+    /// An element of an array; `null` if there is none.
+    Json operator[](size_t index) const {
+        const auto parts = split('[');
+        return index < parts.size() ? Json(std::string(parts[index])) : Json();
+    }
+    /// The elements of an array; none for any other value.
+    std::vector<Json> elements() const {
+        std::vector<Json> found;
+        for (const auto part : split('[')) found.emplace_back(std::string(part));
+        return found;
+    }
+    /// The keys and values of an object; none for any other value.
+    std::vector<std::pair<std::string, Json>> members() const {
+        std::vector<std::pair<std::string, Json>> found;
+        const auto parts = split('{');
+        for (size_t at = 0; at + 1 < parts.size(); at += 2) {
+            found.emplace_back(unquote(parts[at]).value_or(""), std::string(parts[at + 1]));
+        }
+        return found;
+    }
+    /// A copy of an object, with one member set. Any other text comes back as it is.
+    Json with(std::string_view key, const Json &value) const {
+        const auto all = trimmed();
+        if (all.size() < 2 || all.front() != '{' || all.back() != '}') return *this;
+        const auto parts = split('{');
+        std::string text(all);
+        for (size_t at = parts.size(); at >= 2; at -= 2) {
+            if (unquote(parts[at - 2]) != key) continue;
+            return text.replace(static_cast<size_t>(parts[at - 1].data() - all.data()), parts[at - 1].size(),
+                                value.text_);
+        }
+        return text.insert(1, string(key).text_ + ':' + value.text_ + (parts.empty() ? "" : ","));
+    }
+
+    /// The contents of a string, as UTF-8.
+    std::optional<std::string> as_string() const { return unquote(trimmed()); }
+    std::optional<double> as_number() const {
+        std::istringstream stream(text_);
+        stream.imbue(std::locale::classic());
+        double value = 0;
+        return stream >> value ? std::optional(value) : std::nullopt;
+    }
+
+private:
+    static constexpr const char *space = " \t\r\n";
+
+    std::string_view trimmed() const noexcept {
+        const size_t first = text_.find_first_not_of(space);
+        if (first == text_.npos) return {};
+        return std::string_view(text_).substr(first, text_.find_last_not_of(space) + 1 - first);
+    }
+
+    /// The values directly inside the brackets. An object's keys and values alternate.
+    std::vector<std::string_view> split(char bracket) const {
+        std::vector<std::string_view> parts;
+        const auto all = trimmed();
+        if (all.empty() || all.front() != bracket) return parts;
+        size_t depth = 0, start = all.npos;
+        for (size_t at = 1; at < all.size(); at++) {
+            const char c = all[at];
+            const bool closes = c == '}' || c == ']';
+            if (depth == 0 && (closes || c == ',' || c == ':' || static_cast<unsigned char>(c) <= ' ')) {
+                if (start != all.npos) parts.push_back(all.substr(start, at - start));
+                start = all.npos;
+                continue;
+            }
+            if (start == all.npos) start = at;
+            if (c == '{' || c == '[') depth++;
+            if (closes) depth--;
+            if (c == '"') {
+                for (at++; at < all.size() && all[at] != '"'; at++) at += all[at] == '\\';
+            }
+        }
+        return parts;
+    }
+
+    static std::optional<std::string> unquote(std::string_view text) {
+        if (text.size() < 2 || text.front() != '"' || text.back() != '"') return std::nullopt;
+        text = text.substr(1, text.size() - 2);
+        std::string value;
+        for (size_t at; (at = text.find('\\')) != text.npos;) {
+            value += text.substr(0, at);
+            text.remove_prefix(at);
+            if (const auto unit = code_unit(text)) {
+                text.remove_prefix(6);
+                const uint32_t next = code_unit(text).value_or(0);
+                const bool pair = *unit >> 10 == 0x36 && next >> 10 == 0x37;
+                const bool lone = *unit >> 11 == 0x1b;
+                append_utf8(value, pair ? 0x10000 + ((*unit & 0x3ff) << 10 | (next & 0x3ff)) : lone ? 0xfffd : *unit);
+                text.remove_prefix(pair ? 6 : 0);
+                continue;
+            }
+            const size_t letter = text.size() < 2 ? text.npos : std::string_view("\"\\/bfnrt").find(text[1]);
+            if (letter == text.npos) return std::nullopt;
+            value += "\"\\/\b\f\n\r\t"[letter];
+            text.remove_prefix(2);
+        }
+        return value += text;
+    }
+
+    /// The value of a `\uXXXX` at the start of `text`.
+    static std::optional<uint32_t> code_unit(std::string_view text) {
+        if (text.size() < 6 || text.substr(0, 2) != "\\u") return std::nullopt;
+        uint32_t unit = 0;
+        const char *end = text.data() + 6;
+        return std::from_chars(end - 4, end, unit, 16).ptr == end ? std::optional(unit) : std::nullopt;
+    }
+
+    static void append_utf8(std::string &text, uint32_t point) {
+        constexpr uint32_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+        int rest = (point > 0x7f) + (point > 0x7ff) + (point > 0xffff);
+        text += static_cast<char>(leads[rest] | point >> 6 * rest);
+        while (rest-- > 0) text += static_cast<char>(0x80 | (point >> 6 * rest & 0x3f));
+    }
+
+    std::string text_;
+};
+
+} // namespace imcp
+
+#endif // INDUSAGI_MCP_JSON_HPP

@@ -1,0 +1,39 @@
+"""Where the packages are, and what each must do once installed."""
+
+import os
+import tomllib
+from pathlib import Path
+
+import harness
+from harness import ROOT
+
+VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+PROFILE = os.environ.get("PROFILE", "release")
+PROGRAMS = Path(__file__).with_name("programs")
+GREETING = (ROOT / "examples/hello.txt").read_text().strip()
+LICENCES = {"LICENSE-MIT", "LICENSE-APACHE"}
+BUILD_SECONDS = 1400
+
+WHEEL = f"indusagi_mcp-{VERSION}-cp311-abi3-manylinux*.whl"
+SDIST = f"indusagi_mcp-{VERSION}.tar.gz"
+TARBALL = f"indusagi-mcp-{VERSION}.tgz"
+C_ARCHIVE = f"indusagi-mcp-c-{VERSION}-linux-*.tar.gz"
+
+
+def built(pattern: str) -> Path:
+    found = list((ROOT / "dist").glob(pattern))
+    assert len(found) == 1, f"dist/ should have one {pattern}: run `make dist`"
+    return found[0]
+
+
+def tree() -> list[str]:
+    """The files of the checkout that git does not ignore."""
+    listing = harness.run(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT)
+    return [name for name in listing.stdout.split("\0") if (ROOT / name).is_file()]
+
+
+def does_the_main_job(project: Path, *command: str | Path) -> None:
+    """The program lists both servers' tools, and reads a file through one."""
+    output = harness.run(command, cwd=project).stdout
+    for expected in ("read_text_file", "get-sum", GREETING):
+        assert expected in output
