@@ -122,14 +122,11 @@ def test_cmake_checks_the_version(prefix: Path, tmp_path: Path, wanted: str, fou
 
 
 def test_the_static_library_links_beside_another_rust_library(prefix: Path, project: Path) -> None:
-    other = project / "other.o"
-    source = (
-        '#[no_mangle] pub extern "C" fn other() { let _ = std::panic::catch_unwind(|| println!("other")); }'
-    )
-    harness.run(["rustc", "--crate-type=staticlib", "-Clto", "-o", project / "other.a", "-"], stdin=source)
-    harness.run(["ld", "--relocatable", "--undefined=other", project / "other.a", "-o", other])
-    ours = ["-Wl,--whole-archive", prefix / "lib/libindusagi_mcp.a", "-Wl,--no-whole-archive"]
-    client = compile_c("client", project, f"-I{prefix}/include", other, *ours, "-lpthread", "-ldl", "-lm")
+    other = project / "libother.a"
+    harness.run(["rustc", "--crate-type=staticlib", "-o", other, "-"], stdin="")
+    # Loading both whole makes any symbol that they share an error.
+    both = ["-Wl,--whole-archive", other, prefix / "lib/libindusagi_mcp.a", "-Wl,--no-whole-archive"]
+    client = compile_c("client", project, f"-I{prefix}/include", *both, "-lpthread", "-ldl", "-lm")
     assert needed(client) == []
     does_the_main_job(project, client, *READ)
 

@@ -4,13 +4,13 @@ import asyncio
 from typing import assert_type
 
 import indusagi_mcp
-from indusagi.interop import qualify_tool_name
+from indusagi.interop import RemoteToolRef, qualify_tool_name
 from indusagi.mcp import MCPClient, MCPClientPool, MCPError, MCPErrorCode, loadMCPConfig
 from indusagi_mcp import sync
 
 
 async def main() -> None:
-    assert_type(qualify_tool_name("server", "tool"), str)
+    assert_type(qualify_tool_name(RemoteToolRef("server", "tool")), str)
     async with MCPClientPool({"servers": loadMCPConfig("examples/mcp.json")}) as pool:
         assert_type(pool, indusagi_mcp.MCPClientPool)
         client = assert_type(pool.getClient("everything"), MCPClient | None)

@@ -9,7 +9,7 @@ async function main(): Promise<void> {
   await pool.connectAll();
   const clients: MCPClient[] = pool.getAllClients();
   for (const client of clients) {
-    console.log((await client.listTools()).map((tool) => qualifyToolName("server", tool.name)));
+    console.log((await client.listTools()).map((tool) => qualifyToolName({ server: "s", name: tool.name })));
     // @ts-expect-error: the types are real, so a tool has no such field.
     (await client.listTools())[0]?.nonsense;
     await client.callTool("absent", {}).catch((error: unknown) => {
