@@ -10,7 +10,7 @@ from typing import Any
 import mcp_types as types
 import pytest
 from gateway.launch import ERAS, configure, connect, gateway, said
-from harness import COMMAND, everything, filesystem, run_node, typescript_sdk
+from harness import COMMAND, everything, filesystem, run_node, serve_typescript_sdk, typescript_sdk
 from mcp import StdioServerParameters
 from mcp.shared.exceptions import MCPError
 
@@ -90,6 +90,35 @@ async def test_a_servers_questions_reach_the_caller(url: str, era: str, server: 
     async with connect(url, era, elicitation_callback=accept, sampling_callback=sample) as client:
         assert json.loads(await said(client, f"{server}_elicit"))["content"] == {"name": "Ada", "age": 36}
         assert json.loads(await said(client, f"{server}_sample"))["content"]["text"] == "Hi."
+
+
+@eras
+async def test_over_http_simultaneous_questions_each_reach_their_own_caller(tmp_path: Path, era: str) -> None:
+    both_asked = asyncio.Barrier(2)
+
+    async def introduce(url: str, name: str) -> str:
+        async def answer(_context: Any, _params: Any) -> types.ElicitResult:
+            await asyncio.wait_for(both_asked.wait(), 30)
+            return types.ElicitResult(action="accept", content={"name": name})
+
+        async with connect(url, era, elicitation_callback=answer) as client:
+            return json.loads(await said(client, "s_elicit"))["content"]["name"]
+
+    with serve_typescript_sdk("2025-11-25") as upstream, gateway(tmp_path, {"s": {"url": upstream}}) as front:
+        assert await asyncio.gather(introduce(front.url, "Ada"), introduce(front.url, "Alan")) == [
+            "Ada",
+            "Alan",
+        ]
+
+
+async def test_the_newest_client_reaches_the_oldest_server_over_legacy_sse(tmp_path: Path) -> None:
+    with (
+        serve_typescript_sdk("2024-11-05", "sse") as upstream,
+        gateway(tmp_path, {"s": {"url": upstream}}) as front,
+    ):
+        async with connect(front.url, "2026-07-28") as client:
+            assert await said(client, "s_echo", message="hi") == "hi"
+            assert (await client.read_resource("note://greeting")).contents[0].text == "Hello."
 
 
 @eras

@@ -158,6 +158,18 @@ async def test_a_parked_call_is_answered_once_and_only_on_its_own_replica(tmp_pa
     assert len(server.received("tools/call")) == 1
 
 
+async def test_a_resource_that_no_list_has_is_sought_on_every_server(tmp_path: Path) -> None:
+    found = {"contents": [{"uri": "test://linked", "text": "here"}]}
+    old = Faulty(tmp_path, "stdio", on("resources/read", ["error", -32603, "never heard of it"]))
+    owner = Faulty(tmp_path, "stdio", on("resources/read", ["result", found]))
+    with gateway(tmp_path, {"old": old.config, "owner": owner.config}) as front:
+        async with connect(front.url, NEW) as client:
+            assert (await client.read_resource("test://linked")).contents[0].text == "here"
+            with pytest.raises(MCPError, match="never heard of it"):
+                await client.read_resource("test://note")
+    assert len(owner.received("resources/read")) == 1
+
+
 async def test_a_signal_lets_a_running_call_finish_and_leaves_no_child(tmp_path: Path) -> None:
     server, gate = Faulty(tmp_path), tmp_path / "gate"
     with gateway(tmp_path, {"s": server.config}) as front:

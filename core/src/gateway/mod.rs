@@ -18,6 +18,8 @@ mod caller;
 mod forward;
 mod resources;
 mod service;
+#[cfg(test)]
+mod tests;
 mod upstream;
 
 use std::sync::Arc;

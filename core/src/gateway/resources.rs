@@ -30,14 +30,19 @@ impl Directory {
 
     /// The servers to ask for a URI or a template, in order: those that list it, those with a template
     /// that fits it, and then the rest, since a tool may link to a resource that no list has.
-    pub(super) async fn candidates(&self, pool: &Pool, uri: &str) -> Vec<Client> {
-        let mut clients = pool.clients();
+    pub(super) async fn candidates(&self, pool: &Pool, uri: &str) -> Vec<(Claim, Client)> {
+        let clients = pool.clients();
         if clients.len() > 1 && clients.iter().all(|client| self.claim(client, uri) == Claim::None) {
             tokio::join!(self.resources(pool), self.templates(pool));
         }
-        clients.retain(|client| self.claim(client, uri) != Claim::None || offers(client, "resources"));
-        clients.sort_by_cached_key(|client| self.claim(client, uri));
-        clients
+        let mut claims: Vec<_> =
+            clients.into_iter().map(|client| (self.claim(&client, uri), client)).collect();
+        // A server that is down cannot say what it offers, and must not make its resources seem not to exist.
+        claims.retain(|(claim, client)| {
+            *claim != Claim::None || !client.connected() || offers(client, "resources")
+        });
+        claims.sort_by_cached_key(|(claim, client)| (*claim, !client.connected()));
+        claims
     }
 
     fn claim(&self, client: &Client, uri: &str) -> Claim {
@@ -54,8 +59,9 @@ impl Directory {
     }
 }
 
+/// Why a server is thought to have a resource, the best reason first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Claim {
+pub(super) enum Claim {
     Listed,
     Template,
     None,

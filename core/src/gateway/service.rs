@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::forward::{Errand, Forwarder, State, moved};
-use super::resources::{Directory, offers};
+use super::resources::{Claim, Directory, offers};
 use super::upstream::Upstream;
 use crate::json::Object;
 use crate::server::{Announcer, Context, Service, unknown};
@@ -55,7 +55,7 @@ impl Front {
         self.find(kind, name, |found| (found.client().clone(), found.original_name().to_owned())).await
     }
 
-    async fn candidates(&self, uri: &str) -> Vec<Client> {
+    async fn candidates(&self, uri: &str) -> Vec<(Claim, Client)> {
         self.upstream.started().await;
         self.directory.candidates(&self.upstream.pool, uri).await
     }
@@ -100,18 +100,21 @@ impl Service for Front {
             let client = self.upstream.pool.client(&state.server).ok_or_else(moved)?;
             return self.forward(&client, errand, context).await;
         }
-        for client in self.candidates(uri).await {
+        let mut first_error = None;
+        for (claim, client) in self.candidates(uri).await {
             match self.forward(&client, errand.clone(), context).await {
                 Err(error) if error.code() == ErrorCode::ResourceNotFound => {}
+                // Older servers have no agreed code for a URI that they have never heard of.
+                Err(error) if claim == Claim::None => first_error = first_error.or(Some(error)),
                 outcome => return outcome,
             }
         }
-        Err(unknown(ErrorCode::ResourceNotFound, uri))
+        Err(first_error.unwrap_or_else(|| unknown(ErrorCode::ResourceNotFound, uri)))
     }
 
     async fn subscribe(&self, uri: &str) -> Result<()> {
         let mut first_error = None;
-        for client in self.candidates(uri).await {
+        for (_, client) in self.candidates(uri).await {
             match client.subscribe_resource(uri, &CallOptions::default()).await {
                 Ok(()) => {
                     self.watched.lock().insert(uri.to_owned(), client);
@@ -142,7 +145,7 @@ impl Service for Front {
         let reference = params.get("ref").unwrap_or_default();
         let text = |key| reference.get(key).and_then(|text| text.decode::<String>().ok());
         let client = match text("uri") {
-            Some(uri) => self.candidates(&uri).await.into_iter().next(),
+            Some(uri) => self.candidates(&uri).await.into_iter().next().map(|(_, client)| client),
             None => {
                 let (client, name) = self.route(Kind::Prompts, &text("name").unwrap_or_default()).await?;
                 let reference = Object::without(&reference, &["name"]).text("name", &name).finish();
