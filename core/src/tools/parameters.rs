@@ -1,6 +1,7 @@
 //! A tool's input schema, and the way back from a model's arguments to the ones that it describes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -82,10 +83,11 @@ impl<'a> Mender<'a> {
         let declared = |key: &str| -> Vec<&'a Value> {
             schemas.iter().filter_map(|schema| schema.get("properties")?.get(key)).collect()
         };
-        let required = |key: &str| {
+        let required_keys = LazyCell::new(|| {
             let lists = schemas.iter().filter_map(|schema| schema.get("required")?.as_array());
-            lists.flatten().any(|name| name == key)
-        };
+            lists.flatten().filter_map(Value::as_str).collect::<HashSet<_>>()
+        });
+        let required = |key: &str| required_keys.contains(key);
         let mut changed = false;
         let mut members = value.members();
         members.retain_mut(|(key, member)| {
