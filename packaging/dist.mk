@@ -25,9 +25,10 @@ command:
 
 # Cargo's archive exposes every symbol of Rust's runtime and of our dependencies, which would clash with
 # another Rust library's. So it is linked into one object, in which only imcp_* stays global.
+# No --gc-sections: with it, ld makes weak references to newer libc functions strong.
 libraries:
 	cargo rustc $(CARGO_FLAGS) --package indusagi-mcp-ffi --lib --crate-type cdylib,staticlib
-	$(LD) --relocatable --force-group-allocation --gc-sections --strip-debug \
+	$(LD) --relocatable --force-group-allocation --strip-debug \
 	  $$(sed -n 's/^imcp_/--require-defined=&/p' packaging/abi.txt) \
 	  $(BUILT)/libindusagi_mcp_ffi.a -o $(BUILT)/indusagi_mcp.o
 	$(OBJCOPY) --wildcard --keep-global-symbol='imcp_*' --remove-section='.llvm*' $(BUILT)/indusagi_mcp.o
