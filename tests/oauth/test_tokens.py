@@ -58,6 +58,13 @@ async def test_a_cancelled_call_does_not_lose_the_new_refresh_token(provider: Pr
     assert (len(person.asked), provider.refreshes()) == (1, 1)
 
 
+async def test_disconnecting_starts_no_refresh_that_an_exit_would_cut_short(provider: Provider) -> None:
+    async with connected(provider.url, onSignIn=Person()):
+        provider.faults["/mcp"] = lambda seen: provider.challenge(401) if seen.method == "DELETE" else None
+    assert [seen.method for seen in provider.seen].count("DELETE") == 1
+    assert provider.refreshes() == 0
+
+
 async def test_an_outage_at_the_issuer_does_not_end_the_login(provider: Provider) -> None:
     person = Person()
     async with connected(provider.url, onSignIn=person) as client:

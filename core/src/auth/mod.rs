@@ -22,7 +22,7 @@ use std::sync::Arc;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderValue, Method, StatusCode};
 
-pub(crate) use self::authorizer::{Attempt, Authorizer};
+pub(crate) use self::authorizer::{Attempt, Authorizer, Effort};
 pub(crate) use self::challenge::Challenge;
 use self::fetch::Fetcher;
 use self::file::FileStore;

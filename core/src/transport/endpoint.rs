@@ -11,7 +11,7 @@ use reqwest::Response;
 use url::Url;
 
 use super::{Failure, Outcome, network};
-use crate::auth::{Attempt, Authorizer, Challenge};
+use crate::auth::{Attempt, Authorizer, Challenge, Effort};
 use crate::error::with_causes;
 use crate::host::{Host, excerpt};
 use crate::wire::{self, Decoded, Message};
@@ -52,7 +52,7 @@ impl Endpoint {
     ) -> Result<Response, Failure> {
         // A call's own Authorization header turns OAuth off for that call.
         let authorizer = self.authorizer.as_ref().filter(|_| !headers.contains_key(AUTHORIZATION));
-        let mut attempt = Attempt::new(is_attended(&method, &headers));
+        let mut attempt = Attempt::new(effort_for(&method, &headers));
         let mut all_headers = self.headers.clone();
         all_headers.extend(headers);
         loop {
@@ -166,13 +166,15 @@ impl Endpoint {
     }
 }
 
-/// Whether a caller is waiting for this request, so that a person may be asked to sign in for it.
-/// A GET with no header but `Accept` opens a legacy connection; any other is a stream in the background.
-fn is_attended(method: &Method, headers: &HeaderMap) -> bool {
+/// A person is asked to sign in only for a request that a caller is waiting for. A GET with no header
+/// but `Accept` opens a legacy connection; any other is a stream in the background.
+fn effort_for(method: &Method, headers: &HeaderMap) -> Effort {
+    let listens = headers.get(wire::header::METHOD).is_some_and(|name| name == "subscriptions/listen");
     match *method {
-        Method::POST => headers.get(wire::header::METHOD).is_none_or(|name| name != "subscriptions/listen"),
-        Method::GET => headers.keys().all(|name| name == ACCEPT),
-        _ => false,
+        Method::DELETE => Effort::Nothing,
+        Method::POST if !listens => Effort::SignIn,
+        Method::GET if headers.keys().all(|name| name == ACCEPT) => Effort::SignIn,
+        _ => Effort::Refresh,
     }
 }
 

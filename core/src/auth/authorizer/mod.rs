@@ -49,11 +49,21 @@ enum Held {
     },
 }
 
+/// The most that may be done to get a token for one request.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Effort {
+    /// The program may be about to exit, and a refresh that is cut short can lose the login.
+    #[default]
+    Nothing,
+    /// Nobody is waiting for the request, so nobody is asked.
+    Refresh,
+    SignIn,
+}
+
 /// What has been tried for one request.
 #[derive(Default)]
 pub(crate) struct Attempt {
-    /// Whether a person may be asked. Nobody is waiting for a background request.
-    attended: bool,
+    effort: Effort,
     sent: Option<HeaderValue>,
     failures_before: u64,
     rounds: usize,
@@ -63,8 +73,8 @@ pub(crate) struct Attempt {
 }
 
 impl Attempt {
-    pub(crate) fn new(attended: bool) -> Self {
-        Self { attended, ..Self::default() }
+    pub(crate) fn new(effort: Effort) -> Self {
+        Self { effort, ..Self::default() }
     }
 }
 
@@ -91,7 +101,7 @@ impl Authorizer {
         attempt: &mut Attempt,
         host: &Host,
     ) -> Result<Option<HeaderValue>> {
-        if attempt.rounds == 0 && self.is_stale() {
+        if attempt.rounds == 0 && attempt.effort != Effort::Nothing && self.is_stale() {
             Box::pin(self.prepare(host)).await?;
         }
         attempt.failures_before = self.failures.load(Ordering::Relaxed);
@@ -107,7 +117,7 @@ impl Authorizer {
         host: &Host,
     ) -> Result<()> {
         attempt.rounds += 1;
-        if attempt.rounds > MAX_ROUNDS {
+        if attempt.rounds > MAX_ROUNDS || attempt.effort == Effort::Nothing {
             return Err(failed("the server turned down every token"));
         }
         let mut turn = self.turn.lock().await;
@@ -120,7 +130,7 @@ impl Authorizer {
             return Err(error.clone());
         }
         let renewed = self.renew(&challenge, attempt, host).await;
-        if let (Err(error), true) = (&renewed, attempt.attended) {
+        if let (Err(error), Effort::SignIn) = (&renewed, attempt.effort) {
             *turn = Some(error.clone());
             self.failures.fetch_add(1, Ordering::Relaxed);
         }
@@ -184,7 +194,8 @@ impl Authorizer {
         if challenge.step_up && stored.as_ref().is_some_and(|login| login.allows(&challenge.scopes)) {
             return Err(failed("the server wants more scope, but names none that the token lacks"));
         }
-        let can_sign_in = self.is_unattended() || attempt.attended && host.handles(RequestKind::SignIn);
+        let can_sign_in =
+            self.is_unattended() || attempt.effort == Effort::SignIn && host.handles(RequestKind::SignIn);
         let can_refresh = !challenge.step_up
             && attempt.refreshes < MAX_REFRESHES
             && stored.as_ref().is_some_and(|login| login.tokens.refresh.is_some());
