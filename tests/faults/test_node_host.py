@@ -220,3 +220,26 @@ def test_an_endless_flood_for_a_slow_logger_leaves_the_loop_its_turns(faulty):
         process.exit(0);
         """,
     )
+
+
+def test_calls_that_end_in_any_way_let_go_of_their_options(faulty):
+    text = """
+        const quiet = new MCPClient({ ...options, quiet: true });
+        await quiet.connect();
+        const watched = [];
+        async function call(steps, more) {
+          const onProgress = () => steps;
+          watched.push(new WeakRef(onProgress));
+          await quiet.callTool("run", { steps }, { ...more, onProgress }).catch(() => {});
+        }
+        const lasting = new AbortController().signal;
+        await call([["reply"]], { signal: lasting });
+        await call([["error", -32603]], { signal: lasting });
+        await call([], { timeout: 1, signal: lasting });
+        await call([], { signal: AbortSignal.timeout(20) });
+        await quiet.callTool("echo", {}, { signal: lasting });
+        await sleep(1);
+        gc();
+        assert.deepEqual(watched.map((reference) => reference.deref()), Array(4).fill(undefined));
+    """
+    run(command(faulty(), text, "--expose-gc"), cwd=ROOT)

@@ -369,3 +369,32 @@ def test_an_endless_flood_for_a_slow_logger_leaves_the_loop_its_turns(faulty):
         asyncio.run(main())
         """,
     )
+
+
+def test_calls_that_end_in_any_way_leave_no_object_behind(faulty):
+    host(
+        faulty(record=False),
+        """
+        from dataclasses import replace
+
+        async def objects_after(rounds, client):
+            for _ in range(rounds):
+                calls = [
+                    client.callTool("echo", {}, onProgress=print),
+                    client.callTool("run", {"steps": []}, timeout=1),
+                    client.callTool("run", {"steps": [["error", -32603]]}),
+                    asyncio.wait_for(client.callTool("run", {"steps": []}, onProgress=print), 0.001),
+                ]
+                await asyncio.gather(*calls, return_exceptions=True)
+            await echo(client, 1)
+            gc.collect()
+            return len(gc.get_objects())
+
+        async def main():
+            async with MCPClient(replace(OPTIONS, quiet=True)) as client:
+                before = await objects_after(5, client)
+                assert await objects_after(200, client) < before + 100
+
+        asyncio.run(main())
+        """,
+    )
