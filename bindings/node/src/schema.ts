@@ -9,6 +9,8 @@ import type { JSONSchema } from "./protocol.js";
 export type TypeBoxSchema = any;
 
 interface Mark {
+  /** The position of an earlier mark, from whose node `path` leads to this one. */
+  parent: number | null;
   path: (string | number)[];
   kind: string;
   optional: boolean;
@@ -27,8 +29,13 @@ const OPTIONAL = Symbol.for("TypeBox.Optional");
 
 /** @internal */
 export function applyMarks({ schema, marks }: MarkedSchema): TypeBoxSchema {
-  for (const { path, kind, optional, hidden } of marks) {
-    const node = path.reduce<TypeBoxSchema>((parent, key) => parent[key], schema);
+  const nodes: TypeBoxSchema[] = [];
+  for (const { parent, path, kind, optional, hidden } of marks) {
+    const node = path.reduce<TypeBoxSchema>(
+      (value, key) => value[key],
+      parent === null ? schema : nodes[parent],
+    );
+    nodes.push(node);
     node[KIND] = kind;
     if (optional) node[OPTIONAL] = "Optional";
     if (hidden) Object.defineProperty(node, "anyOf", { enumerable: false });

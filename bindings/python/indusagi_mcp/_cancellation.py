@@ -1,8 +1,10 @@
-"""Turns the framework's `CancelToken`, or anything like it, into asyncio's cancellation."""
+"""Turns the framework's `CancelToken`, or anything like it, into asyncio's cancellation.
+
+asyncio is imported on first use, so that programs on the blocking API never load it.
+"""
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -22,6 +24,8 @@ def has_fired(signal: object) -> bool:
 
 def _watch(signal: Any, fire: Callable[[], object]) -> Callable[[], object] | None:
     """Calls `fire` on this loop once the signal has fired. Returns the way to stop watching."""
+    import asyncio
+
     loop = asyncio.get_running_loop()
 
     def from_any_thread(*_: object) -> None:
@@ -43,6 +47,8 @@ async def unless_aborted(work: Awaitable[T], signal: object) -> T:
     """Awaits `work`. If `signal` fires first, cancels it and raises `Aborted`."""
     if signal is None:
         return await work
+    import asyncio
+
     task = asyncio.ensure_future(work)
     stop_watching = _watch(signal, task.cancel)
     try:

@@ -53,7 +53,7 @@ pub(super) fn rewrite<S: Style>(document: &Document) -> Node {
 }
 
 /// About the length of a value's JSON text.
-fn weight(value: &Value) -> usize {
+pub(super) fn weight(value: &Value) -> usize {
     match value {
         Value::String(text) => text.len() + 2,
         Value::Array(list) => list.iter().map(weight).sum::<usize>() + 2,

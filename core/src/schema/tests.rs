@@ -96,6 +96,13 @@ fn what_is_nested_too_deeply_accepts_anything() {
 }
 
 #[test]
+fn typebox_variants_do_not_multiply_a_large_schema_by_its_depth() {
+    let large = json!({"description": "x".repeat(1 << 20)});
+    let nested = (0..40).fold(large, |inner, _| json!({"type": ["array", "null"], "items": inner}));
+    assert!(with_typebox_marks(&nested.into()).as_str().len() < 6 << 20);
+}
+
+#[test]
 fn normalising_removes_annotations_and_keeps_constraints() {
     let schema = json!({
         "$schema": "x",

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::rewrite::weight;
 use super::{Node, required, single, types};
 use crate::Json;
 use crate::json::Object;
@@ -34,28 +35,40 @@ const FOREIGN_SYNTAX: [&str; 16] = [
     "++",
 ];
 
+/// How much the variants may repeat of the schema. Past it, a node that needs them is not checked.
+const MAX_COPIED: usize = 4 << 20;
+
 #[derive(Serialize)]
 struct Mark {
-    path: Vec<Value>,
+    /// The position of an earlier mark, from whose node `path` leads to this one.
+    parent: Option<usize>,
+    path: Value,
     kind: &'static str,
     optional: bool,
     /// Its `anyOf` is for TypeBox only.
     hidden: bool,
 }
 
-#[derive(Default)]
 struct Marker {
     marks: Vec<Mark>,
-    path: Vec<Value>,
+    budget: usize,
+}
+
+/// How a node is reached from its parent.
+struct Step {
+    parent: Option<usize>,
+    path: Value,
+    optional: bool,
+    visible: bool,
 }
 
 /// `{schema, marks}`.
 pub fn with_typebox_marks(schema: &Json) -> Json {
-    let mut marker = Marker::default();
+    let mut marker = Marker { marks: Vec::new(), budget: MAX_COPIED };
     let marked = schema.decode::<Value>().map_or_else(
         |_| schema.clone(),
         |mut value| {
-            marker.mark(&mut value, false, true);
+            marker.mark(&mut value, Step { parent: None, path: json!([]), optional: false, visible: true });
             value.into()
         },
     );
@@ -63,50 +76,54 @@ pub fn with_typebox_marks(schema: &Json) -> Json {
 }
 
 impl Marker {
-    fn mark(&mut self, schema: &mut Value, optional: bool, visible: bool) {
+    fn mark(&mut self, schema: &mut Value, Step { parent, path, optional, visible }: Step) {
         let Value::Object(node) = schema else { return };
-        let kind = kind(node).unwrap_or_else(|variants| {
-            if !visible {
-                node.clear();
+        let (kind, substituted) = match kind(node) {
+            Ok(kind) => (kind, false),
+            Err(_) if !self.afford(node) => ("Any", false),
+            Err(names) => {
+                let variants: Vec<_> = names.into_iter().flat_map(|name| variants(node, name)).collect();
+                if !visible {
+                    node.clear();
+                }
+                node.insert("anyOf".into(), variants.into());
+                ("Union", true)
             }
-            node.insert("anyOf".into(), variants.into());
-            ""
-        });
-        let substituted = kind.is_empty();
-        let kind = if substituted { "Union" } else { kind };
-        self.marks.push(Mark { path: self.path.clone(), kind, optional, hidden: substituted && visible });
+        };
+        let this = Some(self.marks.len());
+        self.marks.push(Mark { parent, path, kind, optional, hidden: substituted && visible });
         let wanted: HashSet<String> = required(node).map(String::from).collect();
         for (keyword, value) in node {
-            self.path.push(keyword.as_str().into());
+            let visible = visible && !(substituted && keyword == "anyOf");
+            let step = |path, optional| Step { parent: this, path, optional, visible };
             match (keyword.as_str(), value) {
                 ("properties" | "patternProperties" | "$defs", Value::Object(named)) => {
                     for (name, child) in named {
                         let optional = keyword == "properties" && !wanted.contains(name);
-                        self.mark_at(name.as_str().into(), child, optional, visible);
+                        self.mark(child, step(json!([keyword, name]), optional));
                     }
                 }
                 ("items" | "prefixItems" | "anyOf" | "allOf", Value::Array(list)) => {
-                    let visible = visible && !(substituted && keyword == "anyOf");
                     for (index, child) in list.iter_mut().enumerate() {
-                        self.mark_at(index.into(), child, false, visible);
+                        self.mark(child, step(json!([keyword, index]), false));
                     }
                 }
-                ("items" | "additionalProperties", child) => self.mark(child, false, visible),
+                ("items" | "additionalProperties", child) => self.mark(child, step(json!([keyword]), false)),
                 _ => {}
             }
-            self.path.pop();
         }
     }
 
-    fn mark_at(&mut self, step: Value, schema: &mut Value, optional: bool, visible: bool) {
-        self.path.push(step);
-        self.mark(schema, optional, visible);
-        self.path.pop();
+    fn afford(&mut self, node: &Node) -> bool {
+        if self.budget > 0 {
+            self.budget = self.budget.saturating_sub(node.values().map(weight).sum());
+        }
+        self.budget > 0
     }
 }
 
-/// The kind under which `Value.Check` reads the node correctly, else variants that each have one.
-fn kind(node: &Node) -> Result<&'static str, Vec<Node>> {
+/// The kind under which `Value.Check` reads the node correctly, else the types that need variants.
+fn kind(node: &Node) -> Result<&'static str, Vec<&str>> {
     let schemas = |keyword| {
         node.get(keyword).and_then(Value::as_array).is_some_and(|list| list.iter().all(Value::is_object))
     };
@@ -137,7 +154,7 @@ fn kind(node: &Node) -> Result<&'static str, Vec<Node>> {
     if node.contains_key("anyOf") {
         return Ok(if schemas("anyOf") { "Union" } else { "Any" });
     }
-    Err(names.into_iter().flat_map(|name| variants(node, name)).collect())
+    Err(names)
 }
 
 fn plain_kind(node: &Node, name: &str) -> Option<&'static str> {
