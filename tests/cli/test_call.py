@@ -69,6 +69,11 @@ def test_a_filtered_tool_cannot_be_called(mcp: Command) -> None:
     assert server.received("tools/call") == []
 
 
+def test_a_misspelt_exclusion_is_pointed_out(mcp: Command) -> None:
+    mcp.configure(s={**Faulty(mcp.home).config, "excludeTools": ["Run ", "absent"]})
+    assert mcp("tools").stderr == 'warning: [s] excluding "Run " does not exclude the tool run\n'
+
+
 def test_resources_and_prompts_are_found_among_several_servers(mcp: Command) -> None:
     mcp.configure(notes=harness.typescript_sdk("2026-07-28"), other=Faulty(mcp.home).config)
     assert "Ada" in mcp("read", "note://users/Ada").stdout

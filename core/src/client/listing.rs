@@ -56,8 +56,23 @@ impl Listing {
         values.filter_map(|(name, text)| Some((name.clone(), header::encode(&text?)))).collect()
     }
 
+    /// Names are compared exactly, so such an exclusion would silently withhold nothing.
+    fn warn_of_misspelt_exclusions(&self, excluded: &[String], host: &Host) {
+        let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        for name in excluded.iter().filter(|name| !self.items.contains_key(*name)) {
+            let wanted = letters(name);
+            if let Some(tool) =
+                self.items.keys().find(|tool| letters(tool) == wanted && !excluded.contains(tool))
+            {
+                let tool = excerpt(tool.as_bytes(), host.secrets());
+                host.log(Level::Warning, format_args!("excluding {name:?} does not exclude the tool {tool}"));
+            }
+        }
+    }
+
     /// Applies the allow-list and the policy to a list of tools, and drops those that cannot be called.
     pub(super) fn vet_tools(&mut self, options: &ClientOptions, mirrors: bool, host: &Host) {
+        self.warn_of_misspelt_exclusions(&options.policy.exclude, host);
         if let Some(allowed) = &options.tools {
             let descriptors: IndexMap<_, _> =
                 allowed.iter().map(|tool| (&tool.name, &tool.descriptor)).collect();
