@@ -114,7 +114,12 @@ impl Output {
                 (state.flush(), state.closed)
             };
             match flushed {
-                Ok(()) if !closed => self.wake.notified().await,
+                Ok(()) if !closed => {
+                    self.wake.notified().await;
+                    // Calls woken from another thread queue behind this one. Without this, each
+                    // response of a burst took a write of its own.
+                    yield_now().await;
+                }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     // Watched only while full: otherwise every read by the client would wake us.
                     let Ok(stream) = watch(stream.clone(), Interest::WRITABLE) else {
