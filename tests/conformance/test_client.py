@@ -71,7 +71,8 @@ CASES = [
 
 @functools.cache
 def whole_run(language: str, revision: str) -> dict[str, suite.Result]:
-    return suite.run_client(DRIVERS[language], revision)
+    # One process serves every mock, and starves among so many drivers unless they give way.
+    return suite.run_client(["nice", *DRIVERS[language]], revision)
 
 
 def problems(scenario: str, result: suite.Result) -> list[str]:
@@ -99,7 +100,7 @@ def test_scenario(language: str, revision: str, scenario: str) -> None:
     result = whole_run(language, revision)[scenario]
     found = problems(scenario, result)
     # The suite starts up to 39 drivers at once. That upsets the scenario that times a reconnection,
-    # and can stall a mock until the client takes it for an old server and adds a handshake.
+    # and on a busy machine can stall a mock until it drops a connection, or is taken for an old server.
     if found and (scenario == "sse-retry" or revision == "2026-07-28"):
         warnings.warn(f"run again alone, after: {found}", stacklevel=1)
         found = alone(language, revision, scenario)
