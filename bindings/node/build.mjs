@@ -10,12 +10,14 @@ const here = dirname(fileURLToPath(import.meta.url));
 const root = resolve(here, "../..");
 const run = (command, ...args) => execFileSync(command, args, { cwd: root, stdio: ["ignore", 2, 2] });
 
-run("cargo", "build", "--release", "--locked", "--package", "indusagi-mcp-node");
+const profile = process.env.INDUSAGI_MCP_PROFILE || "release";
+const folder = profile === "dev" ? "debug" : profile;
+run("cargo", "build", "--profile", profile, "--locked", "--package", "indusagi-mcp-node");
 const library = `libindusagi_mcp_node.${process.platform === "darwin" ? "dylib" : "so"}`;
 const addon = join(here, "indusagi_mcp.node");
 // A process may have the old one mapped.
 rmSync(addon, { force: true });
-copyFileSync(resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "release", library), addon);
+copyFileSync(resolve(root, process.env.CARGO_TARGET_DIR ?? "target", folder, library), addon);
 
 const typescript = createRequire(import.meta.url).resolve("typescript/package.json", {
   paths: [root, join(root, "tests")],

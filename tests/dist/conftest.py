@@ -19,6 +19,9 @@ def away_from_the_checkout() -> Iterator[None]:
         for name in ("PYTHONPATH", "MYPYPATH", "NODE_PATH", "LD_LIBRARY_PATH", "MAKEFLAGS"):
             patch.delenv(name, raising=False)
         patch.setenv("CARGO_TARGET_DIR", str(TARGET.parent))
+        # Each install from source compiles the engine anew, which takes four times as long for release.
+        patch.setenv("MATURIN_PEP517_ARGS", "--profile dev")
+        patch.setenv("INDUSAGI_MCP_PROFILE", "dev")
         yield
 
 

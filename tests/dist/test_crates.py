@@ -29,7 +29,7 @@ def test_cargo_installs_the_command(project: Path) -> None:
     ]
     harness.run(install, cwd=project, timeout=BUILD_SECONDS)
     call = [project / "bin/indusagi-mcp", "call", "read_text_file", "path=hello.txt"]
-    assert GREETING in harness.run([*call, "--config", "examples/mcp.json"], cwd=project).stdout
+    assert GREETING in harness.run([*call, "--mcp", "examples/mcp.json"], cwd=project).stdout
 
 
 def test_every_manifest_has_the_workspaces_version_and_licence() -> None:

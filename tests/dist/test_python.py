@@ -12,7 +12,6 @@ import pytest
 from dist.packages import (
     BUILD_SECONDS,
     LICENCES,
-    PROFILE,
     PROGRAMS,
     SDIST,
     VERSION,
@@ -29,7 +28,7 @@ def install(project: Path, *requirement: str | Path) -> Path:
     python = project / "venv/bin/python"
     harness.run([sys.executable, "-m", "venv", project / "venv"])
     pip = [python, "-m", "pip", "install", "--no-cache-dir", *requirement]
-    harness.run(pip, cwd=project, env={"MATURIN_PEP517_ARGS": f"--profile {PROFILE}"}, timeout=BUILD_SECONDS)
+    harness.run(pip, cwd=project, timeout=BUILD_SECONDS)
     return python
 
 
