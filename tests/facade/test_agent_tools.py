@@ -7,12 +7,15 @@ import pickle
 import threading
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
 from facade.tokens import Token
 from harness import alive, eventually, everything, filesystem, serve_typescript_sdk, typescript_sdk
 from indusagi import mcp
+from indusagi_mcp import sync
+from mcp.types import TextContent
 
 SDK = typescript_sdk("2025-11-25")
 
@@ -138,6 +141,28 @@ async def test_a_tool_keeps_its_server_alive_after_the_pool_is_dropped() -> None
     await eventually(lambda: not alive(pid))
 
 
+async def test_a_pool_reads_its_list_again_once_it_is_edited() -> None:
+    servers: list[Any] = []
+    pool = mcp.MCPClientPool(mcp.MCPClientPoolOptions(servers))
+    servers.append({"name": "first", "config": SDK})
+    async with pool:
+        pid = (await inspect(pool.getClient("first")))["pid"]
+        servers.append({"name": "second", "config": SDK})
+        await pool.reload()
+        assert [client.serverName for client in pool.getAllClients()] == ["first", "second"]
+        assert (await inspect(pool.getClient("first")))["pid"] != pid
+
+
+async def test_a_tool_may_come_from_a_blocking_pool_whose_list_was_edited() -> None:
+    servers: list[Any] = []
+    pool = sync.MCPClientPool({"servers": servers})
+    servers.append({"name": "sdk", "config": SDK})
+    with pool:
+        [client] = pool.getAllClients()
+        tool = mcp.createMCPToolsMap(client.listTools(), client)["sdk_echo"]
+        assert text(await tool.execute("1", {"message": "here"})) == "here"
+
+
 class CancelledByToken(Exception):
     pass
 
@@ -150,6 +175,8 @@ class CancelledByToken(Exception):
         ({"content": [{"type": "text", "text": "no"}], "isError": True}, "no", True),
         (mcp.MCPToolCallResult([{"type": "text", "text": "x" * 501}]), "x" * 500 + "...", False),
         (mcp.createTimeoutError("wait"), "MCP Error: Operation timed out: wait", True),
+        (mcp.MCPToolCallResult([SimpleNamespace(type="text", text="by attribute")]), "by attribute", False),
+        (SimpleNamespace(content=[TextContent(type="text", text="a model")]), "a model", False),
         (ValueError("broken"), "Error: broken", True),
         (CancelledByToken(), "Tool execution aborted", True),
     ],

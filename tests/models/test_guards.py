@@ -140,8 +140,11 @@ async def test_a_hook_that_raises_lets_nothing_through(tmp_path: Path, hook: str
         {"policy": {"aprove": print}},
         {"hooks": {"before": print}},
         {"tools": "echo"},
+        {"policy": {"approve": False}},
+        {"approve": lambda call: False},
+        {"excludeTools": ["echo"]},
     ],
-    ids=["readonly", "aprove", "before", "tools"],
+    ids=["readonly", "aprove", "before", "tools", "uncallable", "unnested", "excludeTools"],
 )
 def test_a_misspelt_guard_is_not_ignored(tmp_path: Path, options: dict[str, Any]) -> None:
     server = Faulty(tmp_path)
@@ -151,3 +154,8 @@ def test_a_misspelt_guard_is_not_ignored(tmp_path: Path, options: dict[str, Any]
     ):
         pool.callTool("s_echo")
     assert server.received("tools/call") == []
+
+
+def test_a_guard_on_the_pool_is_not_ignored(tmp_path: Path) -> None:
+    with pytest.raises(MCPError, match="write it as policy in a server's entry"):
+        MCPClientPool({**files(tmp_path), "policy": {"readOnly": True}})

@@ -1,12 +1,17 @@
 // A pool's tools for a model, and the guards around them. tests/models has the rules of each provider.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
-import { fileURLToPath } from "node:url";
-import { createMCPToolsMap, MCPClientPool, renderToolResults } from "../../bindings/node/dist/index.js";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import {
+  createMCPToolsMap,
+  loadMCPTools,
+  MCPClientPool,
+  renderToolResults,
+} from "../../bindings/node/dist/index.js";
 
 const reference = (name) =>
   fileURLToPath(
@@ -137,3 +142,47 @@ for (const options of [
     });
   });
 }
+
+test("a guard in the wrong place, or that is no function, is not ignored", () => {
+  const entry = { name: "s", config: { command: "unused" } };
+  for (const options of [
+    { servers: [{ ...entry, excludeTools: ["echo"] }] },
+    { servers: [{ ...entry, approve: () => false }] },
+    { servers: [{ ...entry, policy: { approve: false } }] },
+    { servers: [entry], policy: { readOnly: true } },
+  ]) {
+    assert.throws(() => new MCPClientPool(options), { code: "CONFIG_ERROR" });
+  }
+});
+
+test("a result that was not awaited is refused, not shown as empty", () => {
+  const result = Promise.resolve({ content: [] });
+  assert.throws(() => renderToolResults("openai", [{ id: "1", result }]), /await it first/);
+});
+
+test("a pool reads its list again once it is edited", async (t) => {
+  const config = { command: process.execPath, args: [reference("everything"), "stdio"] };
+  const servers = [];
+  const pool = new MCPClientPool({ servers });
+  t.after(() => pool.disconnectAll());
+  const names = () => pool.getAllClients().map((client) => client.serverName);
+  servers.push({ name: "first", config });
+  await pool.connectAll();
+  assert.deepEqual(names(), ["first"]);
+  servers[0] = { name: "second", config };
+  await pool.reload();
+  assert.deepEqual(names(), ["second"]);
+});
+
+test("loadMCPTools takes a file URL, and null for every tool", async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "tools-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const file = join(folder, "mcp.json");
+  const server = { command: process.execPath, args: [reference("everything"), "stdio"], tools: ["echo"] };
+  writeFileSync(file, JSON.stringify({ servers: { e: server } }));
+  const tools = await loadMCPTools(pathToFileURL(file), null);
+  assert.deepEqual(
+    tools.map((tool) => tool.name),
+    ["e_echo"],
+  );
+});

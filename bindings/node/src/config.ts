@@ -1,9 +1,9 @@
 // Config files: loading ours and other hosts', and saving ours.
 
-import { fileURLToPath } from "node:url";
 import { compute } from "./calls.js";
 import { printLog } from "./log.js";
 import type { MCPConnectionOptions, MCPToolOutput } from "./options.js";
+import { pathOf } from "./paths.js";
 
 /** One server in a file's object, where the key is its name. */
 export interface MCPServerConfigValue {
@@ -65,10 +65,6 @@ export interface MCPConfigReport {
 interface LoadOptions {
   /** Values for `${input:id}`. */
   inputs?: Record<string, string>;
-}
-
-function pathOf(path: string | URL | undefined): string | undefined {
-  return path instanceof URL ? fileURLToPath(path) : path;
 }
 
 /** Reads what `loadMCPConfig` does, and returns every entry and problem instead of printing. */

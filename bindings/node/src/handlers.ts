@@ -36,14 +36,43 @@ export function asOptions(entry: MCPServerEntry): MCPClientOptions {
 /** A callback under a misspelt name would never run, and the core never sees it. */
 function checkGuards(group: string, given: object | undefined, known: readonly string[]): void {
   for (const [name, value] of Object.entries(given ?? {})) {
+    if (known.includes(name) && value !== undefined && value !== null && typeof value !== "function") {
+      throw new MCPError(`${group}.${name} must be a function`, MCPErrorCode.CONFIG_ERROR);
+    }
     if (typeof value !== "function" || known.includes(name)) continue;
     const message = `${group} has no callback named "${name}"; expected ${known.join(" or ")}`;
     throw new MCPError(message, MCPErrorCode.CONFIG_ERROR);
   }
 }
 
+/** Where each guard belongs in a server's entry. */
+const GUARDS = {
+  tools: "tools",
+  includeTools: "tools",
+  policy: "policy",
+  exclude: "policy.exclude",
+  excludeTools: "policy.exclude",
+  disabledTools: "policy.exclude",
+  readOnly: "policy.readOnly",
+  approve: "policy.approve",
+  hooks: "hooks",
+  beforeCall: "hooks.beforeCall",
+  afterCall: "hooks.afterCall",
+};
+
+/** Ignored in the wrong place, a guard would let every call through. */
+export function refuseStrayGuards(options: object, owner: "server" | "pool"): void {
+  for (const [name, place] of Object.entries(GUARDS)) {
+    const value: unknown = Reflect.get(options, name);
+    if (value === undefined || value === null || (owner === "server" && name === place)) continue;
+    const message = `${name} has no effect here; write it as ${place} in a server's entry`;
+    throw new MCPError(message, MCPErrorCode.CONFIG_ERROR);
+  }
+}
+
 /** The options of a client or a pool, as data and as callbacks by event type. JSON leaves functions out. */
 export function split(options: Partial<MCPClientOptions>): [data: object, callbacks: Callbacks] {
+  refuseStrayGuards(options, "server");
   checkGuards("policy", options.policy, ["approve"]);
   checkGuards("hooks", options.hooks, ["beforeCall", "afterCall"]);
   const given: Callbacks = {

@@ -4,6 +4,7 @@ import { type AgentTool, createMCPAgentToolFactory, type MCPAgentToolOptions } f
 import { compute } from "./calls.js";
 import { printLog } from "./log.js";
 import type { MCPClientOptions } from "./options.js";
+import { pathOf } from "./paths.js";
 import { MCPClientPool } from "./pool.js";
 
 /**
@@ -13,16 +14,16 @@ import { MCPClientPool } from "./pool.js";
  * Both may be joined with commas. Whatever fails is skipped, silently unless INDUSAGI_DEBUG is set.
  */
 export async function loadMCPTools(
-  paths: string | readonly string[] | undefined,
-  tools?: string | readonly string[],
+  paths: string | URL | readonly (string | URL)[] | undefined,
+  tools?: string | readonly string[] | null,
   options?: MCPAgentToolOptions,
 ): Promise<AgentTool[]> {
   const { servers, errors } = compute<{ servers: MCPClientOptions[]; errors: string[] }>("loadServers", {
-    paths,
+    paths: paths ? [paths].flat().map(pathOf) : undefined,
   });
   for (const error of errors) printLog("warning", error);
   const pool = new MCPClientPool({ servers, quiet: true });
-  if (tools !== undefined) pool.restrictTools(tools);
+  if (tools !== undefined && tools !== null) pool.restrictTools(tools);
   await pool.connectAll();
   const report = await pool.inspectTools();
   const clients = new Map(pool.getAllClients().map((client) => [client.serverName, client]));

@@ -3,7 +3,7 @@
 import { Handle, type HostEvent, type HostRequest, type Listener } from "./calls.js";
 import { MCPClient } from "./client.js";
 import { type ErrorJSON, errorFromJSON, type MCPError } from "./errors.js";
-import { asOptions, type Callbacks, Handlers, split, withOptions } from "./handlers.js";
+import { asOptions, type Callbacks, Handlers, refuseStrayGuards, split, withOptions } from "./handlers.js";
 import type { MCPCallOptions, MCPClientOptions, MCPClientPoolOptions, MCPServerEntry } from "./options.js";
 import type {
   MCPPrompt,
@@ -66,11 +66,15 @@ export class MCPClientPool implements AsyncDisposable {
   readonly #handle: Handle;
   readonly #members: Members;
   #configured: readonly MCPServerEntry[];
+  /** `options.servers` as it was last read. */
+  #seen: readonly MCPServerEntry[];
 
   constructor(options: MCPClientPoolOptions) {
+    refuseStrayGuards(options, "pool");
     const [data, callbacks] = split({ ...options, inheritEnv: options.inheritEnv ?? true });
     this.#options = options;
-    this.#configured = options.servers ?? [];
+    this.#seen = [...(options.servers ?? [])];
+    this.#configured = this.#seen;
     this.#members = new Members(callbacks);
     this.#handle = Handle.create(
       "pool",
@@ -86,7 +90,8 @@ export class MCPClientPool implements AsyncDisposable {
 
   /** Connects all servers in parallel. One that fails is logged and skipped; see {@link getFailures}. */
   async connectAll(options?: { signal?: AbortSignal }): Promise<void> {
-    await this.#handle.call("connectAll", {}, options);
+    if (this.#edited()) await this.#handle.call("reload", this.#reloadParams(this.#options.servers), options);
+    else await this.#handle.call("connectAll", {}, options);
   }
 
   /** Stops every server, waits until all have gone, and empties the pool. */
@@ -100,9 +105,9 @@ export class MCPClientPool implements AsyncDisposable {
 
   /** Restarts the configured servers. Given a new list, touches only the servers that changed. */
   async reload(servers?: readonly MCPServerEntry[]): Promise<void> {
-    this.#configured = servers ?? this.#configured;
-    const enrolled = this.#members.enrol(this.#configured);
-    await this.#handle.call("reload", { servers: servers && enrolled });
+    const edited = !servers && this.#edited();
+    if (edited) await this.disconnectAll();
+    await this.#handle.call("reload", this.#reloadParams(edited ? this.#options.servers : servers));
   }
 
   /** Adds and connects a server. False if its name is taken or connecting fails. */
@@ -180,6 +185,20 @@ export class MCPClientPool implements AsyncDisposable {
   /** Makes a model's call: `name` is from {@link getTools}, and `args` may be JSON text. */
   callTool(name: string, args?: unknown, options?: MCPCallOptions): Promise<MCPToolCallResult> {
     return this.#handle.call("callTool", withOptions({ name, arguments: args }, options), options);
+  }
+
+  /** Whether entries of `options.servers` have come, gone or been replaced since it was last read. */
+  #edited(): boolean {
+    const servers = this.#options.servers ?? [];
+    return servers.length !== this.#seen.length || servers.some((entry, at) => entry !== this.#seen[at]);
+  }
+
+  #reloadParams(servers: readonly MCPServerEntry[] | undefined): object {
+    const enrolled = this.#members.enrol(servers ?? this.#configured);
+    if (!servers) return {};
+    this.#configured = [...servers];
+    this.#seen = [...(this.#options.servers ?? [])];
+    return { servers: enrolled };
   }
 
   #wrap({ name, id, handle }: Shared): MCPClient {

@@ -1,7 +1,7 @@
 // Tools and results in the shapes that model providers take.
 
 import { compute } from "./calls.js";
-import { messageOf } from "./errors.js";
+import { MCPError, MCPErrorCode, messageOf } from "./errors.js";
 import type { MCPToolCallResult, MCPToolDefinition } from "./protocol.js";
 
 interface Named {
@@ -100,7 +100,10 @@ export function renderToolResults<Format extends MCPToolFormat>(
   format: Format,
   calls: readonly MCPToolOutcome[],
 ): MCPProviderShapes[Format]["message"][] {
-  const worded = calls.map(({ id, name, result, error }) => {
+  const worded = calls.map(({ id, name, result, error }, at) => {
+    if (result instanceof Promise) {
+      throw new MCPError(`calls[${at}].result is a promise: await it first`, MCPErrorCode.INVALID_PARAMETERS);
+    }
     return { id, name, result, error: error === undefined || error === null ? undefined : messageOf(error) };
   });
   return compute("renderToolResults", { format, calls: worded });

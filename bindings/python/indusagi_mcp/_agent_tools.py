@@ -13,6 +13,7 @@ from ._calls import compute
 from ._cancellation import Aborted, has_fired, unless_aborted
 from ._client import MCPClient
 from ._errors import MCPError
+from ._json import fields_of
 from ._protocol import MCPProgressNotification, MCPToolCallResult, MCPToolDefinition
 from ._schema import JsonSchema
 
@@ -67,11 +68,21 @@ def _failure(reason: str, **facts: object) -> dict[str, Any]:
     return _answer("agentToolFailure", reason=reason, **facts)
 
 
+def _plain(block: object) -> object:
+    """A double may give blocks that read by attribute, as the official SDK's do."""
+    if isinstance(block, Mapping) or not hasattr(block, "__dict__"):
+        return block
+    if dump := getattr(block, "model_dump", None):
+        return dump(mode="json", by_alias=True, exclude_none=True)
+    return {name: _plain(member) for name, member in fields_of(block).items()}
+
+
 def _show(result: object, toolOutput: str | None) -> dict[str, Any]:
     shown, content = result, _member(result, "content")
     if isinstance(content, list | tuple):
         data = None if content else _member(result, "structuredContent")
-        shown = {"content": content, "isError": bool(_member(result, "isError")), "structuredContent": data}
+        blocks = [_plain(block) for block in content]
+        shown = {"content": blocks, "isError": bool(_member(result, "isError")), "structuredContent": data}
     try:
         answer = _answer("agentToolResult", result=shown, toolOutput=toolOutput)
     except MCPError:  # The call succeeded, though what it gave is not JSON.
@@ -101,7 +112,10 @@ def _executor(client: MCPToolClient, toolName: str, toolOutput: str | None) -> _
                 call = cast(MCPClient, client).callTool(toolName, arguments, onProgress=report)
             else:
                 call = client.callTool(toolName, arguments)
-            return _show(await unless_aborted(call, signal), toolOutput)
+            # A blocking client has made the call already, so to fail here would hide its effects.
+            return _show(
+                await unless_aborted(call, signal) if isinstance(call, Awaitable) else call, toolOutput
+            )
         except MCPError as error:
             return _failure("mcpError", **{**error.toJSON(), "details": None})
         except BaseException as error:

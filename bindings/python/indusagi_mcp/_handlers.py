@@ -46,8 +46,8 @@ def split(options: object) -> tuple[dict[str, Any], Callbacks]:
     callbacks: Callbacks = {kind: data.pop(name) for name, kind in _CALLBACKS.items() if name in data}
     callbacks |= fields_of(data.pop("hooks", {}))
     data["policy"] = fields_of(data.get("policy", {}))
-    if approve := data["policy"].pop("approve", None):
-        callbacks["approval"] = approve
+    if "approve" in data["policy"]:
+        callbacks["approval"] = data["policy"].pop("approve")
     if "onSignIn" in data:
         callbacks["signIn"] = sign_in_callback(data.pop("onSignIn"))
     if "tokenStore" in data:
@@ -67,6 +67,8 @@ def _check_guards(data: dict[str, Any]) -> None:
             if callable(value) and name not in known:
                 message = f"{group} has no callback named {name!r}; expected {' or '.join(known)}"
                 raise MCPError(message, MCPErrorCode.CONFIG_ERROR)
+            if name in known and not callable(value):
+                raise MCPError(f"{group}.{name} must be a function", MCPErrorCode.CONFIG_ERROR)
 
 
 def declared(callbacks: Callbacks) -> list[str]:

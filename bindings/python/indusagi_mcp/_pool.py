@@ -39,7 +39,10 @@ class MCPClientPool(PoolBase[MCPClient]):
 
     async def connectAll(self) -> None:
         """Connects all servers in parallel. One that fails is logged and skipped; see `getFailures`."""
-        await self._handle.call("connectAll")
+        if self._edited():
+            await self.reload(self.options.servers)
+        else:
+            await self._handle.call("connectAll")
 
     async def disconnectAll(self) -> None:
         """Stops every server, waits until all have gone, and empties the pool."""
@@ -47,6 +50,9 @@ class MCPClientPool(PoolBase[MCPClient]):
 
     async def reload(self, servers: Sequence[ServerEntry] | None = None) -> None:
         """Restarts the configured servers. Given a new list, touches only the servers that changed."""
+        if servers is None and self._edited():
+            await self.disconnectAll()
+            servers = self.options.servers
         await self._handle.call("reload", self._reload_params(servers))
 
     async def addServer(self, config: ServerEntry) -> bool:

@@ -58,7 +58,7 @@ class PoolBase(Generic[_Client]):
         )
         data, callbacks = split(self.options)
         self._members = _Members(callbacks)
-        self._configured = list(self.options.servers)
+        self._configured = self._seen = list(self.options.servers)
         self._clients: dict[str, tuple[int, _Client]] = {}
         self._handle = Handle.create("pool", data | {"servers": self._enrol_all()}, self._members)
 
@@ -99,9 +99,13 @@ class PoolBase(Generic[_Client]):
             for options in map(as_options, self._configured)
         ]
 
+    def _edited(self) -> bool:
+        """Whether entries of `options.servers` have come, gone or been replaced since it was last read."""
+        return isinstance(self.options.servers, list) and self.options.servers != self._seen
+
     def _reload_params(self, servers: Sequence[ServerEntry] | None) -> dict[str, Any]:
         if servers is not None:
-            self._configured = list(servers)
+            self._configured, self._seen = list(servers), list(self.options.servers)
         enrolled = self._enrol_all()
         return {} if servers is None else {"servers": enrolled}
 

@@ -39,7 +39,10 @@ class MCPClientPool(PoolBase[MCPClient]):
 
     def connectAll(self) -> None:
         """Connects all servers in parallel. One that fails is logged and skipped; see `getFailures`."""
-        self._handle.block("connectAll")
+        if self._edited():
+            self.reload(self.options.servers)
+        else:
+            self._handle.block("connectAll")
 
     def disconnectAll(self) -> None:
         """Stops every server, waits until all have gone, and empties the pool."""
@@ -47,6 +50,9 @@ class MCPClientPool(PoolBase[MCPClient]):
 
     def reload(self, servers: Sequence[ServerEntry] | None = None) -> None:
         """Restarts the configured servers. Given a new list, touches only the servers that changed."""
+        if servers is None and self._edited():
+            self.disconnectAll()
+            servers = self.options.servers
         self._handle.block("reload", self._reload_params(servers))
 
     def addServer(self, config: ServerEntry) -> bool:
