@@ -17,6 +17,7 @@ from hosting.wire import call, piped, text
 from indusagi_mcp import (
     MCPClient,
     MCPClientOptions,
+    MCPClientPool,
     MCPError,
     MCPErrorCode,
     MCPRequestContext,
@@ -290,3 +291,16 @@ asyncio.run(main())
         assert text(server.ask(call("give", {"output": "hello"}))) == "hello"
         server.input.close()
         assert server.process.wait(60) == 0
+
+
+async def test_a_pool_reaches_a_server_in_memory_and_a_reload_leaves_it_alone() -> None:
+    async with server_of(lambda *_: "here") as server:
+        config = await server.startInMemory()
+        first, second, third = ({"name": name, "config": config} for name in "abc")
+        async with MCPClientPool({"servers": [first]}) as pool:
+            client = pool.getClient("a")
+            await pool.reload([first, second])
+            assert await pool.addServer(third)
+            assert pool.getClient("a") is client
+            for name in "abc":
+                assert (await pool.callTool(f"{name}_tool", {})).content[0]["text"] == "here"

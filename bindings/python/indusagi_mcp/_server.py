@@ -237,7 +237,7 @@ class MCPServer:
         return str(started["url"])
 
     async def startInMemory(self) -> Any:
-        """Returns the `config` with which an `MCPClient` in this process reaches the server."""
+        """Returns the `config` with which a client or a pool in this process reaches the server."""
         config = await self._handle.call("startInMemory")
         _listening.add(self)
         return config

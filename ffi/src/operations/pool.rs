@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use indusagi_mcp::json::Object;
-use indusagi_mcp::{Client, ClientOptions, Listing, Pool, PoolOptions};
+use indusagi_mcp::{Client, Listing, Pool, PoolOptions};
 
 use super::client::ClientObject;
+use super::server::client_options;
 use super::{Call, Operation, done, later, row, value};
 use crate::route::{OWNER, Router};
 use crate::{ErrorCode, Json, Result, handles};
@@ -35,10 +36,13 @@ impl PoolObject {
     }
 }
 
-pub(super) fn create(options: &Json) -> Result<Arc<dyn handles::Object>> {
-    let options: PoolOptions = options
+pub(super) fn create(written: &Json) -> Result<Arc<dyn handles::Object>> {
+    let mut options: PoolOptions = written
         .decode()
         .map_err(|error| error.with_code(ErrorCode::ConfigError).context("invalid pool options"))?;
+    // Only this layer can resolve the config of a server in this process.
+    options.servers =
+        written.get("servers").unwrap_or_default().elements().iter().map(client_options).collect();
     let (pool, router) = (Pool::new(options), Arc::<Router>::default());
     pool.set_handler(router.clone());
     Ok(Arc::new(PoolObject { pool, router }))
@@ -69,11 +73,11 @@ pub(super) const OPERATIONS: &[Operation] = &[
     }),
     row("reload", "{servers?: [client options]}", "null", |call| {
         let (pool, servers) = (pool(call)?, call.param::<Option<Vec<Json>>>("servers")?);
-        let servers = servers.map(|servers| servers.iter().map(ClientOptions::from_json).collect());
+        let servers = servers.map(|servers| servers.iter().map(client_options).collect());
         later(async move { pool.reload(servers).await.map(|()| Json::null()) })
     }),
     row("addServer", "client options", "boolean", |call| {
-        let (pool, server) = (pool(call)?, ClientOptions::from_json(&call.params));
+        let (pool, server) = (pool(call)?, client_options(&call.params));
         later(async move { Ok(Json::of(&pool.add_server(server).await)) })
     }),
     row("removeServer", "{name}", "boolean", |call| {

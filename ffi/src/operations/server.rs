@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::{BoxFuture, ready};
 use indusagi_mcp::json::Object;
 use indusagi_mcp::server::{Change, Context, Question, QuestionKind, Registry, Server, ServerOptions};
-use indusagi_mcp::{Channel, ClientOptions, Level, ServerConfig};
+use indusagi_mcp::{Channel, ClientOptions, Connector, Level, ServerConfig};
 use tokio_util::sync::CancellationToken;
 
 use super::{Call, Operation, Started, done, later, row, value};
@@ -17,6 +17,8 @@ use crate::{Error, ErrorCode, Json, Result, handles, misuse};
 
 struct ServerObject {
     server: Server,
+    /// Made once, so that a pool's reload finds the entry unchanged.
+    connector: Connector,
     registry: Registry,
     name: Arc<str>,
     router: Arc<Router>,
@@ -39,12 +41,9 @@ impl handles::Object for ServerObject {
 pub(super) fn create(written: &Json) -> Result<Arc<dyn handles::Object>> {
     let options: ServerOptions = written.decode().map_err(unusable)?;
     let (name, registry) = (options.name.as_str().into(), Registry::new());
-    let object = ServerObject {
-        server: Server::new(options, registry.clone())?,
-        registry,
-        name,
-        router: Arc::default(),
-    };
+    let server = Server::new(options, registry.clone())?;
+    let object =
+        ServerObject { connector: server.connector(), server, registry, name, router: Arc::default() };
     match written.get("tools").unwrap_or_default() {
         tools if tools.is_array() || tools.is_null() => {
             tools.elements().iter().try_for_each(|tool| object.add_tool(tool))?
@@ -61,7 +60,7 @@ pub(super) fn client_options(written: &Json) -> ClientOptions {
     };
     let mut options = ClientOptions::from_json(&Object::without(written, &["config"]).finish());
     options.config = match handle.decode().and_then(handles::get_as::<ServerObject>) {
-        Ok(object) => ServerConfig::Channel(object.server.connector()),
+        Ok(object) => ServerConfig::Channel(object.connector.clone()),
         Err(error) => ServerConfig::Invalid(unusable(error.context("inMemory"))),
     };
     options
