@@ -8,7 +8,8 @@ import * as current from "@modelcontextprotocol/client";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
 import { Type } from "@sinclair/typebox";
-import { createMCPServer, MCPClient, MCPServer } from "../../bindings/node/dist/index.js";
+import { z } from "zod";
+import { createMCPServer, MCPClient, MCPClientPool, MCPServer } from "../../bindings/node/dist/index.js";
 import { createProviderHost } from "../../bindings/node/dist/interop/index.js";
 
 const ERAS = ["2025-11-25", "2026-07-28"];
@@ -186,4 +187,20 @@ test("on the SDK's stdio the provider host answers what it has read, and then le
     `${JSON.stringify(request)}\n`,
   );
   assert.equal(JSON.parse(output).result.content[0].text, "hello");
+});
+
+test("a pool reaches a server in memory", async (t) => {
+  const server = serverOf(() => "here");
+  const pool = new MCPClientPool({ servers: [{ name: "own", config: await server.startInMemory() }] });
+  t.after(() => pool.disconnectAll().then(() => server.stop()));
+  await pool.connectAll();
+  assert.equal((await pool.callTool("own_tool", {})).content[0].text, "here");
+});
+
+test("a Zod schema is refused until it is converted", () => {
+  const shape = { city: z.string() };
+  const hosted = (parameters) => serverOf(() => "", { parameters }).listTools()[0].inputSchema;
+  for (const schema of [z.object(shape), shape, { type: "object", properties: shape }])
+    assert.throws(() => hosted(schema), { code: "CONFIG_ERROR", message: /toJSONSchema/ });
+  assert.deepEqual(hosted(z.toJSONSchema(z.object(shape))).required, ["city"]);
 });

@@ -146,6 +146,15 @@ function needFunction(value: unknown, what: string): void {
     throw new MCPError(`${what} must be a function`, MCPErrorCode.CONFIG_ERROR);
 }
 
+/** As JSON, a Zod schema or shape reads as a schema that names no argument and checks none. */
+function refuseZod(schema: unknown, tool: unknown): void {
+  const parts = [schema, ...Object.values(schema ?? {}), ...Object.values(Object(schema).properties ?? {})];
+  if (parts.some((part) => typeof Object(part).safeParse === "function")) {
+    const message = `tool ${JSON.stringify(tool)} needs JSON Schema, not Zod: pass z.toJSONSchema(schema)`;
+    throw new MCPError(message, MCPErrorCode.CONFIG_ERROR);
+  }
+}
+
 /** Serves tools to any MCP client. While it serves on stdio or HTTP it keeps the process alive. */
 export class MCPServer implements AsyncDisposable {
   readonly name: string;
@@ -188,6 +197,7 @@ export class MCPServer implements AsyncDisposable {
       _meta,
     } = Object(tool);
     needFunction(tool?.execute, `execute of tool ${JSON.stringify(name)}`);
+    for (const schema of [parameters, inputSchema, outputSchema]) refuseZod(schema, name);
     this.#handle.now("addTool", {
       name,
       title,
@@ -270,7 +280,7 @@ export class MCPServer implements AsyncDisposable {
     return url;
   }
 
-  /** Gives the `config` with which an `MCPClient` in this process reaches the server. */
+  /** Gives the `config` with which a client or a pool in this process reaches the server. */
   async startInMemory(): Promise<MCPServerConfig> {
     const config = await this.#handle.call<MCPServerConfig>("startInMemory");
     // The config, which a client keeps, keeps the server from being collected.
