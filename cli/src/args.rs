@@ -156,13 +156,21 @@ pub(crate) fn parse() -> (Options, Command) {
     let mut words: Vec<_> = std::env::args_os().collect();
     let dashes = words.iter().position(|word| word == "--");
     let server_command = dashes.map(|at| words.drain(at..).skip(1).collect());
-    let matches = definition().get_matches_from(words);
+    let json = words.iter().any(|word| word == "--json");
     let read = || {
+        let matches = definition().try_get_matches_from(words)?;
         let later = matches.subcommand().map(|(_, later)| Options::from_arg_matches(later)).transpose()?;
         let options = Options::from_arg_matches(&matches)?.then(later.unwrap_or_default());
         Ok((Options { server_command, ..options }, Command::from_arg_matches(&matches)?))
     };
-    read().unwrap_or_else(|error: clap::Error| error.exit())
+    read().unwrap_or_else(|error: clap::Error| {
+        if !json || !error.use_stderr() {
+            error.exit();
+        }
+        let message = error.to_string();
+        let failure = crate::failure::Failure::misuse(message.trim_start_matches("error: ").trim_end());
+        std::process::exit(failure.report(json).into())
+    })
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -89,7 +89,7 @@ fn show<const N: usize>(what: &str, headings: [&str; N], rows: &[[String; N]]) -
         output::say(format_args!("There are no {what}."));
         return Ok(());
     }
-    output::print(output::table(headings, rows))
+    output::print(output::described_table(headings, rows))
 }
 
 fn with_server(item: &Json, client: &Client) -> Json {

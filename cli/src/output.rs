@@ -137,6 +137,26 @@ pub(crate) fn table<const N: usize>(headings: [&str; N], rows: &[[String; N]]) -
     all().map(format).collect::<Vec<_>>().join("\n")
 }
 
+/// A table whose last column is prose. Where a terminal leaves that no room, it goes under its row.
+pub(crate) fn described_table<const N: usize>(headings: [&str; N], rows: &[[String; N]]) -> String {
+    const NARROWEST: usize = 30;
+    let Some((_, screen)) = Term::stdout().size_checked() else { return table(headings, rows) };
+    let screen = usize::from(screen);
+    let (mut bare_headings, mut bare_rows) = (headings, rows.to_vec());
+    bare_headings[N - 1] = "";
+    let texts: Vec<_> = bare_rows.iter_mut().map(|row| std::mem::take(&mut row[N - 1])).collect();
+    let bare = table(bare_headings, &bare_rows);
+    if bare.lines().all(|row| measure_text_width(row) + NARROWEST <= screen) {
+        return table(headings, rows);
+    }
+    let under = |text: &String| match text.is_empty() {
+        true => String::new(),
+        false => format!("\n{}", style(truncate_str(&format!("  {text}"), screen, "…")).dim()),
+    };
+    let texts = std::iter::once(String::new()).chain(texts.iter().map(under));
+    bare.lines().zip(texts).map(|(row, text)| format!("{row}{text}")).collect::<Vec<_>>().join("\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

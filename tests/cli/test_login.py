@@ -64,3 +64,7 @@ def test_login_needs_one_server_with_a_url(mcp: Command) -> None:
     mcp.configure(local={"command": "true"}, a={"url": "http://127.0.0.1:1"}, b={"url": "http://127.0.0.1:1"})
     assert "name the server: a, b" in mcp("login", status=2).stderr
     assert "with a url" in mcp("login", "local", status=2).stderr
+
+
+def test_a_server_given_as_a_url_is_told_to_log_in_by_its_url(mcp: Command, provider: Provider) -> None:
+    assert "`indusagi-mcp login` with the server's URL" in mcp("tools", provider.url, status=1).stderr

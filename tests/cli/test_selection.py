@@ -128,3 +128,9 @@ def test_a_reader_that_has_gone_is_no_error_to_report() -> None:
     finished = subprocess.run([harness.COMMAND, "completions", "zsh"], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (finished.returncode, finished.stderr) == (141, b"")
+
+
+def test_with_json_a_bad_command_line_is_one_line_of_json(mcp: Command) -> None:
+    [line] = mcp("--json", "tools", "--format", "opnai", status=2).stderr.splitlines()
+    assert json.loads(line)["message"].startswith("invalid value 'opnai'")
+    assert "Usage:" in mcp("--json", "--help").stdout

@@ -80,3 +80,11 @@ def test_progress_is_drawn_as_it_comes(mcp: Command) -> None:
     with mcp.on_terminal("call", "run", steps, *after_dashes(Faulty(mcp.home).config)) as terminal:
         terminal.answer("run 7", "\x03")
         assert terminal.status() == 130
+
+
+@pytest.mark.parametrize(("argument", "separator"), [("a" * 9, "]"), ("a" * 50, "\r\n")])
+def test_a_description_with_no_room_goes_under_its_row(mcp: Command, argument: str, separator: str) -> None:
+    tool = {"name": "n" * 55, "description": "Finds things.", "inputSchema": {"properties": {argument: {}}}}
+    with mcp.on_terminal("tools", *after_dashes(Faulty(mcp.home, tools=[tool]).config)) as terminal:
+        assert terminal.status() == 0
+    assert f"{separator}  Finds things." in terminal.text

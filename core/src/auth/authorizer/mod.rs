@@ -282,7 +282,13 @@ impl Authorizer {
     }
 
     fn sign_in_required(&self, challenge: &Challenge, host: &Host) -> Error {
-        let command = format!("run `indusagi-mcp login {}`", host.source().name);
+        let name = &*host.source().name;
+        // A server given as a bare URL is named after its host, which `login` would not know.
+        let command = if self.server.http.url.host_str() == Some(name) {
+            "run `indusagi-mcp login` with the server's URL".to_owned()
+        } else {
+            format!("run `indusagi-mcp login {name}`")
+        };
         let advice = match self.logins {
             _ if challenge.step_up => format!(
                 "the login lacks the scope {:?}: pass an onSignIn handler, or add it to oauth.scopes and {command}",
