@@ -213,6 +213,7 @@ static void a_moved_request_is_answered_later_or_withdrawn() {
 
     hosted.queue.cancel(start());
     while (!held->withdrawn()) hosted.queue.pump();
+    hosted.queue.run(); // The completion writes to `outcome`, which goes before `hosted`.
 }
 
 int main(int, char **argv) {
