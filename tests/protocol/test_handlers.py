@@ -204,6 +204,37 @@ def test_a_question_is_withdrawn_when_its_call_is_over(
     assert asking.answers() == []
 
 
+@each_link
+@pytest.mark.parametrize("other_ends", ["cancelled", "answered"])
+def test_a_question_among_several_calls_is_withdrawn_and_timeouts_run_again(
+    driver: Driver, scripted: Scripted, tmp_path: Path, transport: str, era: str, other_ends: str
+) -> None:
+    asking = Asking(scripted, era, SAMPLE, transport)
+    client = driver.connect(asking.server.config, handles=["sampling"])
+    other = run(client, ["gate", str(gate := tmp_path / "gate")], ["reply"])
+    harness.wait_for(lambda: asking.server.received("tools/call"), "the first call to arrive")
+    call = asking.start(client)
+    request = client.request("sampling")
+    call.cancel()
+    other.cancel() if other_ends == "cancelled" else gate.touch()
+    request.wait_until_withdrawn()
+    assert run(client, ["sleep", 0], timeout=50).failure().code == "TIMEOUT"
+
+
+def test_a_question_outlives_the_cancelling_of_another_call(driver: Driver, scripted: Scripted) -> None:
+    asking = Asking(scripted, "handshake", SAMPLE)
+    client = driver.connect(asking.server.config, handles=["sampling"])
+    other = run(client, ["sleep", 0])
+    harness.wait_for(lambda: asking.server.received("tools/call"), "the first call to arrive")
+    call = asking.start(client)
+    request = client.request("sampling")
+    other.cancel()
+    time.sleep(0.3)
+    request.respond(SAMPLED)
+    call.result()
+    assert asking.answers() == [SAMPLED]
+
+
 @each_era
 def test_a_call_fails_when_its_server_dies_during_a_question(
     driver: Driver, scripted: Scripted, era: str

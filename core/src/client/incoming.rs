@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::answers::answer;
 use super::connection::Connection;
 use super::lists::List;
-use super::pending::{Debt, Ending};
+use super::pending::{Debt, Ending, Suspects};
 use crate::host::{Host, excerpt};
 use crate::json::Object;
 use crate::transport::{Failure, Inbox, Outcome};
@@ -242,7 +242,8 @@ impl Connection {
         let call = origin.or_else(|| self.pending.sole_call());
         let headers = call.and_then(|id| self.pending.headers_of(id)).unwrap_or_default();
         let debt = call.filter(|_| for_host).and_then(|id| self.pending.owe(id));
-        let question = Question { id, method, params, debt, headers, withdrawn };
+        let suspects = self.pending.suspects();
+        let question = Question { id, method, params, debt, suspects, headers, withdrawn };
         self.spawn(&self.tasks, |connection| question.settle(connection));
     }
 }
@@ -287,7 +288,9 @@ struct Question {
     params: Json,
     /// The call that it seems to belong to.
     debt: Option<Debt>,
-    /// That call's own headers, without which a server may not know whose answer this is.
+    /// The calls that it may belong to, if no one of them is known to have caused it.
+    suspects: Option<Suspects>,
+    /// Its call's own headers, without which a server may not know whose answer this is.
     headers: HeaderMap,
     withdrawn: CancellationToken,
 }
@@ -298,9 +301,10 @@ impl Question {
         // Any of the calls in flight may be waiting on a question that none can be charged with.
         let pause = self.debt.is_none().then(|| host.pause());
         let call_ended = async {
-            match &self.debt {
-                Some(debt) => debt.abandoned.cancelled().await,
-                None => std::future::pending().await,
+            match (&self.debt, self.suspects) {
+                (Some(debt), _) => debt.abandoned.cancelled().await,
+                (None, Some(suspects)) if connection.pending.any_given_up(suspects).await => {}
+                _ => std::future::pending().await,
             }
         };
         let outcome = tokio::select! {

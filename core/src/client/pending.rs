@@ -17,6 +17,8 @@ use crate::wire::Reply;
 
 /// Each look at the deadlines visits every request, so the alarm rings no more often than this.
 const ALARM_STEP: Duration = Duration::from_millis(5);
+/// How often a question of unknown origin looks for its callers. Polling costs other calls nothing.
+const SUSPECTS_STEP: Duration = Duration::from_millis(50);
 
 /// How a request ended.
 pub(super) enum Ending {
@@ -37,6 +39,8 @@ struct Table {
     /// How many of them are listens, which stay open and cause nothing.
     listens: usize,
     last_id: u64,
+    /// How many calls have been given up.
+    abandoned: u64,
     alarm: Option<Duration>,
     closed: Option<Error>,
 }
@@ -69,6 +73,13 @@ pub(super) struct Debt {
     pub id: u64,
     pub host: Host,
     pub abandoned: CancellationToken,
+}
+
+/// The calls in flight when a question came that none of them could be charged with.
+#[derive(Clone, Copy)]
+pub(super) struct Suspects {
+    last_id: u64,
+    abandoned: u64,
 }
 
 impl Entry {
@@ -140,8 +151,29 @@ impl Pending {
     }
 
     pub(super) fn abandon(&self, id: u64) {
-        let entry = self.table.lock().remove(id);
-        entry.and_then(|entry| entry.abandoned).inspect(|questions| questions.cancel());
+        let mut table = self.table.lock();
+        let Some(entry) = table.remove(id) else { return };
+        table.abandoned += u64::from(entry.listen.is_none());
+        drop(table);
+        entry.abandoned.inspect(|questions| questions.cancel());
+    }
+
+    /// `None` if no call is in flight.
+    pub(super) fn suspects(&self) -> Option<Suspects> {
+        let table = self.table.lock();
+        (table.requests.len() > table.listens)
+            .then_some(Suspects { last_id: table.last_id, abandoned: table.abandoned })
+    }
+
+    /// Waits until all of `suspects` are over, and tells whether a call was given up meanwhile.
+    pub(super) async fn any_given_up(&self, suspects: Suspects) -> bool {
+        loop {
+            tokio::time::sleep(SUSPECTS_STEP).await;
+            let table = self.table.lock();
+            if table.requests.range(..=suspects.last_id).all(|(_, entry)| entry.listen.is_some()) {
+                return table.abandoned != suspects.abandoned;
+            }
+        }
     }
 
     pub(super) fn contains(&self, id: u64) -> bool {
