@@ -110,6 +110,7 @@ imcp_status imcp_server_new(const char *options, imcp_handle *server, char **err
 imcp_status imcp_call(imcp_handle target, const char *operation, const char *params, char **reply);
 
 // Replies with the servers of a config file, or of the usual files under a directory. NULL means the working directory.
+// If problems leave no server, it fails with the first. The operation `inspectMCPConfig` gives them all.
 imcp_status imcp_load_config(const char *path,
                              char **reply);
 

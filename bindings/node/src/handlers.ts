@@ -33,6 +33,16 @@ export function asOptions(entry: MCPServerEntry): MCPClientOptions {
   return { ...rest, config: transport };
 }
 
+/** JSON would write a `Headers` or a `Map` as `{}`, and a request would go out without its credentials. */
+function plain(headers: unknown): unknown {
+  return headers instanceof Headers || headers instanceof Map ? Object.fromEntries(headers) : headers;
+}
+
+function withPlainHeaders(config: object): object {
+  const { headers } = config as { headers?: unknown };
+  return headers ? { ...config, headers: plain(headers) } : config;
+}
+
 /** A callback under a misspelt name would never run, and the core never sees it. */
 function checkGuards(group: string, given: object | undefined, known: readonly string[]): void {
   for (const [name, value] of Object.entries(given ?? {})) {
@@ -90,6 +100,7 @@ export function split(options: Partial<MCPClientOptions>): [data: object, callba
   const callbacks = Object.fromEntries(Object.entries(given).filter(([, callback]) => callback));
   const data = {
     ...options,
+    config: options.config && withPlainHeaders(options.config),
     metadata: undefined,
     hooks: undefined,
     tokenStore: undefined,
@@ -110,7 +121,7 @@ export function withOptions(params: object, options: MCPCallOptions | undefined)
     ...params,
     timeout: millis(timeout),
     maxTotalTimeout: millis(maxTotalTimeout),
-    headers,
+    headers: plain(headers),
     meta,
     progress,
   };

@@ -2,7 +2,7 @@
 
 import { Handle, type HostEvent, type HostRequest, type Listener } from "./calls.js";
 import { MCPClient } from "./client.js";
-import { type ErrorJSON, errorFromJSON, type MCPError } from "./errors.js";
+import { type ErrorJSON, errorFromJSON, MCPError, MCPErrorCode } from "./errors.js";
 import { asOptions, type Callbacks, Handlers, refuseStrayGuards, split, withOptions } from "./handlers.js";
 import type { MCPCallOptions, MCPClientOptions, MCPClientPoolOptions, MCPServerEntry } from "./options.js";
 import type {
@@ -24,6 +24,16 @@ interface Member {
   options: MCPClientOptions;
   handlers: Handlers;
   wrapped?: { id: number; client: MCPClient };
+}
+
+function misshapen(why: string): MCPError {
+  return new MCPError(`invalid pool options: ${why}`, MCPErrorCode.CONFIG_ERROR);
+}
+
+function listed(servers: readonly MCPServerEntry[]): readonly MCPServerEntry[] {
+  if (Array.isArray(servers) && servers.every((server) => server && typeof server === "object"))
+    return servers;
+  throw misshapen("servers: expected a list of server options, as loadMCPConfig returns");
 }
 
 /** Each server's options and callbacks, by name. It listens to the pool's handle. */
@@ -70,10 +80,11 @@ export class MCPClientPool implements AsyncDisposable {
   #seen: readonly MCPServerEntry[];
 
   constructor(options: MCPClientPoolOptions) {
+    if (Array.isArray(options)) throw misshapen("expected { servers }, not the list itself");
     refuseStrayGuards(options, "pool");
     const [data, callbacks] = split({ ...options, inheritEnv: options.inheritEnv ?? true });
     this.#options = options;
-    this.#seen = [...(options.servers ?? [])];
+    this.#seen = [...listed(options.servers ?? [])];
     this.#configured = this.#seen;
     this.#members = new Members(callbacks);
     this.#handle = Handle.create(
@@ -194,7 +205,7 @@ export class MCPClientPool implements AsyncDisposable {
   }
 
   #reloadParams(servers: readonly MCPServerEntry[] | undefined): object {
-    const enrolled = this.#members.enrol(servers ?? this.#configured);
+    const enrolled = this.#members.enrol(listed(servers ?? this.#configured));
     if (!servers) return {};
     this.#configured = [...servers];
     this.#seen = [...(this.#options.servers ?? [])];

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from ._calls import Event, Handle
 from ._client_base import ClientBase
-from ._errors import MCPError, error_from_json
+from ._errors import MCPError, MCPErrorCode, error_from_json
 from ._handlers import Callbacks, Handlers, split
 from ._json import fields_of
 from ._options import (
@@ -51,6 +51,8 @@ class PoolBase(Generic[_Client]):
     _client_class: type[_Client]
 
     def __init__(self, options: MCPClientPoolOptions | Mapping[str, Any]) -> None:
+        if isinstance(options, Sequence):
+            raise _misshapen('expected {"servers": [...]}')
         self.options = (
             options
             if isinstance(options, MCPClientPoolOptions)
@@ -58,7 +60,7 @@ class PoolBase(Generic[_Client]):
         )
         data, callbacks = split(self.options)
         self._members = _Members(callbacks)
-        self._configured = self._seen = list(self.options.servers)
+        self._configured = self._seen = _listed(self.options.servers)
         self._clients: dict[str, tuple[int, _Client]] = {}
         self._handle = Handle.create("pool", data | {"servers": self._enrol_all()}, self._members)
 
@@ -105,7 +107,7 @@ class PoolBase(Generic[_Client]):
 
     def _reload_params(self, servers: Sequence[ServerEntry] | None) -> dict[str, Any]:
         if servers is not None:
-            self._configured, self._seen = list(servers), list(self.options.servers)
+            self._configured, self._seen = _listed(servers), list(self.options.servers)
         enrolled = self._enrol_all()
         return {} if servers is None else {"servers": enrolled}
 
@@ -116,6 +118,18 @@ class PoolBase(Generic[_Client]):
             return split(options)[0]
         self._members.handlers.pop(options.name, None)
         return self._members.enrol(options)
+
+
+def _misshapen(why: str) -> MCPError:
+    return MCPError(f"invalid pool options: {why}", MCPErrorCode.CONFIG_ERROR)
+
+
+def _listed(servers: Sequence[ServerEntry]) -> list[ServerEntry]:
+    """A path, or a mapping by name, would be taken for a list of strings."""
+    entries = list(servers)
+    if any(isinstance(entry, str) for entry in entries):
+        raise _misshapen("servers: expected a list of server options, as loadMCPConfig returns")
+    return entries
 
 
 def by_server(kind: type[_Record], lists: dict[str, Any]) -> dict[str, list[_Record]]:

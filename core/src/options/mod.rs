@@ -117,6 +117,7 @@ impl ClientOptions {
 
 /// A folder or file that a server may work in.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(expecting = "an object with a uri")]
 pub struct Root {
     /// A `file://` URI.
     pub uri: String,

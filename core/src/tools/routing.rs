@@ -54,7 +54,7 @@ impl Pool {
     /// of one, or `null`. What was changed in the tool's schema is changed back in them.
     pub async fn call_tool(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
         let catalog = self.catalog_with(Kind::Tools, name, options).await;
-        let tool = catalog.get(name).ok_or_else(|| not_found(name))?;
+        let tool = catalog.get(name).ok_or_else(|| not_found(name, self))?;
         let arguments = as_object(arguments)
             .map_err(|error| error.on_server(tool.client().name()).on_tool(tool.original_name()))?;
         tool.client().call_tool(tool.original_name(), tool.parameters().restore(arguments), options).await
@@ -103,8 +103,9 @@ impl Pool {
     }
 }
 
-fn not_found(name: &str) -> Error {
-    Error::new(ErrorCode::ToolNotFound, format!("Tool not found: {name}"))
+fn not_found(name: &str, pool: &Pool) -> Error {
+    let hint = if pool.clients().is_empty() { " (no server of this pool is connected)" } else { "" };
+    Error::new(ErrorCode::ToolNotFound, format!("Tool not found: {name}{hint}"))
         .with_detail("toolName", name)
         .on_tool(name)
 }

@@ -7,6 +7,7 @@ mod text;
 use std::ffi::{c_char, c_int};
 use std::time::Duration;
 
+use indusagi_mcp::config;
 use indusagi_mcp::json::Object;
 
 use self::text::{export, numbering, optional, replying, required, status};
@@ -90,16 +91,16 @@ pub unsafe extern "C" fn imcp_call(
 }
 
 /// Replies with the servers of a config file, or of the usual files under a directory. NULL means the working directory.
+/// If problems leave no server, it fails with the first. The operation `inspectMCPConfig` gives them all.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn imcp_load_config(path: *const c_char, reply: *mut *mut c_char) -> Status {
     // SAFETY: the header's conventions cover both pointers.
     unsafe {
         replying(reply, || {
-            crate::call(
-                0,
-                "loadMCPConfig",
-                Object::new().value("path", &optional(path, "path")?).finish().into_bytes(),
-            )
+            let report = config::load(optional(path, "path")?.unwrap_or_default());
+            let servers = report.servers();
+            let problem = report.errors().next().filter(|_| servers.is_empty());
+            problem.map_or_else(|| Ok(Json::of(&servers)), |problem| Err(problem.into()))
         })
     }
 }
