@@ -1,45 +1,10 @@
 """A Model Context Protocol client, pool and server on a Rust core. Also importable as `indusagi.mcp`."""
 
-from ._agent_tools import (
-    AgentTool,
-    MCPToolClient,
-    createMCPAgentToolFactory,
-    createMCPToolsMap,
-    createMCPToolsRecord,
-)
+import importlib
+from typing import TYPE_CHECKING
+
 from ._client import MCPClient
-from ._client_factory import MCPFactoryClient, createMCPClientFactory
-from ._config import (
-    EXAMPLE_CONFIG,
-    MCPConfigFile,
-    MCPConfigProblem,
-    MCPConfigReport,
-    MCPConfigReportEntry,
-    MCPServerConfigEntry,
-    MCPServerConfigValue,
-    createDefaultConfig,
-    ensureProjectConfigDir,
-    ensureUserConfigDir,
-    getProjectConfigPath,
-    getUserConfigPath,
-    inspectMCPConfig,
-    loadMCPConfig,
-    saveConfig,
-    saveProjectConfig,
-    saveUserConfig,
-)
-from ._error_factories import (
-    createConfigError,
-    createConnectionError,
-    createInvalidParametersError,
-    createNotConnectedError,
-    createSchemaConversionError,
-    createServerError,
-    createTimeoutError,
-    createToolNotFoundError,
-)
 from ._errors import MCPError, MCPErrorCode, isMCPError, isSessionError
-from ._load_tools import loadMCPTools
 from ._native import VERSION as __version__
 from ._oauth import MCPOAuthOptions, MCPSignInHandler, MCPSignInRequest, MCPTokenStore
 from ._options import (
@@ -86,10 +51,63 @@ from ._providers import (
     MCPToolRoute,
     renderToolResults,
 )
-from ._registry import InitializedMCP, ToolRegistry, initializeMCP, registerMCPToolsInRegistry
-from ._request_context import MCPRequestContext
-from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
-from ._server import MCPServer, MCPServerOptions, createMCPServer
+
+if TYPE_CHECKING:
+    from ._agent_tools import (
+        AgentTool,
+        MCPToolClient,
+        createMCPAgentToolFactory,
+        createMCPToolsMap,
+        createMCPToolsRecord,
+    )
+    from ._client_factory import MCPFactoryClient, createMCPClientFactory
+    from ._config import (
+        EXAMPLE_CONFIG,
+        MCPConfigFile,
+        MCPConfigProblem,
+        MCPConfigReport,
+        MCPConfigReportEntry,
+        MCPServerConfigEntry,
+        MCPServerConfigValue,
+        createDefaultConfig,
+        ensureProjectConfigDir,
+        ensureUserConfigDir,
+        getProjectConfigPath,
+        getUserConfigPath,
+        inspectMCPConfig,
+        loadMCPConfig,
+        saveConfig,
+        saveProjectConfig,
+        saveUserConfig,
+    )
+    from ._error_factories import (
+        createConfigError,
+        createConnectionError,
+        createInvalidParametersError,
+        createNotConnectedError,
+        createSchemaConversionError,
+        createServerError,
+        createTimeoutError,
+        createToolNotFoundError,
+    )
+    from ._load_tools import loadMCPTools
+    from ._registry import InitializedMCP, ToolRegistry, initializeMCP, registerMCPToolsInRegistry
+    from ._request_context import MCPRequestContext
+    from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
+    from ._server import MCPServer, MCPServerOptions, createMCPServer
+else:
+    # These load on first use: a client needs none of them, and they would double the time to import.
+    _LATER = "config error_factories schema agent_tools registry load_tools client_factory request_context server"
+
+    def __getattr__(name: str) -> object:
+        for module in _LATER.split() if name in __all__ else ():
+            if name in (found := vars(importlib.import_module(f"._{module}", __name__))):
+                return globals().setdefault(name, found[name])
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "EXAMPLE_CONFIG",

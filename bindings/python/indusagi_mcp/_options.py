@@ -80,6 +80,8 @@ class MCPCallOptions(TypedDict, total=False):
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class _Connection:
+    """What the facade says of a server in a pool."""
+
     name: str
     config: MCPServerConfig | Mapping[str, Any] = field(repr=False)
     timeout: float | None = None
@@ -87,6 +89,8 @@ class _Connection:
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class _Observers:
+    """What it adds for a client."""
+
     logger: MCPLogHandler | None = None
     enableServerLogs: bool | None = None
     enableProgressTracking: bool | None = None
@@ -109,8 +113,10 @@ class _Defaults:
     handles: Sequence[Literal["urlElicitation", "samplingTools"]] | None = None
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
+@dataclass(frozen=True, repr=False)
 class _Entry(_Defaults, _Observers, _Connection):
+    """The fields of both classes below, whose methods are slow to generate twice."""
+
     connectTimeout: float | None = None
     maxTotalTimeout: float | None = None
     protocolVersion: str | None = None
@@ -132,12 +138,10 @@ class _Entry(_Defaults, _Observers, _Connection):
         return f"{type(self).__name__}(name={self.name!r}, config={config!r}, timeout={self.timeout!r})"
 
 
-@dataclass(frozen=True, repr=False)
 class MCPConnectionOptions(_Entry):
     """One server: its name, how it is reached, and any option of `MCPClientOptions`."""
 
 
-@dataclass(frozen=True, repr=False)
 class MCPClientOptions(_Entry):
     """Everything about one server. Only `name` and `config` are needed."""
 
@@ -158,6 +162,8 @@ ServerEntry: TypeAlias = MCPClientOptions | MCPConnectionOptions | Mapping[str, 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class _Servers:
+    """What only a pool has, and the first of its defaults."""
+
     servers: Sequence[ServerEntry] = field(repr=False)
     logger: MCPLogHandler | None = None
     roots: Sequence[MCPRoot] | None = None
@@ -189,7 +195,7 @@ _GUARDS = {
 
 def build(kind: type[_Options], given: Mapping[str, Any]) -> _Options:
     """One of the classes above from a mapping, whose unknown keys are ignored unless they are guards."""
-    known = vars(kind)["__dataclass_fields__"]
+    known = getattr(kind, "__dataclass_fields__", ())
     for name in given:
         if name in _GUARDS and name not in known:
             message = f"{name} has no effect here; write it as {_GUARDS[name]} in a server's entry"
