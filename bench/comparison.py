@@ -92,10 +92,10 @@ def http(language: str) -> list[Cell]:
 
 
 def imports(language: str) -> list[Cell]:
-    """Each program times the imports that a stdio client needs. In Python those include asyncio."""
+    """Each program times the imports that a stdio client needs."""
 
     def in_python(interpreter: str, statement: str) -> Command:
-        timed = f"t = now(); import asyncio; {statement}; print(now() - t)"
+        timed = f"t = now(); {statement}; print(now() - t)"
         return [interpreter, "-c", f"from time import perf_counter as now; {timed}"]
 
     def in_node(*modules: str) -> Command:
@@ -104,31 +104,40 @@ def imports(language: str) -> list[Cell]:
         return ["node", "--input-type=module", "-e", timed]
 
     sdk, client = "@modelcontextprotocol/sdk/client", "@modelcontextprotocol/client"
-    programs = {
-        "Python": {
-            "ours": in_python(PYTHON, "from indusagi_mcp import MCPClient"),
-            "mcp 2": in_python(PYTHON, "from mcp import Client"),
-            "indusagi": in_python(
-                str(INSTALLED / "original/bin/python"), "from indusagi.mcp import MCPClient"
-            ),
-        },
-        "Node": {
-            "ours": in_node("indusagi-mcp"),
-            "sdk 1": in_node(f"{sdk}/index.js", f"{sdk}/stdio.js"),
-            "client 2": in_node(client, f"{client}/stdio"),
-        },
-    }.get(language)
-    if programs is None:
-        return []
-    rounds = [
-        {
-            name: float(subprocess.check_output(program, cwd=INSTALLED / "node"))
-            for name, program in programs.items()
-        }
-        for _ in range(ROUNDS + 1)
-    ]
-    times = {name: statistics.median(times[name] for times in rounds[1:]) for name in programs}
-    return [Cell("Import time", language, 15 if language == "Python" else 8, times.pop("ours"), times)]
+    pythons = {
+        "ours": (PYTHON, "from indusagi_mcp import MCPClient"),
+        "mcp 2": (PYTHON, "from mcp import Client"),
+        "indusagi": (str(INSTALLED / "original/bin/python"), "from indusagi.mcp import MCPClient"),
+    }
+    nodes = {
+        "ours": in_node("indusagi-mcp"),
+        "sdk 1": in_node(f"{sdk}/index.js", f"{sdk}/stdio.js"),
+        "client 2": in_node(client, f"{client}/stdio"),
+    }
+
+    def cell(work: str, target: float | None, programs: dict[str, Command]) -> Cell:
+        def once() -> dict[str, float]:
+            return {
+                name: float(subprocess.check_output(program, cwd=INSTALLED / "node"))
+                for name, program in programs.items()
+            }
+
+        rounds = [once() for _ in range(ROUNDS + 1)][1:]
+        times = {name: statistics.median(times[name] for times in rounds) for name in programs}
+        return Cell(work, language, target, times.pop("ours"), times)
+
+    if language == "Python":
+        # The peers import asyncio themselves. We leave it until the first call, so both figures are given.
+        return [
+            cell(
+                work, target, {name: in_python(path, first + line) for name, (path, line) in pythons.items()}
+            )
+            for work, target, first in (
+                ("Import time", 15, ""),
+                ("Import time, with asyncio", None, "import asyncio; "),
+            )
+        ]
+    return [cell("Import time", 8, nodes)] if language == "Node" else []
 
 
 def realistic(language: str) -> list[Cell]:
