@@ -34,7 +34,7 @@ pub use options::{
 };
 pub use pool::{Pool, PoolOptions, ServerStatus};
 #[doc(hidden)]
-pub use process::{block_signals, fork::depth as fork_depth};
+pub use process::{without_signals, fork::depth as fork_depth};
 pub use transport::{Channel, Connector};
 pub use wire::Revision;
 

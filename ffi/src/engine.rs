@@ -2,13 +2,16 @@
 //! A forked child gets its own, and leaves its parent's as they are, never to be dropped.
 
 use std::sync::Arc;
+use std::thread::Thread;
 
+use indusagi_mcp::without_signals;
 use once_cell::race::OnceBox;
 use once_cell::sync::OnceCell;
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::handles::Table;
+use crate::linger::Lease;
 use crate::task::Task;
 use crate::{Error, ErrorCode, Result};
 
@@ -18,12 +21,14 @@ const STACK: usize = 16 << 20;
 #[derive(Default)]
 pub(crate) struct Engine {
     pub handles: Table,
-    worker: OnceCell<Worker>,
+    pub worker: OnceCell<Worker>,
     forked: OnceBox<Self>,
 }
 
 pub(crate) struct Worker {
-    pub runtime: Handle,
+    pub runtime: Arc<Runtime>,
+    pub lease: Arc<Lease>,
+    pub thread: Thread,
     pub woken: UnboundedSender<Arc<Task>>,
 }
 
@@ -36,19 +41,19 @@ pub(crate) fn engine() -> &'static Engine {
 /// Started on first use.
 pub(crate) fn worker() -> Result<&'static Worker> {
     let started = engine().worker.get_or_try_init(|| {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let runtime = Arc::new(Builder::new_current_thread().enable_all().build()?);
         let (woken, mut tasks) = unbounded_channel::<Arc<Task>>();
-        let worker = Worker { runtime: runtime.handle().clone(), woken };
         runtime.spawn(async move {
             while let Some(task) = tasks.recv().await {
                 task.poll();
             }
         });
-        std::thread::Builder::new().name("indusagi-mcp".into()).stack_size(STACK).spawn(move || {
-            indusagi_mcp::block_signals();
-            runtime.block_on(std::future::pending::<()>());
-        })?;
-        Ok(worker)
+        let lease = Arc::<Lease>::default();
+        let (its_runtime, its_lease) = (runtime.clone(), lease.clone());
+        // The thread inherits the mask, so it takes none of the host's signals.
+        let builder = std::thread::Builder::new().name("indusagi-mcp".into()).stack_size(STACK);
+        let thread = without_signals(|| builder.spawn(move || its_lease.drive_when_free(&its_runtime)))?;
+        Ok(Worker { runtime, woken, lease, thread: thread.thread().clone() })
     });
     started.map_err(|error: std::io::Error| {
         Error::new(ErrorCode::Internal, format!("cannot start the I/O thread: {error}"))
@@ -56,5 +61,5 @@ pub(crate) fn worker() -> Result<&'static Worker> {
 }
 
 pub(crate) fn runtime() -> Result<&'static Handle> {
-    worker().map(|worker| &worker.runtime)
+    worker().map(|worker| worker.runtime.handle())
 }

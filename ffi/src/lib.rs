@@ -5,6 +5,7 @@ mod c;
 mod engine;
 mod event;
 mod handles;
+mod linger;
 mod operations;
 mod queue;
 mod request;
@@ -17,11 +18,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 pub use indusagi_mcp::{Error, ErrorCode, Json, Result};
 
 pub use self::event::{Event, EventKind, Status};
 pub use self::handles::Handle;
 use self::operations::{Call, Started};
+pub use self::linger::A_MOMENT;
 pub use self::operations::{Description, descriptions};
 use self::queue::Queue;
 use self::task::Task;
@@ -50,7 +53,11 @@ pub fn create(kind: &str, options: impl Into<Bytes>) -> Result<Handle> {
 pub fn call(target: Handle, operation: &str, params: impl Into<Bytes>) -> Result<Json> {
     guard(|| match start(target, operation, params.into(), None)? {
         Started::Done(result) => Ok(result),
-        Started::Running(future) => engine::runtime()?.block_on(future),
+        Started::Running(mut future) => {
+            let worker = engine::worker()?;
+            let soon = worker.linger(|| future.as_mut().now_or_never());
+            soon.unwrap_or_else(|| worker.runtime.handle().block_on(future))
+        }
     })
 }
 
@@ -88,6 +95,7 @@ pub fn cancel(queue: Handle, call: u64) -> Result<()> {
 }
 
 /// Takes up to `most` events, waiting for the first until `timeout`, or for ever with `None`.
+/// A timeout of [`A_MOMENT`] never sleeps, and is for an event loop that is about to.
 pub fn queue_take(queue: Handle, most: usize, timeout: Option<Duration>) -> Result<Vec<Event>> {
     handles::get_as::<Queue>(queue)?.take(most, timeout)
 }

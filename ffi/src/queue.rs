@@ -11,15 +11,18 @@ use std::time::{Duration, Instant};
 use indusagi_mcp::Source;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::engine::engine;
 use crate::handles::{self, Object};
 use crate::request::Request;
 use crate::task::Task;
-use crate::{Error, ErrorCode, Event, EventKind, Handle, Result, misuse};
+use crate::{Error, ErrorCode, Event, EventKind, Handle, Result, linger, misuse};
 
 pub(crate) struct Queue {
     state: Mutex<State>,
     /// Changed only under the lock.
     closed: AtomicBool,
+    /// What a lingering thread looks at, in place of the lock.
+    has_events: AtomicBool,
     filled: Condvar,
     on_ready: Option<Box<dyn Fn() + Send + Sync>>,
 }
@@ -30,16 +33,11 @@ struct State {
     calls: BTreeMap<u64, Arc<Task>>,
     requests: BTreeMap<Handle, Weak<Request>>,
     backlogs: HashMap<Lane, Backlog>,
-    /// Holds one byte while events wait.
+    lingerers: usize,
+    /// The host has been told that events wait.
+    signalled: bool,
+    /// Holds one byte while `signalled`.
     pipe: Option<(PipeReader, PipeWriter)>,
-}
-
-impl State {
-    fn lower_signal_if_empty(&mut self) {
-        if let Some((reader, _)) = self.pipe.as_mut().filter(|_| self.events.is_empty()) {
-            let _ = reader.read(&mut [0]);
-        }
-    }
 }
 
 /// Notifications are counted by server and kind, so that a flood of one kind costs no other its place:
@@ -58,7 +56,7 @@ struct Backlog {
 
 impl Queue {
     pub(crate) fn new(on_ready: Option<Box<dyn Fn() + Send + Sync>>) -> Self {
-        Self { state: Mutex::default(), closed: false.into(), filled: Condvar::new(), on_ready }
+        Self { state: Mutex::default(), closed: false.into(), has_events: false.into(), filled: Condvar::new(), on_ready }
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -120,21 +118,26 @@ impl Queue {
             return self.push(state, withdrawal, None);
         };
         state.events.remove(unseen);
-        state.lower_signal_if_empty();
-        drop(state);
+        self.signal(state);
         handles::close(request);
     }
 
     pub(crate) fn take(&self, most: usize, timeout: Option<Duration>) -> Result<Vec<Event>> {
         let (mut state, mut deadline) = (self.open_state()?, None);
+        if state.events.is_empty() && timeout != Some(Duration::ZERO) && let Some(worker) = engine().worker.get() {
+            state.lingerers += 1;
+            MutexGuard::unlocked(&mut state, || worker.linger(|| self.has_events.load(Ordering::Acquire).then_some(())));
+            state.lingerers = state.lingerers.saturating_sub(1);
+        }
+        let timeout = timeout.map(|timeout| if timeout <= linger::A_MOMENT { Duration::ZERO } else { timeout });
         while state.events.is_empty() {
+            if !self.is_open() {
+                return Err(was_closed());
+            }
             match timeout.map(|timeout| *deadline.get_or_insert_with(|| Instant::now() + timeout)) {
                 Some(deadline) if deadline <= Instant::now() => return Ok(Vec::new()),
                 Some(deadline) => drop(self.filled.wait_until(&mut state, deadline)),
                 None => self.filled.wait(&mut state),
-            }
-            if !self.is_open() {
-                return Err(was_closed());
             }
         }
         let State { events, backlogs, .. } = &mut *state;
@@ -149,19 +152,19 @@ impl Queue {
             event
         });
         let taken = taken.collect();
-        state.lower_signal_if_empty();
+        self.signal(state);
         Ok(taken)
     }
 
     pub(crate) fn descriptor(&self) -> Result<RawFd> {
         let mut state = self.open_state()?;
-        let State { pipe, events, .. } = &mut *state;
+        let State { pipe, signalled, .. } = &mut *state;
         if let Some((reader, _)) = pipe {
             return Ok(reader.as_raw_fd());
         }
         let made = std::io::pipe().and_then(|(reader, mut writer)| {
             rustix::io::ioctl_fionbio(&reader, true)?;
-            writer.write_all(if events.is_empty() { &[] } else { &[1] })?;
+            writer.write_all(if *signalled { &[1] } else { &[] })?;
             Ok(pipe.insert((reader, writer)).0.as_raw_fd())
         });
         made.map_err(|error| {
@@ -175,11 +178,20 @@ impl Queue {
 
     fn push(&self, mut state: MutexGuard<'_, State>, event: Event, lane: Option<Lane>) {
         state.events.push_back((event, lane));
-        if state.events.len() > 1 {
-            return;
+        self.signal(state);
+    }
+
+    /// Brings the descriptor and the sleepers up to date. A thread that lingers needs no waking.
+    fn signal(&self, mut state: MutexGuard<'_, State>) {
+        let has_events = !state.events.is_empty();
+        let wanted = has_events && (state.signalled || state.lingerers == 0);
+        let changed = std::mem::replace(&mut state.signalled, wanted) != wanted;
+        if let Some((reader, writer)) = state.pipe.as_mut().filter(|_| changed) {
+            let _ = if wanted { writer.write(&[1]) } else { reader.read(&mut [0]) };
         }
-        if let Some((_, writer)) = &mut state.pipe {
-            let _ = writer.write(&[1]);
+        self.has_events.store(has_events, Ordering::Release);
+        if !(changed && wanted) {
+            return;
         }
         drop(state);
         self.filled.notify_all();

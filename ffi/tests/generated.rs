@@ -1,5 +1,6 @@
 //! The committed header and table of operations are the ones that the source gives.
 //! `UPDATE=1` writes them again.
+#![cfg(test)]
 
 use std::path::Path;
 

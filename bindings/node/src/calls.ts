@@ -1,6 +1,7 @@
 // The call path: operations go to the addon as JSON text, and this thread's queue brings back
 // completions, notifications and requests. Promises live here, keyed by call id.
 
+import timers from "node:timers";
 import { onAbort } from "./abort.js";
 import { errorFromJSON, isMCPError, MCPError, MCPErrorCode, messageOf } from "./errors.js";
 import { stringify } from "./json.js";
@@ -50,6 +51,10 @@ const collected = new FinalizationRegistry(release);
 
 /** Events taken in one turn of the loop, so that a flood leaves room for the host's other work. */
 const BATCH = 256;
+const TURN_MS = 2;
+// Taken now, so that a test's fake timers cannot stop calls from completing.
+const { setImmediate } = timers;
+const RESOLVED = Promise.resolve();
 const LONGEST_TIMER = 2 ** 31 - 1;
 
 /** Does nothing but keep the process alive while it is referenced. */
@@ -57,13 +62,14 @@ let anchor: NodeJS.Timeout | undefined;
 let alive = false;
 /** How many pending calls do not keep the process alive. */
 let background = 0;
-/** Events since we last gave way to the loop. */
-let taken = 0;
+/** Our share of this turn of the loop, and whether work was put off to the next. */
+let turn: { ends: number; deferred: boolean } | undefined;
+let willLinger = false;
 
 /** The addon, with this thread's queue open. Merely importing the package opens nothing. */
 function native(): typeof addon {
   if (!anchor) {
-    addon.start(dispatch);
+    addon.start(() => dispatch());
     anchor = setInterval(() => {}, LONGEST_TIMER).unref();
   }
   return addon;
@@ -140,6 +146,7 @@ export class Handle {
       const stopWatching = signal ? onAbort(signal, () => abandon(id, signal.reason)) : undefined;
       pending.set(id, { resolve, reject, target: this, waiting, stopWatching });
       if (waiting?.background) background += 1;
+      else lingerSoon();
       if (!alive) updateKeepAlive();
     });
   }
@@ -230,21 +237,46 @@ async function answer(source: number, id: number, text: string): Promise<void> {
   } finally {
     requests.delete(id);
     request.handle.close();
+    lingerSoon();
   }
 }
 
 function resume(): void {
-  taken = 0;
-  dispatch();
+  const deferred = turn?.deferred;
+  turn = undefined;
+  if (deferred) dispatch(true);
 }
 
-function dispatch(): void {
-  // Node delivers up to a thousand wake-ups in a row before it looks at anything else.
-  if (taken >= BATCH) return;
-  const batch = addon.take(BATCH);
-  taken += batch.length / 5;
+/** Looks for events once the promises that are ready have run, before the loop goes to sleep. */
+function lingerSoon(): void {
+  if (willLinger) return;
+  willLinger = true;
+  // A tick that is queued from a microtask runs when no microtask is left.
+  RESOLVED.then(queueLinger);
+}
+
+function queueLinger(): void {
+  process.nextTick(linger);
+}
+
+function linger(): void {
+  willLinger = false;
+  dispatch(true);
+}
+
+function dispatch(lingering = false): void {
+  // Neither a chain of quick calls nor a thousand wake-ups in a row would let timers and I/O run.
+  if (!turn) {
+    turn = { ends: performance.now() + TURN_MS, deferred: false };
+    setImmediate(resume);
+  } else if (performance.now() > turn.ends) {
+    turn.deferred = true;
+    return;
+  }
+  const batch = addon.take(BATCH, lingering);
   // The queue wakes us again only once it has been empty.
-  if (taken >= BATCH) setImmediate(resume);
+  if (batch.length === 5 * BATCH) turn.deferred = true;
+  if (lingering && batch.length > 0 && pending.size > background + batch.length / 5) lingerSoon();
   for (let at = 0; at < batch.length; at += 5) {
     const kind = batch[at];
     const source = batch[at + 2] as number;

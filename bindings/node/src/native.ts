@@ -9,7 +9,7 @@ interface Addon {
   call(target: number, operation: string, params: string): string;
   submit(target: number, operation: string, params: string): number;
   cancel(call: number): void;
-  take(most: number): unknown[];
+  take(most: number, linger: boolean): unknown[];
 }
 
 export const addon: Addon = require("../indusagi_mcp.node");

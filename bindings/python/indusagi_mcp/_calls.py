@@ -75,9 +75,8 @@ class Handle:
         if queue is None or not queue.is_current():
             queue = _local.open_loop_queue()
         id = queue.submit(self.id, operation, params, on_progress)
-        future = queue.futures[id] = queue.loop.create_future()
         try:
-            return await future
+            return await queue.expect(id)
         except BaseException:
             queue.abandon(id)
             raise

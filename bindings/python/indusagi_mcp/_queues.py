@@ -88,11 +88,13 @@ class LoopQueue(_Queue):
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__()
         self.loop = loop
+        self.will_linger = False
         self.futures: dict[int, asyncio.Future[Any]] = {}
         self.answers: dict[int, tuple[Handle, asyncio.Task[None]]] = {}
         self.notifications: set[asyncio.Future[object]] = set()
         # Handlers must not see the context variables of whoever happened to call first.
-        contextvars.Context().run(loop.add_reader, _native.queue_fd(self.id), self.drain)
+        self.context = contextvars.Context()
+        self.context.run(loop.add_reader, _native.queue_fd(self.id), self.drain)
 
     @classmethod
     def of_running_loop(cls) -> LoopQueue:
@@ -102,13 +104,30 @@ class LoopQueue(_Queue):
     def is_current(self) -> bool:
         return self.loop is asyncio.get_running_loop()
 
+    def expect(self, call: int) -> asyncio.Future[Any]:
+        self.linger_soon()
+        future = self.futures[call] = self.loop.create_future()
+        return future
+
+    def linger_soon(self) -> None:
+        """Looks for events once the work that is ready has run, before the loop goes to sleep."""
+        if not self.will_linger:
+            self.will_linger = True
+            self.loop.call_soon(self.linger, context=self.context)
+
+    def linger(self) -> None:
+        self.will_linger = False
+        if (self.futures or self.answers) and self.drain(_native.A_MOMENT_US) and self.futures:
+            self.linger_soon()
+
     def abandon(self, call: int) -> None:
         if self.futures.pop(call, None) is not None:
             self.progress.pop(call, None)
             _native.cancel(self.id, call)
 
-    def drain(self) -> None:
-        for kind, status, source, call, request, value in _native.take(self.id, _BATCH, 0):
+    def drain(self, timeout_us: int = 0) -> bool:
+        events = _native.take(self.id, _BATCH, timeout_us)
+        for kind, status, source, call, request, value in events:
             if kind != _COMPLETION:
                 self.dispatch(kind, source, call, request, value)
                 continue
@@ -123,6 +142,7 @@ class LoopQueue(_Queue):
                 future.set_exception(error_from_json(value))
             else:
                 future.set_result(value)
+        return bool(events)
 
     def finish_notification(self, event: Event, outcome: Awaitable[object]) -> None:
         def finished(task: asyncio.Future[object]) -> None:
@@ -141,6 +161,7 @@ class LoopQueue(_Queue):
         task = self.loop.create_task(_respond(request, handler))
         self.answers[request.id] = request, task
         task.add_done_callback(finished)
+        self.linger_soon()
 
     def withdraw(self, request: int) -> None:
         if request in self.answers:
@@ -188,7 +209,7 @@ class BlockingQueue(_Queue):
 
     def pump(self, timeout_ms: int) -> None:
         for kind, status, source, call, request, value in _native.take(
-            self.id, 1, min(timeout_ms, _BLOCKING_STEP_MS)
+            self.id, 1, 1000 * min(timeout_ms, _BLOCKING_STEP_MS)
         ):
             if kind != _COMPLETION:
                 self.dispatch(kind, source, call, request, value)

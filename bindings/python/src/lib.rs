@@ -23,6 +23,9 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = ffi::VERSION;
 
+    #[pymodule_export]
+    const A_MOMENT_US: u64 = ffi::A_MOMENT.as_micros() as u64;
+
     /// `(kind, status, source, call, request, value)`
     type Event<'py> = (u8, u8, Handle, u64, Handle, Bound<'py, PyAny>);
 
@@ -87,9 +90,9 @@ mod _native {
 
     /// A value that Python cannot build comes as the exception, so that it costs no other event.
     #[pyfunction]
-    fn take(py: Python<'_>, queue: Handle, most: usize, timeout_ms: u64) -> PyResult<Vec<Event<'_>>> {
-        let take = || ffi::queue_take(queue, most, Some(Duration::from_millis(timeout_ms)));
-        let events = raise(py, if timeout_ms == 0 { take() } else { py.detach(take) })?;
+    fn take(py: Python<'_>, queue: Handle, most: usize, timeout_us: u64) -> PyResult<Vec<Event<'_>>> {
+        let take = || ffi::queue_take(queue, most, Some(Duration::from_micros(timeout_us)));
+        let events = raise(py, if timeout_us == 0 { take() } else { py.detach(take) })?;
         let built = events.into_iter().map(|event| {
             let value =
                 build(py, &event.json).unwrap_or_else(|error| error.into_value(py).into_bound(py).into_any());

@@ -113,12 +113,29 @@ pub(crate) fn watch<T: Owned>(descriptor: T, interest: Interest) -> io::Result<A
     Ok(unsafe { AsyncFd::register_with_interest(descriptor, interest) }?)
 }
 
-/// Keeps every signal from the calling thread and those that it starts: they are the host's to take.
-pub fn block_signals() {
-    let mut all = std::mem::MaybeUninit::uninit();
-    // SAFETY: the set is filled before it is read, and only this thread's mask changes.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), std::ptr::null_mut());
+/// Runs `work` with every signal blocked on this thread, and discards any SIGPIPE that it raises.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(libc::sigset_t);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            let mut pipe = self.0;
+            // SAFETY: both sets are initialised, and only this thread's signals and mask change.
+            unsafe {
+                libc::sigemptyset(&mut pipe);
+                libc::sigaddset(&mut pipe, libc::SIGPIPE);
+                libc::sigtimedwait(&pipe, std::ptr::null_mut(), &std::mem::zeroed());
+                libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut());
+            }
+        }
     }
+
+    // SAFETY: a set of zeros is valid, and only this thread's mask changes.
+    let _restore = unsafe {
+        let (mut all, mut before) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+        Restore(before)
+    };
+    work()
 }
