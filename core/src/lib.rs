@@ -34,7 +34,7 @@ pub use options::{
 };
 pub use pool::{Pool, PoolOptions, ServerStatus};
 #[doc(hidden)]
-pub use process::{without_signals, fork::depth as fork_depth};
+pub use process::{fork::depth as fork_depth, without_signals};
 pub use transport::{Channel, Connector};
 pub use wire::Revision;
 

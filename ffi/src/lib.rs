@@ -23,8 +23,8 @@ pub use indusagi_mcp::{Error, ErrorCode, Json, Result};
 
 pub use self::event::{Event, EventKind, Status};
 pub use self::handles::Handle;
-use self::operations::{Call, Started};
 pub use self::linger::A_MOMENT;
+use self::operations::{Call, Started};
 pub use self::operations::{Description, descriptions};
 use self::queue::Queue;
 use self::task::Task;

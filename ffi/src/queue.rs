@@ -56,7 +56,13 @@ struct Backlog {
 
 impl Queue {
     pub(crate) fn new(on_ready: Option<Box<dyn Fn() + Send + Sync>>) -> Self {
-        Self { state: Mutex::default(), closed: false.into(), has_events: false.into(), filled: Condvar::new(), on_ready }
+        Self {
+            state: Mutex::default(),
+            closed: false.into(),
+            has_events: false.into(),
+            filled: Condvar::new(),
+            on_ready,
+        }
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -124,12 +130,18 @@ impl Queue {
 
     pub(crate) fn take(&self, most: usize, timeout: Option<Duration>) -> Result<Vec<Event>> {
         let (mut state, mut deadline) = (self.open_state()?, None);
-        if state.events.is_empty() && timeout != Some(Duration::ZERO) && let Some(worker) = engine().worker.get() {
+        if state.events.is_empty()
+            && timeout != Some(Duration::ZERO)
+            && let Some(worker) = engine().worker.get()
+        {
             state.lingerers += 1;
-            MutexGuard::unlocked(&mut state, || worker.linger(|| self.has_events.load(Ordering::Acquire).then_some(())));
+            MutexGuard::unlocked(&mut state, || {
+                worker.linger(|| self.has_events.load(Ordering::Acquire).then_some(()))
+            });
             state.lingerers = state.lingerers.saturating_sub(1);
         }
-        let timeout = timeout.map(|timeout| if timeout <= linger::A_MOMENT { Duration::ZERO } else { timeout });
+        let timeout =
+            timeout.map(|timeout| if timeout <= linger::A_MOMENT { Duration::ZERO } else { timeout });
         while state.events.is_empty() {
             if !self.is_open() {
                 return Err(was_closed());

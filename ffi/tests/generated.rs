@@ -29,7 +29,8 @@ fn the_committed_header_matches_the_source() {
 #[test]
 fn the_manual_lists_every_operation_as_the_table_has_it() {
     const MARK: &str = "<!-- What follows is generated from the operations table. -->\n";
-    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/operations.md")).unwrap();
+    let page =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/operations.md")).unwrap();
     let mut text = page.split_once(MARK).unwrap().0.to_owned() + MARK;
     let mut listed = Vec::new();
     for target in descriptions().map(|row| row.target) {
@@ -51,5 +52,8 @@ fn hold(path: &str, generated: &str) {
     if std::env::var_os("UPDATE").is_some() {
         std::fs::write(&committed, generated).unwrap();
     }
-    assert!(std::fs::read_to_string(committed).unwrap() == generated, "{path} is out of date: run `make generated`");
+    assert!(
+        std::fs::read_to_string(committed).unwrap() == generated,
+        "{path} is out of date: run `make generated`"
+    );
 }

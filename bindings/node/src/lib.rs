@@ -78,7 +78,12 @@ pub fn cancel(call: f64) -> Result<()> {
 /// Five entries for each event: its kind, status, source, call or request, and JSON.
 #[napi]
 pub fn take(env: &Env, most: u32, linger: bool) -> Result<Array<'_>> {
-    let events = ffi::queue_take(QUEUE.get(), most as usize, Some(if linger { ffi::A_MOMENT } else { Duration::ZERO })).map_err(throw)?;
+    let events = ffi::queue_take(
+        QUEUE.get(),
+        most as usize,
+        Some(if linger { ffi::A_MOMENT } else { Duration::ZERO }),
+    )
+    .map_err(throw)?;
     let mut batch = env.create_array(5 * events.len() as u32)?;
     for (at, event) in (0..).step_by(5).zip(events) {
         if event.kind == EventKind::Request {

@@ -97,7 +97,9 @@ if TYPE_CHECKING:
     from ._server import MCPServer, MCPServerOptions, createMCPServer
 else:
     # These load on first use: a client needs none of them, and they would double the time to import.
-    _LATER = "config error_factories schema agent_tools registry load_tools client_factory request_context server"
+    _LATER = (
+        "config error_factories schema agent_tools registry load_tools client_factory request_context server"
+    )
 
     def __getattr__(name: str) -> object:
         for module in _LATER.split() if name in __all__ else ():
