@@ -94,7 +94,7 @@ class LoopQueue(_Queue):
         self.notifications: set[asyncio.Future[object]] = set()
         # Handlers must not see the context variables of whoever happened to call first.
         self.context = contextvars.Context()
-        self.context.run(loop.add_reader, _native.queue_fd(self.id), self.drain)
+        self.context.run(lambda: loop.add_reader(_native.queue_fd(self.id), self.drain))
 
     @classmethod
     def of_running_loop(cls) -> LoopQueue:
