@@ -50,7 +50,7 @@ def test_a_name_is_as_the_original_has_it(module: str, kind: str, name: str, par
         assert inspect.iscoroutinefunction(value) == (kind == "async")
         assert_extends(value, parts)
     elif kind in ("frozen", "slotted"):
-        assert dataclasses.is_dataclass(value) and vars(value)["__dataclass_params__"].frozen
+        assert dataclasses.is_dataclass(value) and value.__dataclass_params__.frozen
         assert ("__slots__" in vars(value)) == (kind == "slotted")
         assert_extends(value, parts)
     elif kind == "enum":
