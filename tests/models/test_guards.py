@@ -7,7 +7,15 @@ from typing import Any
 import pytest
 from faults.faulty import Faulty
 from harness import filesystem, serve_typescript_sdk
-from indusagi_mcp import MCPClientPool, MCPError, createMCPToolsMap, sync
+from indusagi_mcp import (
+    MCPClient,
+    MCPClientPool,
+    MCPError,
+    MCPServer,
+    MCPServerOptions,
+    createMCPToolsMap,
+    sync,
+)
 
 
 def files(folder: Path, **options: Any) -> dict[str, Any]:
@@ -134,26 +142,55 @@ async def test_a_hook_that_raises_lets_nothing_through(tmp_path: Path, hook: str
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "message"),
     [
-        {"policy": {"readonly": True}},
-        {"policy": {"aprove": print}},
-        {"hooks": {"before": print}},
-        {"tools": "echo"},
-        {"policy": {"approve": False}},
-        {"approve": lambda call: False},
-        {"excludeTools": ["echo"]},
+        ({"policy": {"readonly": True}}, 'policy has no "readonly"'),
+        ({"policy": {"aprove": print}}, 'policy has no "aprove"'),
+        ({"hooks": {"before": print}}, 'hooks has no "before"'),
+        ({"tools": "echo"}, "tools: expected"),
+        ({"policy": {"approve": True}}, "policy.approve must be a function"),
+        ({"policy": lambda call: False}, "policy must be an object"),
+        ({"hooks": {"afterCall": "log"}}, "hooks.afterCall must be a function"),
+        ({"approve": lambda call: False}, "write it as policy.approve"),
+        ({"excludeTools": ["echo"]}, "write it as policy.exclude"),
+        ({"config": {"command": "unused", "tools": []}}, "write it as tools"),
+        ({"handles": ["aproval"]}, "handles: unknown variant"),
     ],
-    ids=["readonly", "aprove", "before", "tools", "uncallable", "unnested", "excludeTools"],
 )
-def test_a_misspelt_guard_is_not_ignored(tmp_path: Path, options: dict[str, Any]) -> None:
+def test_a_misspelt_guard_is_not_ignored(tmp_path: Path, options: dict[str, Any], message: str) -> None:
     server = Faulty(tmp_path)
-    with (
-        pytest.raises(MCPError),
-        sync.MCPClientPool({"servers": [{"name": "s", "config": server.config, **options}]}) as pool,
-    ):
-        pool.callTool("s_echo")
+    with sync.MCPClientPool({"servers": [{"name": "s", "config": server.config, **options}]}) as pool:
+        failure = pool.getFailures()["s"]
+        assert failure.code == "CONFIG_ERROR" and message in failure.message
+        with pytest.raises(MCPError):
+            pool.callTool("s_echo")
     assert server.received("tools/call") == []
+
+
+async def test_a_misspelt_guard_is_not_ignored_for_a_server_in_this_process() -> None:
+    async with MCPServer(MCPServerOptions("own", [])) as server:
+        entry = {"name": "own", "config": await server.startInMemory(), "policy": {"readonly": True}}
+        with pytest.raises(MCPError, match='policy has no "readonly"'):
+            await MCPClient(entry).connect()
+
+
+def test_guards_may_be_methods_and_other_unknown_options_are_ignored(tmp_path: Path) -> None:
+    class Refuser:
+        def approve(self, _call: object) -> bool:
+            return False
+
+    class Recorder:
+        def __init__(self) -> None:
+            self.seen = {object()}
+
+        def beforeCall(self, call: dict[str, Any]) -> None:
+            self.seen.add(call["toolName"])
+
+    server, hooks = Faulty(tmp_path), Recorder()
+    entry = {"name": "s", "config": server.config, "policy": Refuser(), "hooks": hooks, "note": object()}
+    with sync.MCPClientPool({"servers": [entry]}) as pool:
+        assert pool.callTool("s_echo").isError
+    assert "echo" in hooks.seen and server.received("tools/call") == []
 
 
 def test_a_guard_on_the_pool_is_not_ignored(tmp_path: Path) -> None:

@@ -9,6 +9,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import {
   createMCPToolsMap,
   loadMCPTools,
+  MCPClient,
   MCPClientPool,
   renderToolResults,
 } from "../../bindings/node/dist/index.js";
@@ -143,15 +144,24 @@ for (const options of [
   });
 }
 
-test("a guard in the wrong place, or that is no function, is not ignored", () => {
+test("a guard in the wrong place, or that is no function, is not ignored", async () => {
   const entry = { name: "s", config: { command: "unused" } };
-  for (const options of [
-    { servers: [{ ...entry, excludeTools: ["echo"] }] },
-    { servers: [{ ...entry, approve: () => false }] },
-    { servers: [{ ...entry, policy: { approve: false } }] },
-    { servers: [entry], policy: { readOnly: true } },
+  for (const [options, message] of [
+    [{ excludeTools: ["echo"] }, /write it as policy.exclude/],
+    [{ approve: () => false }, /write it as policy.approve/],
+    [{ config: { command: "unused", approve: () => false } }, /write it as policy.approve/],
+    [{ policy: { approve: true } }, /policy.approve must be a function/],
+    [{ policy: () => false }, /policy must be an object/],
+    [{ hooks: { afterCall: "log" } }, /hooks.afterCall must be a function/],
+    [{ tools: () => false }, /tools: expected/],
   ]) {
-    assert.throws(() => new MCPClientPool(options), { code: "CONFIG_ERROR" });
+    await assert.rejects(new MCPClient({ ...entry, ...options }).connect(), {
+      code: "CONFIG_ERROR",
+      message,
+    });
+  }
+  for (const guard of [{ policy: { approve: () => false } }, { hooks: { beforeCall() {} } }]) {
+    assert.throws(() => new MCPClientPool({ servers: [entry], ...guard }), /has no effect here/);
   }
 });
 

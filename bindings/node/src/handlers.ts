@@ -1,7 +1,6 @@
 // Splits options into the data that the core takes and the callbacks that stay in JavaScript.
 
 import type { Handle, HostEvent, HostRequest, Listener } from "./calls.js";
-import { MCPError, MCPErrorCode } from "./errors.js";
 import { millis } from "./json.js";
 import { guarded, logEvent } from "./log.js";
 import { signInCallback, storeCallback } from "./oauth.js";
@@ -10,27 +9,15 @@ import type { MCPCallOptions, MCPClientOptions, MCPServerEntry } from "./options
 // biome-ignore lint/suspicious/noExplicitAny: the event's type decides each callback's arguments
 export type Callbacks = Record<string, ((...args: any[]) => unknown) | undefined>;
 
-/** The core sends the other types whether or not anyone listens. */
-const DECLARED = [
-  "log",
-  "progress",
-  "elicitation",
-  "sampling",
-  "approval",
-  "beforeCall",
-  "afterCall",
-  "signIn",
-  "tokenStore",
-];
-
+/** The types that have a callback. The observer of all events has none. */
 export function declared(callbacks: Callbacks): string[] {
-  return DECLARED.filter((type) => callbacks[type]);
+  return Object.keys(callbacks).filter((type) => callbacks[type] && type !== "event");
 }
 
 export function asOptions(entry: MCPServerEntry): MCPClientOptions {
   if (!("transport" in entry) || "config" in entry) return entry as MCPClientOptions;
-  const { transport, ...rest } = entry;
-  return { ...rest, config: transport };
+  const { transport, ...others } = entry;
+  return { ...others, config: transport };
 }
 
 /** JSON would write a `Headers` or a `Map` as `{}`, and a request would go out without its credentials. */
@@ -43,48 +30,28 @@ function withPlainHeaders(config: object): object {
   return headers ? { ...config, headers: plain(headers) } : config;
 }
 
-/** A callback under a misspelt name would never run, and the core never sees it. */
-function checkGuards(group: string, given: object | undefined, known: readonly string[]): void {
-  for (const [name, value] of Object.entries(given ?? {})) {
-    if (known.includes(name) && value !== undefined && value !== null && typeof value !== "function") {
-      throw new MCPError(`${group}.${name} must be a function`, MCPErrorCode.CONFIG_ERROR);
-    }
-    if (typeof value !== "function" || known.includes(name)) continue;
-    const message = `${group} has no callback named "${name}"; expected ${known.join(" or ")}`;
-    throw new MCPError(message, MCPErrorCode.CONFIG_ERROR);
-  }
+/** JSON would leave a function out, and the core must see one that stands where none is called. */
+function marked(value: unknown): unknown {
+  return typeof value === "function" ? "function" : value;
 }
 
-/** Where each guard belongs in a server's entry. */
-const GUARDS = {
-  tools: "tools",
-  includeTools: "tools",
-  policy: "policy",
-  exclude: "policy.exclude",
-  excludeTools: "policy.exclude",
-  disabledTools: "policy.exclude",
-  readOnly: "policy.readOnly",
-  approve: "policy.approve",
-  hooks: "hooks",
-  beforeCall: "hooks.beforeCall",
-  afterCall: "hooks.afterCall",
-};
-
-/** Ignored in the wrong place, a guard would let every call through. */
-export function refuseStrayGuards(options: object, owner: "server" | "pool"): void {
-  for (const [name, place] of Object.entries(GUARDS)) {
-    const value: unknown = Reflect.get(options, name);
-    if (value === undefined || value === null || (owner === "server" && name === place)) continue;
-    const message = `${name} has no effect here; write it as ${place} in a server's entry`;
-    throw new MCPError(message, MCPErrorCode.CONFIG_ERROR);
-  }
+/** The members of an object as `write` gives them, without the functions named in `taken`. */
+function rest(group: unknown, write: (member: unknown) => unknown, ...taken: string[]): unknown {
+  if (!group || typeof group !== "object" || Array.isArray(group)) return marked(group);
+  const left = Object.entries(group).filter(
+    ([name, member]) =>
+      member !== undefined && member !== null && !(taken.includes(name) && typeof member === "function"),
+  );
+  return Object.fromEntries(left.map(([name, member]) => [name, write(member)]));
 }
 
-/** The options of a client or a pool, as data and as callbacks by event type. JSON leaves functions out. */
+function method(owner: object | undefined, name: string): Callbacks[string] {
+  const member: unknown = Object(owner)[name];
+  return typeof member === "function" ? member.bind(owner) : undefined;
+}
+
+/** The options of a client or a pool, as data and as callbacks by event type. */
 export function split(options: Partial<MCPClientOptions>): [data: object, callbacks: Callbacks] {
-  refuseStrayGuards(options, "server");
-  checkGuards("policy", options.policy, ["approve"]);
-  checkGuards("hooks", options.hooks, ["beforeCall", "afterCall"]);
   const given: Callbacks = {
     log: options.logger,
     progress: options.onProgress,
@@ -93,16 +60,17 @@ export function split(options: Partial<MCPClientOptions>): [data: object, callba
     event: options.onEvent,
     signIn: options.onSignIn && signInCallback(options.onSignIn),
     tokenStore: options.tokenStore && storeCallback(options.tokenStore),
-    approval: options.policy?.approve?.bind(options.policy),
-    beforeCall: options.hooks?.beforeCall?.bind(options.hooks),
-    afterCall: options.hooks?.afterCall?.bind(options.hooks),
+    approval: method(options.policy, "approve"),
+    beforeCall: method(options.hooks, "beforeCall"),
+    afterCall: method(options.hooks, "afterCall"),
   };
   const callbacks = Object.fromEntries(Object.entries(given).filter(([, callback]) => callback));
   const data = {
-    ...options,
-    config: options.config && withPlainHeaders(options.config),
+    ...(rest(options, marked) as object),
+    config: options.config && rest(withPlainHeaders(options.config), marked),
+    policy: rest(options.policy, marked, "approve"),
+    hooks: rest(options.hooks, (member) => typeof member === "function", "beforeCall", "afterCall"),
     metadata: undefined,
-    hooks: undefined,
     tokenStore: undefined,
     timeout: millis(options.timeout),
     connectTimeout: millis(options.connectTimeout),

@@ -3,7 +3,7 @@
 import { Handle, type HostEvent, type HostRequest, type Listener } from "./calls.js";
 import { MCPClient } from "./client.js";
 import { type ErrorJSON, errorFromJSON, MCPError, MCPErrorCode } from "./errors.js";
-import { asOptions, type Callbacks, Handlers, refuseStrayGuards, split, withOptions } from "./handlers.js";
+import { asOptions, type Callbacks, Handlers, split, withOptions } from "./handlers.js";
 import type { MCPCallOptions, MCPClientOptions, MCPClientPoolOptions, MCPServerEntry } from "./options.js";
 import type {
   MCPPrompt,
@@ -81,7 +81,6 @@ export class MCPClientPool implements AsyncDisposable {
 
   constructor(options: MCPClientPoolOptions) {
     if (Array.isArray(options)) throw misshapen("expected { servers }, not the list itself");
-    refuseStrayGuards(options, "pool");
     const [data, callbacks] = split({ ...options, inheritEnv: options.inheritEnv ?? true });
     this.#options = options;
     this.#seen = [...listed(options.servers ?? [])];

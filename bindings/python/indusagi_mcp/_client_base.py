@@ -20,10 +20,10 @@ from ._protocol import (
 
 class ClientBase:
     def __init__(self, options: ServerEntry) -> None:
-        options = as_options(options)
-        data, callbacks = split(options)
+        typed = as_options(options)
+        data, callbacks = split(typed, options)
         handlers = Handlers(callbacks)
-        self._bind(options, Handle.create("client", data, handlers), handlers)
+        self._bind(typed, Handle.create("client", data, handlers), handlers)
 
     def _bind(
         self, options: MCPClientOptions | MCPConnectionOptions, handle: Handle, handlers: Handlers

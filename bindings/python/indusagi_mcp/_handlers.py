@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import is_dataclass
 from typing import Any
 
 from ._calls import Event, Handle, OnProgress
-from ._errors import MCPError, MCPErrorCode
-from ._json import fields_of, finite
+from ._json import fields_of, finite, pick
 from ._log import print_log
 from ._oauth import sign_in_callback, store_callback
-from ._options import MCPCallOptions
+from ._options import HttpServerConfig, MCPCallOptions, StdioServerConfig
 from ._protocol import MCPElicitRequest, MCPLogMessage, MCPProgressNotification, read
 
 Callbacks = dict[str, Callable[..., object]]
@@ -23,56 +23,56 @@ _CALLBACKS = {
     "onSampling": "sampling",
     "onEvent": "event",
 }
-# The core sends the other types whether or not anyone listens.
-_DECLARED = frozenset(
-    {
-        "log",
-        "progress",
-        "elicitation",
-        "sampling",
-        "approval",
-        "beforeCall",
-        "afterCall",
-        "signIn",
-        "tokenStore",
-    }
-)
+# A mapping's unknown keys reach the core as `true`, but for these, which it would try to read.
+_NOT_PASSED = {"transport", "queue", *StdioServerConfig.__annotations__, *HttpServerConfig.__annotations__}
 
 
-def split(options: object) -> tuple[dict[str, Any], Callbacks]:
-    """The options of a client or a pool, as data and as callbacks by event type."""
-    data = finite(fields_of(options))
-    _check_guards(data)
+def split(options: object, written: object) -> tuple[dict[str, Any], Callbacks]:
+    """The options of a client or a pool, as data and as callbacks by event type.
+
+    `written` is what they were made from. The core refuses any guard among the keys that were left out.
+    """
+    given = fields_of(written)
+    data = _names(given) | finite(fields_of(options))
     callbacks: Callbacks = {kind: data.pop(name) for name, kind in _CALLBACKS.items() if name in data}
-    callbacks |= fields_of(data.pop("hooks", {}))
-    data["policy"] = fields_of(data.get("policy", {}))
-    if "approve" in data["policy"]:
-        callbacks["approval"] = data["policy"].pop("approve")
     if "onSignIn" in data:
         callbacks["signIn"] = sign_in_callback(data.pop("onSignIn"))
     if "tokenStore" in data:
         callbacks["tokenStore"] = store_callback(data.pop("tokenStore"))
-    data["config"] = {
-        name: value for name, value in fields_of(data.get("config", {})).items() if name != "fetch"
-    }
+    if hasattr(options, "config"):
+        config = fields_of(given.get("config") or given.get("transport") or {})
+        data["config"] = _names(config) | fields_of(data["config"]) | {"fetch": None}
+        if _is_group(data.get("policy")):
+            rest = _take(data["policy"], {"approve": "approval"}, callbacks)
+            data["policy"] = {name: "function" if callable(value) else value for name, value in rest.items()}
+        if _is_group(data.get("hooks")):
+            rest = _take(data["hooks"], {"beforeCall": "beforeCall", "afterCall": "afterCall"}, callbacks)
+            data["hooks"] = {name: callable(value) for name, value in rest.items()}
     data["handles"] = [*data.get("handles", ()), *declared(callbacks)]
     data.pop("metadata", None)
-    return data, callbacks
+    return {name: "function" if callable(value) else value for name, value in data.items()}, callbacks
 
 
-def _check_guards(data: dict[str, Any]) -> None:
-    """A callback under a misspelt name would never run, and the core never sees it."""
-    for group, known in (("policy", ("approve",)), ("hooks", ("beforeCall", "afterCall"))):
-        for name, value in fields_of(data.get(group, {})).items():
-            if callable(value) and name not in known:
-                message = f"{group} has no callback named {name!r}; expected {' or '.join(known)}"
-                raise MCPError(message, MCPErrorCode.CONFIG_ERROR)
-            if name in known and not callable(value):
-                raise MCPError(f"{group}.{name} must be a function", MCPErrorCode.CONFIG_ERROR)
+def _names(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: True for name in given if isinstance(name, str) and name not in _NOT_PASSED}
+
+
+def _is_group(value: object) -> bool:
+    return not callable(value) and (
+        isinstance(value, Mapping) or hasattr(value, "__dict__") or is_dataclass(value)
+    )
+
+
+def _take(group: object, kinds: dict[str, str], callbacks: Callbacks) -> dict[str, Any]:
+    """Moves the callbacks of a policy or of hooks, which may be methods, and returns what is left."""
+    rest = fields_of(group) | pick(group, list(kinds))
+    callbacks |= {kind: rest.pop(name) for name, kind in kinds.items() if callable(rest.get(name))}
+    return rest
 
 
 def declared(callbacks: Callbacks) -> list[str]:
-    return [kind for kind in callbacks if kind in _DECLARED]
+    """The types that have a callback. The observer of all events has none."""
+    return [kind for kind in callbacks if kind != "event"]
 
 
 def with_options(params: dict[str, Any], options: MCPCallOptions) -> tuple[dict[str, Any], OnProgress | None]:

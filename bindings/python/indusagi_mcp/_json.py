@@ -21,6 +21,13 @@ def fields_of(value: object) -> dict[str, Any]:
     return {name: member for name, member in items if member is not None}
 
 
+def pick(value: object, names: Sequence[str]) -> dict[str, Any]:
+    """Those of the keys or attributes that a value has, and that are not `None`."""
+    if isinstance(value, dict | Mapping):
+        return {name: member for name in names if (member := value.get(name)) is not None}
+    return {name: member for name in names if (member := getattr(value, name, None)) is not None}
+
+
 def _plain(value: object) -> object:
     if isinstance(value, Mapping):
         return dict(value)

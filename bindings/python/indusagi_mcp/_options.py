@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
-from ._errors import MCPError, MCPErrorCode
 from ._json import fields_of
 from ._oauth import MCPOAuthOptions, MCPSignInHandler, MCPTokenStore
 from ._protocol import (
@@ -177,29 +176,9 @@ class MCPClientPoolOptions(_Defaults, _Servers):
 _Options = TypeVar("_Options")
 
 
-# Where each guard belongs in a server's entry. Ignored elsewhere, it would let every call through.
-_GUARDS = {
-    "tools": "tools",
-    "includeTools": "tools",
-    "policy": "policy",
-    "exclude": "policy.exclude",
-    "excludeTools": "policy.exclude",
-    "disabledTools": "policy.exclude",
-    "readOnly": "policy.readOnly",
-    "approve": "policy.approve",
-    "hooks": "hooks",
-    "beforeCall": "hooks.beforeCall",
-    "afterCall": "hooks.afterCall",
-}
-
-
 def build(kind: type[_Options], given: Mapping[str, Any]) -> _Options:
-    """One of the classes above from a mapping, whose unknown keys are ignored unless they are guards."""
+    """A dataclass from a mapping, whose unknown keys are left out."""
     known = getattr(kind, "__dataclass_fields__", ())
-    for name in given:
-        if name in _GUARDS and name not in known:
-            message = f"{name} has no effect here; write it as {_GUARDS[name]} in a server's entry"
-            raise MCPError(message, MCPErrorCode.CONFIG_ERROR)
     return kind(**{name: value for name, value in given.items() if name in known})
 
 

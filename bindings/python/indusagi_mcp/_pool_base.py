@@ -35,7 +35,7 @@ class _Members:
     def enrol(self, server: ServerEntry) -> dict[str, Any]:
         """Takes note of a server, and returns what the core needs of it."""
         options = as_options(server)
-        data, callbacks = split(options)
+        data, callbacks = split(options, server)
         self.options[options.name] = options
         self.handlers.setdefault(options.name, Handlers({})).callbacks |= self.defaults.callbacks | callbacks
         return data
@@ -58,7 +58,7 @@ class PoolBase(Generic[_Client]):
             if isinstance(options, MCPClientPoolOptions)
             else build(MCPClientPoolOptions, fields_of(options))
         )
-        data, callbacks = split(self.options)
+        data, callbacks = split(self.options, options)
         self._members = _Members(callbacks)
         self._configured = self._seen = _listed(self.options.servers)
         self._clients: dict[str, tuple[int, _Client]] = {}
@@ -95,10 +95,11 @@ class PoolBase(Generic[_Client]):
         return self._clients[name][1]
 
     def _enrol_all(self) -> list[dict[str, Any]]:
-        last = {options.name: options for options in map(as_options, self._configured)}
+        """Of servers with one name, the last counts."""
+        names = [as_options(server).name for server in self._configured]
         return [
-            self._members.enrol(options) if last[options.name] == options else {"name": options.name}
-            for options in map(as_options, self._configured)
+            {"name": names[at]} if names[at] in names[at + 1 :] else self._members.enrol(server)
+            for at, server in enumerate(self._configured)
         ]
 
     def _edited(self) -> bool:
@@ -115,9 +116,9 @@ class PoolBase(Generic[_Client]):
         """A server whose name is taken must not replace the callbacks of the one that has it."""
         options = as_options(server)
         if self.getClient(options.name) is not None:
-            return split(options)[0]
+            return split(options, server)[0]
         self._members.handlers.pop(options.name, None)
-        return self._members.enrol(options)
+        return self._members.enrol(server)
 
 
 def _misshapen(why: str) -> MCPError:

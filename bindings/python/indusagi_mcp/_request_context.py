@@ -7,17 +7,11 @@ from typing import Any
 
 from ._calls import Handle
 from ._errors import MCPError
+from ._json import pick
 from ._log import print_log
 from ._protocol import MCPLoggingLevel
 
 _UPDATE_FIELDS = ("progress", "total", "message", "content")
-
-
-def pick(value: object, names: Sequence[str]) -> dict[str, Any]:
-    """Those of the keys or attributes that a value has, and that are not `None`."""
-    if isinstance(value, dict | Mapping):
-        return {name: member for name in names if (member := value.get(name)) is not None}
-    return {name: member for name in names if (member := getattr(value, name, None)) is not None}
 
 
 class CancelToken:

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from ._calls import Event, Handle
 from ._errors import MCPError, MCPErrorCode
-from ._json import fields_of, finite
-from ._request_context import MCPRequestContext, pick
+from ._json import fields_of, finite, pick
+from ._request_context import MCPRequestContext
 
 _TOOL_FIELDS = (
     "name",

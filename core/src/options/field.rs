@@ -1,12 +1,24 @@
 //! How single option values are read and written.
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de};
+
+use crate::{EventKind, Json, RequestKind};
 
 /// Reads `null` as the default.
 pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+}
+
+/// Reads the types that a host has callbacks for. Events that are sent in any case are left out.
+pub(crate) fn handles<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<RequestKind>, D::Error> {
+    let written: Vec<Json> = or_default(deserializer)?;
+    let kinds = written.iter().filter_map(|kind| match kind.decode() {
+        Err(_) if kind.decode::<EventKind>().is_ok() => None,
+        decoded => Some(decoded.map_err(de::Error::custom)),
+    });
+    kinds.collect()
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -2,6 +2,7 @@
 //! In JSON the names are camelCase, times are milliseconds, and `null` means absent.
 
 pub(crate) mod field;
+pub(crate) mod guards;
 mod oauth;
 mod server;
 
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use self::field::{is_default, millis, or_default};
+use self::field::{handles, is_default, millis, or_default};
 pub use self::oauth::{OAuthGrant, OAuthOptions, Store};
 pub use self::server::{HttpConfig, HttpTransport, SecretMap, ServerConfig, StdioConfig};
 use crate::{ErrorCode, Json, Level, Limits, RequestKind, Result, Revision};
@@ -46,7 +47,7 @@ pub struct ClientOptions {
     #[serde(skip_serializing_if = "is_default")]
     pub roots: Option<Vec<Root>>,
     /// What the [`Handler`](crate::Handler) takes care of.
-    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "handles", skip_serializing_if = "is_default")]
     pub handles: Vec<RequestKind>,
     /// Pass on the server's log messages. On.
     #[serde(skip_serializing_if = "is_default")]
@@ -99,8 +100,9 @@ impl ClientOptions {
     }
 
     /// Reads options. Unusable ones get [`ServerConfig::Invalid`], so that they can fail alone and by name.
+    /// A filter, a policy or a hook in the wrong place makes them unusable.
     pub fn from_json(json: &Json) -> Self {
-        json.decode().unwrap_or_else(|error| {
+        guards::check_entry(json).and_then(|()| json.decode()).unwrap_or_else(|error| {
             let name = json.get("name").and_then(|name| name.decode::<String>().ok()).unwrap_or_default();
             let error = error
                 .with_code(ErrorCode::ConfigError)

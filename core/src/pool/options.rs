@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Deserializer};
 
-use crate::options::field::or_default;
-use crate::{ClientOptions, Json, RequestKind, Root};
+use crate::options::field::{handles, or_default};
+use crate::options::guards;
+use crate::{ClientOptions, ErrorCode, Json, RequestKind, Root};
 
 /// A pool's servers, and defaults for all of them. In JSON the names are camelCase.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -14,7 +15,7 @@ pub struct PoolOptions {
     #[serde(deserialize_with = "each_alone")]
     pub servers: Vec<ClientOptions>,
     /// Added to each server's [`ClientOptions::handles`].
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "handles")]
     pub handles: Vec<RequestKind>,
     /// The default for [`ClientOptions::roots`].
     pub roots: Option<Vec<Root>>,
@@ -30,6 +31,13 @@ impl PoolOptions {
     /// These servers, with no defaults.
     pub fn new(servers: impl IntoIterator<Item = ClientOptions>) -> Self {
         Self { servers: servers.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Reads options. A filter, a policy or a hook is refused here: it belongs in a server's entry.
+    pub fn from_json(json: &Json) -> crate::Result<Self> {
+        guards::check_absent(json)
+            .and_then(|()| json.decode())
+            .map_err(|error| error.with_code(ErrorCode::ConfigError).context("invalid pool options"))
     }
 
     pub(super) fn complete(&self, mut server: ClientOptions) -> ClientOptions {

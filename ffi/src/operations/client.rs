@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indusagi_mcp::json::Object;
-use indusagi_mcp::{CallOptions, Client, RequestKind};
+use indusagi_mcp::{CallOptions, Client, ClientOptions};
 
 use super::{Call, Operation, Started, done, later, row, value};
 use crate::route::Router;
@@ -127,7 +127,7 @@ pub(super) const OPERATIONS: &[Operation] = &[
         later(async move { client.set_roots(roots).await.map(|()| Json::null()) })
     }),
     row("handle", "{handles: [kind]}", "null", |call| {
-        client(call)?.handle(&call.param::<Vec<RequestKind>>("handles")?);
+        client(call)?.handle(&call.params::<ClientOptions>()?.handles);
         done(Json::null())
     }),
 ];

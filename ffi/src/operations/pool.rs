@@ -9,7 +9,7 @@ use super::client::ClientObject;
 use super::server::client_options;
 use super::{Call, Operation, done, later, row, value};
 use crate::route::{OWNER, Router};
-use crate::{ErrorCode, Json, Result, handles};
+use crate::{Json, Result, handles};
 
 pub(super) struct PoolObject {
     pub pool: Pool,
@@ -37,9 +37,7 @@ impl PoolObject {
 }
 
 pub(super) fn create(written: &Json) -> Result<Arc<dyn handles::Object>> {
-    let mut options: PoolOptions = written
-        .decode()
-        .map_err(|error| error.with_code(ErrorCode::ConfigError).context("invalid pool options"))?;
+    let mut options = PoolOptions::from_json(written)?;
     // Only this layer can resolve the config of a server in this process.
     options.servers =
         written.get("servers").unwrap_or_default().elements().iter().map(client_options).collect();

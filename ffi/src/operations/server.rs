@@ -55,10 +55,15 @@ pub(super) fn create(written: &Json) -> Result<Arc<dyn handles::Object>> {
 
 /// A client's options, whose config may be the reply of `startInMemory`.
 pub(super) fn client_options(written: &Json) -> ClientOptions {
-    let Some(handle) = written.get("config").and_then(|config| config.get("inMemory")) else {
-        return ClientOptions::from_json(written);
-    };
-    let mut options = ClientOptions::from_json(&Object::without(written, &["config"]).finish());
+    let config = written.get("config").unwrap_or_default();
+    let Some(handle) = config.get("inMemory") else { return ClientOptions::from_json(written) };
+    // With a stand-in command, an invalid config can only mean that the other options are unusable.
+    let stand_in = Object::without(&config, &["command"]).text("command", "inMemory").finish();
+    let mut options =
+        ClientOptions::from_json(&Object::without(written, &["config"]).raw("config", &stand_in).finish());
+    if matches!(options.config, ServerConfig::Invalid(_)) {
+        return options;
+    }
     options.config = match handle.decode().and_then(handles::get_as::<ServerObject>) {
         Ok(object) => ServerConfig::Channel(object.connector.clone()),
         Err(error) => ServerConfig::Invalid(unusable(error.context("inMemory"))),

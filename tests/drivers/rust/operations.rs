@@ -42,7 +42,7 @@ impl Driver {
                 Ok(keep(Object::Client(client)))
             }
             (None, "newPool") => {
-                let pool = Pool::new(params.decode()?);
+                let pool = Pool::new(indusagi_mcp::PoolOptions::from_json(&params)?);
                 pool.set_handler(relay);
                 Ok(keep(Object::Pool(pool)))
             }

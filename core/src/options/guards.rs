@@ -1,0 +1,73 @@
+//! Refuses a filter, a policy or a hook that stands where nothing reads it. Other unknown options are
+//! ignored, but an ignored guard would let every call through.
+//!
+//! A binding takes out the callbacks that it will run, and lists them in `handles`. For any other
+//! function it leaves a value that is not `null`; in `hooks`, that is `true`.
+
+use crate::{Error, ErrorCode, Json, Result};
+
+/// Each name for a guard, and where it belongs in a server's entry.
+const PLACES: [(&str, &str); 11] = [
+    ("tools", "tools"),
+    ("includeTools", "tools"),
+    ("policy", "policy"),
+    ("exclude", "policy.exclude"),
+    ("excludeTools", "policy.exclude"),
+    ("disabledTools", "policy.exclude"),
+    ("readOnly", "policy.readOnly"),
+    ("approve", "policy.approve"),
+    ("hooks", "hooks"),
+    ("beforeCall", "hooks.beforeCall"),
+    ("afterCall", "hooks.afterCall"),
+];
+
+/// Checks a server's entry.
+pub(super) fn check_entry(entry: &Json) -> Result<()> {
+    for (name, value) in given(entry) {
+        match &*name {
+            "tools" => {}
+            "policy" | "hooks" => check_group(&name, &value)?,
+            "config" | "transport" => check_absent(&value)?,
+            _ => check_name(&name)?,
+        }
+    }
+    Ok(())
+}
+
+/// Checks an object in which no guard belongs.
+pub(crate) fn check_absent(object: &Json) -> Result<()> {
+    given(object).try_for_each(|(name, _)| check_name(&name))
+}
+
+fn check_name(name: &str) -> Result<()> {
+    match PLACES.iter().find(|(guard, _)| *guard == name) {
+        Some((_, place)) => {
+            refuse(format!("{name} has no effect here; write it as {place} in a server's entry"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn check_group(group: &str, members: &Json) -> Result<()> {
+    if !members.is_object() {
+        return refuse(format!("{group} must be an object"));
+    }
+    given(members).try_for_each(|(name, value)| match (group, &*name) {
+        ("policy", "exclude" | "readOnly") => Ok(()),
+        ("policy", "approve") | ("hooks", "beforeCall" | "afterCall") => {
+            refuse(format!("{group}.{name} must be a function; C and Rust list callbacks in handles"))
+        }
+        ("policy", _) => refuse(format!("policy has no {name:?}; expected exclude, readOnly or approve")),
+        _ if value.is_true() => refuse(format!("hooks has no {name:?}; expected beforeCall or afterCall")),
+        // An object with hooks may have state of its own.
+        _ => Ok(()),
+    })
+}
+
+fn given(object: &Json) -> impl Iterator<Item = (String, Json)> {
+    object.members().into_iter().filter(|(_, value)| !value.is_null())
+}
+
+fn refuse(message: String) -> Result<()> {
+    Err(Error::new(ErrorCode::ConfigError, message))
+}
