@@ -1,6 +1,6 @@
 // Signing in with OAuth: the options, and the two things that the core asks of the host.
 
-import type { MCPRequestContext } from "./options.js";
+import type { MCPHandlerContext } from "./options.js";
 
 /** How to sign in. The defaults suit a server that lets clients register themselves. */
 export interface MCPOAuthOptions {
@@ -39,7 +39,7 @@ export interface MCPSignInRequest {
 }
 
 /** Returns the URL that the browser ended at, `false` to decline, or anything else to have it caught. */
-export type MCPSignInHandler = (request: MCPSignInRequest, context: MCPRequestContext) => unknown;
+export type MCPSignInHandler = (request: MCPSignInRequest, context: MCPHandlerContext) => unknown;
 
 type Stored = string | null | undefined;
 

@@ -49,8 +49,8 @@ export type MCPServerConfig = StdioServerConfig | HttpServerConfig;
 /** How much of a result an agent tool shows the model. */
 export type MCPToolOutput = "preview" | "full";
 
-/** What a handler that answers a request is also given. */
-export interface MCPRequestContext {
+/** What a client's handler that answers a request is also given. */
+export interface MCPHandlerContext {
   /** Aborts when the answer is no longer wanted. */
   readonly signal: AbortSignal;
 }
@@ -60,12 +60,12 @@ export type MCPProgressHandler = (progress: MCPProgressNotification) => unknown;
 /** Answers a server's question for the user. */
 export type MCPElicitationHandler = (
   request: MCPElicitRequest,
-  context: MCPRequestContext,
+  context: MCPHandlerContext,
 ) => Awaitable<MCPElicitResult>;
 /** Answers a server's request for a model's reply. */
 export type MCPSamplingHandler = (
   request: MCPSamplingRequest,
-  context: MCPRequestContext,
+  context: MCPHandlerContext,
 ) => Awaitable<MCPSamplingResult>;
 /** Receives every notification, `stateChanged` included. */
 export type MCPEventHandler = (event: {
@@ -88,18 +88,18 @@ export interface MCPToolPolicy {
   /** Only `true` lets a call go ahead. */
   approve?: (
     call: GatedCall & { tool?: MCPToolDefinition },
-    context: MCPRequestContext,
+    context: MCPHandlerContext,
   ) => Awaitable<boolean>;
 }
 
 /** Code that runs around every tool call. */
 export interface MCPToolHooks {
   /** May return `{arguments}` to replace them. Throwing stops the call. */
-  beforeCall?: (call: GatedCall, context: MCPRequestContext) => unknown;
+  beforeCall?: (call: GatedCall, context: MCPHandlerContext) => unknown;
   /** May return `{result}` to replace it. Throwing withholds it. */
   afterCall?: (
     call: GatedCall & { result?: MCPToolCallResult; error?: { code: string; message: string } },
-    context: MCPRequestContext,
+    context: MCPHandlerContext,
   ) => unknown;
 }
 

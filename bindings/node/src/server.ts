@@ -265,7 +265,7 @@ export class MCPServer implements AsyncDisposable {
   setCompletionHandler(complete: Complete): void {
     needFunction(complete, "complete");
     this.#handlers.complete = complete;
-    this.#handle.now("enableCompletion");
+    this.#handle.now("setCompletionHandler");
   }
 
   /** Serves on stdin and stdout until input ends or `stop()` is called. Prints go to stderr meanwhile. */

@@ -94,7 +94,7 @@ if TYPE_CHECKING:
     from ._registry import InitializedMCP, ToolRegistry, initializeMCP, registerMCPToolsInRegistry
     from ._request_context import MCPRequestContext
     from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
-    from ._server import MCPServer, MCPServerOptions, createMCPServer
+    from ._server import MCPHostedTool, MCPServer, MCPServerOptions, createMCPServer
 else:
     # These load on first use: a client needs none of them, and they would double the time to import.
     _LATER = (
@@ -136,6 +136,7 @@ __all__ = [
     "MCPErrorCode",
     "MCPEventHandler",
     "MCPFactoryClient",
+    "MCPHostedTool",
     "MCPInitializeResult",
     "MCPLogHandler",
     "MCPLogMessage",

@@ -207,7 +207,7 @@ class MCPServer:
 
     def setCompletionHandler(self, complete: Callable[..., object]) -> None:
         """`complete({ref, argument: {name, value}, context?})` returns a list of suggestions."""
-        self._add("enableCompletion", {}, self._handlers.completer, "", _Handler(complete, 1, "complete"))
+        self._add("setCompletionHandler", {}, self._handlers.completer, "", _Handler(complete, 1, "complete"))
 
     async def startStdio(self) -> None:
         """Serves on stdin and stdout until input ends or `stop()`. Prints go to stderr meanwhile."""

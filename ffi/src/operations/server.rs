@@ -135,9 +135,9 @@ pub(super) const OPERATIONS: &[Operation] = &[
     row("removePrompt", "{name}", "boolean", |call| {
         value(&object(call)?.registry.remove_prompt(&call.param::<String>("name")?))
     }),
-    row("enableCompletion", "{}", "null", |call| {
+    row("setCompletionHandler", "{}", "null", |call| {
         let object = object(call)?;
-        object.registry.set_completer(object.handler("complete", |params| params));
+        object.registry.set_completion_handler(object.handler("complete", |params| params));
         done(Json::null())
     }),
     row("startStdio", "{}", "null, once input has ended or the server has stopped", |call| {

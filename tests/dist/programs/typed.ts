@@ -1,11 +1,12 @@
 // A user's program, which tsc checks and compiles both to `import` and to `require`.
 
-import { isMCPError, MCPErrorCode } from "indusagi-mcp";
+import { isMCPError, MCPErrorCode, type MCPHandlerContext } from "indusagi-mcp";
 import { qualifyToolName } from "indusagi-mcp/interop";
 import { loadMCPConfig, type MCPClient, MCPClientPool } from "indusagi-mcp/mcp";
 
 async function main(): Promise<void> {
-  const pool = new MCPClientPool({ servers: loadMCPConfig("examples/mcp.json") });
+  const onSignIn = (_request: unknown, context: MCPHandlerContext) => !context.signal.aborted;
+  const pool = new MCPClientPool({ servers: loadMCPConfig("examples/mcp.json"), onSignIn });
   await pool.connectAll();
   const clients: MCPClient[] = pool.getAllClients();
   for (const client of clients) {

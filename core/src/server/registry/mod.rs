@@ -114,7 +114,7 @@ impl Registry {
 
     /// Sets what completes the arguments of prompts and templates. It gets `{ref, argument,
     /// context?}` and may return a list of strings, of which the first 100 are sent.
-    pub fn set_completer<F>(&self, handler: impl Fn(Json, Context) -> F + Send + Sync + 'static)
+    pub fn set_completion_handler<F>(&self, handler: impl Fn(Json, Context) -> F + Send + Sync + 'static)
     where
         F: Future<Output = Result<Json>> + Send + 'static,
     {
