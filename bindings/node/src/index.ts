@@ -17,6 +17,7 @@ export * from "./client-factory.js";
 export * from "./config.js";
 export * from "./error-factories.js";
 export { isMCPError, isSessionError, MCPError, MCPErrorCode } from "./errors.js";
+export type { MCPServerTool } from "./hosted.js";
 export { loadMCPTools } from "./load-tools.js";
 export type { MCPLogHandler, MCPLogMessage } from "./log.js";
 export type { MCPOAuthOptions, MCPSignInHandler, MCPSignInRequest, MCPTokenStore } from "./oauth.js";
@@ -33,5 +34,5 @@ export {
   jsonSchemaToTypeBox,
   type TypeBoxSchema,
 } from "./schema.js";
-export type { MCPHostedTool, MCPHttpOptions, MCPServerOptions, MCPServerTool } from "./server.js";
+export type { MCPHostedTool, MCPHttpOptions, MCPServerOptions } from "./server.js";
 export { createMCPServer, MCPServer } from "./server.js";

@@ -45,12 +45,12 @@ export class MCPRequestContext {
 
   /** Reports progress, if the client asked for it. */
   progress(progress: number, total?: number, message?: string): void {
-    this.#tell("progress", { progress, total, message });
+    tell(this.#request, "progress", { progress, total, message });
   }
 
   /** Sends a log message, if the client wants this level. */
   log(level: MCPLoggingLevel, data: unknown): void {
-    this.#tell("log", { level, data });
+    tell(this.#request, "log", { level, data });
   }
 
   /** Asks the user, with `{message, requestedSchema}`. */
@@ -76,22 +76,22 @@ export class MCPRequestContext {
     return this.#ask("ask", { questions });
   }
 
-  /** @internal A tool's `onUpdate`. The `details` of a partial result stay here, and need not be JSON. */
-  update(update: unknown): void {
-    const { progress, total, message, content } = Object(update);
-    this.#tell("progress", typeof update === "string" ? update : { progress, total, message, content });
-  }
-
   #ask<T>(operation: string, params: unknown): Promise<T> {
     return this.#request.handle.call(operation, params, { signal: this.signal });
   }
+}
 
-  #tell(operation: string, params: unknown): void {
-    try {
-      this.#request.handle.now(operation, params);
-    } catch (thrown) {
-      // The handle is closed once the request is over, and a late report is no fault.
-      if (!isMCPError(thrown) || thrown.code !== MCPErrorCode.NOT_CONNECTED) throw thrown;
-    }
+/** @internal A tool's `onUpdate`. The `details` of a partial result stay here, and need not be JSON. */
+export function reportUpdate(request: HostRequest, update: unknown): void {
+  const { progress, total, message, content } = Object(update);
+  tell(request, "progress", typeof update === "string" ? update : { progress, total, message, content });
+}
+
+function tell(request: HostRequest, operation: string, params: unknown): void {
+  try {
+    request.handle.now(operation, params);
+  } catch (thrown) {
+    // The handle is closed once the request is over, and a late report is no fault.
+    if (!isMCPError(thrown) || thrown.code !== MCPErrorCode.NOT_CONNECTED) throw thrown;
   }
 }

@@ -1,32 +1,11 @@
-// Hosts tools, resources and prompts. The core speaks the protocol; this module calls the handlers.
+// Hosts tools, resources and prompts. The core speaks the protocol, and hosted.ts calls the handlers.
 
-import { Handle, type HostEvent, type HostRequest, type Listener } from "./calls.js";
+import { Handle } from "./calls.js";
 import { MCPError, MCPErrorCode } from "./errors.js";
+import { type Complete, type Get, Hosted, type MCPServerTool, type Read } from "./hosted.js";
 import { millis } from "./json.js";
 import type { MCPServerConfig } from "./options.js";
-import type { MCPCompletionRef, MCPPrompt, MCPToolDefinition } from "./protocol.js";
-import { MCPRequestContext } from "./request-context.js";
-
-/** A tool to host. An agent tool is one. */
-export interface MCPServerTool {
-  name: string;
-  description?: string;
-  label?: string;
-  title?: string;
-  /** The JSON Schema that arguments must fit. */
-  parameters?: object;
-  outputSchema?: object;
-  annotations?: object;
-  /** Returns `{content, structuredContent?, isError?}`, a string, or any other value to be sent as JSON text. */
-  execute(
-    toolCallId: string,
-    // biome-ignore lint/suspicious/noExplicitAny: `parameters` decides the shape, and the core checks it
-    params: any,
-    signal: AbortSignal,
-    onUpdate: (update: unknown) => void,
-    context: MCPRequestContext,
-  ): unknown;
-}
+import type { MCPPrompt, MCPToolDefinition } from "./protocol.js";
 
 /** A tool as clients see it. `execute` runs it directly. */
 export interface MCPHostedTool extends MCPToolDefinition {
@@ -69,77 +48,23 @@ export interface MCPHttpOptions {
 }
 
 type Resource = ({ uri: string } | { uriTemplate: string }) & Record<string, unknown>;
-type Read = (uri: string, variables: Record<string, string>, context: MCPRequestContext) => unknown;
-type Get = (args: Record<string, string>, context: MCPRequestContext) => unknown;
-type Complete = (
-  request: {
-    ref: MCPCompletionRef;
-    argument: { name: string; value: string };
-    context?: { arguments?: Record<string, string> };
-  },
-  context: MCPRequestContext,
-) => readonly string[] | Promise<readonly string[]>;
 
-let calls = 0;
+/** What the core reads of a tool. Its other members need not be JSON. */
+const TOOL_FIELDS = [
+  "name",
+  "title",
+  "description",
+  "label",
+  "parameters",
+  "inputSchema",
+  "outputSchema",
+  "annotations",
+  "icons",
+  "_meta",
+] as const;
 
-/** Listens to a server's handle. */
-class Handlers implements Listener {
-  readonly tools = new Map<string, MCPServerTool>();
-  readonly resources = new Map<string, Read>();
-  readonly prompts = new Map<string, Get>();
-  complete: Complete | undefined;
-
-  /** A server sends no notifications. */
-  notify(): void {}
-
-  async answer({ type, params }: HostEvent, request: HostRequest): Promise<unknown> {
-    const context = new MCPRequestContext(request);
-    if (type === "callTool") {
-      const tool = find(this.tools, params.name);
-      const signal = (canSeeSignal(tool.execute) ? request.signal : undefined) as AbortSignal;
-      const onUpdate = (update: unknown) => context.update(update);
-      const result = await tool.execute(`mcp_${++calls}`, params.arguments, signal, onUpdate, context);
-      // A result's `details` are for the program, and need not be JSON.
-      const { content, structuredContent, isError, _meta } = Object(result);
-      return Array.isArray(content) || structuredContent !== undefined
-        ? { content, structuredContent, isError, _meta }
-        : result;
-    }
-    if (type === "readResource") {
-      const content = await find(this.resources, params.uriTemplate ?? params.uri)(
-        params.uri,
-        params.variables,
-        context,
-      );
-      return content instanceof Uint8Array ? { blob: Buffer.from(content).toString("base64") } : content;
-    }
-    if (type === "getPrompt") return find(this.prompts, params.name)(params.arguments, context);
-    return this.complete?.(params, context);
-  }
-}
-
-const signalTakers = new WeakMap<object, boolean>();
-
-/**
- * An AbortSignal takes 4 µs to make, which is much of a small call. A function with at most two plain
- * parameters and no other way to its arguments cannot tell that it got none.
- */
-function canSeeSignal(execute: MCPServerTool["execute"]): boolean {
-  let sees = signalTakers.get(execute);
-  if (sees === undefined) {
-    const source = Function.prototype.toString.call(execute);
-    const plain = /^[\w$\s]*\([\w$\s,:{}]*\)/.test(source) && !/arguments|eval|\[native code\]/.test(source);
-    sees = !plain || execute.length > 2;
-    signalTakers.set(execute, sees);
-  }
-  return sees;
-}
-
-function find<T>(handlers: Map<string, T>, name: string): T {
-  const handler = handlers.get(name);
-  if (!handler) throw new Error(`${name} has just been removed`);
-  return handler;
-}
+/** @internal The method with which the provider host gets a connection whose messages it carries. */
+export const OPEN_CONNECTION = Symbol("openConnection");
 
 function needFunction(value: unknown, what: string): void {
   if (typeof value !== "function")
@@ -161,7 +86,7 @@ export class MCPServer implements AsyncDisposable {
   readonly version: string;
   // Private, so that logging a server shows no secret.
   readonly #options: MCPServerOptions;
-  readonly #handlers = new Handlers();
+  readonly #hosted = new Hosted();
   readonly #handle: Handle;
   #release: (() => void) | undefined;
 
@@ -170,7 +95,7 @@ export class MCPServer implements AsyncDisposable {
     const finite = Object.fromEntries(
       Object.entries(limits ?? {}).map(([name, limit]) => [name, millis(limit)]),
     );
-    this.#handle = Handle.create("server", { ...data, limits: finite }, this.#handlers);
+    this.#handle = Handle.create("server", { ...data, limits: finite }, this.#hosted);
     this.#options = options;
     this.name = options.name;
     this.version = options.version ?? "1.0.0";
@@ -184,62 +109,37 @@ export class MCPServer implements AsyncDisposable {
 
   /** Adds a tool, or replaces the one of that name. */
   addTool(tool: MCPServerTool): void {
-    const {
-      name,
-      title,
-      description,
-      label,
-      parameters,
-      inputSchema,
-      outputSchema,
-      annotations,
-      icons,
-      _meta,
-    } = Object(tool);
-    needFunction(tool?.execute, `execute of tool ${JSON.stringify(name)}`);
-    for (const schema of [parameters, inputSchema, outputSchema]) refuseZod(schema, name);
-    this.#handle.now("addTool", {
-      name,
-      title,
-      description,
-      label,
-      parameters,
-      inputSchema,
-      outputSchema,
-      annotations,
-      icons,
-      _meta,
-    });
-    this.#handlers.tools.set(name, tool);
+    needFunction(tool?.execute, `execute of tool ${JSON.stringify(tool?.name)}`);
+    for (const schema of [tool.parameters, tool.inputSchema, tool.outputSchema]) refuseZod(schema, tool.name);
+    this.#handle.now("addTool", Object.fromEntries(TOOL_FIELDS.map((field) => [field, tool[field]])));
+    this.#hosted.tools.set(tool.name, tool);
   }
 
   /** Whether there was such a tool. */
   removeTool(name: string): boolean {
-    this.#handlers.tools.delete(name);
+    this.#hosted.tools.delete(name);
     return this.#handle.now("removeTool", { name });
   }
 
   /** The tools, in the order in which clients list them. */
   listTools(): MCPHostedTool[] {
-    return this.#handle.now<MCPToolDefinition[]>("listTools").map((definition) => {
-      const tool = find(this.#handlers.tools, definition.name);
-      return {
-        ...definition,
-        execute: async (args) => Reflect.apply(tool.execute, tool, [`mcp_${++calls}`, args]),
-      };
-    });
+    const definitions = this.#handle.now<MCPToolDefinition[]>("listTools");
+    return definitions.map((definition) => ({
+      ...definition,
+      execute: this.#hosted.directly(definition.name),
+    }));
   }
 
   /** Adds a resource or a template. `read` returns text, bytes, `{contents}`, or nothing for "no such resource". */
   addResource(resource: Resource, read: Read): void {
     needFunction(read, "read");
     this.#handle.now("addResource", resource);
-    this.#handlers.resources.set(String(resource.uriTemplate ?? resource.uri), read);
+    this.#hosted.resources.set(String(resource.uriTemplate ?? resource.uri), read);
   }
 
   /** Whether there was such a resource or template. */
   removeResource(uri: string): boolean {
-    this.#handlers.resources.delete(uri);
+    this.#hosted.resources.delete(uri);
     return this.#handle.now("removeResource", { uri });
   }
 
@@ -252,19 +152,19 @@ export class MCPServer implements AsyncDisposable {
   addPrompt(prompt: MCPPrompt, get: Get): void {
     needFunction(get, "get");
     this.#handle.now("addPrompt", prompt);
-    this.#handlers.prompts.set(prompt.name, get);
+    this.#hosted.prompts.set(prompt.name, get);
   }
 
   /** Whether there was such a prompt. */
   removePrompt(name: string): boolean {
-    this.#handlers.prompts.delete(name);
+    this.#hosted.prompts.delete(name);
     return this.#handle.now("removePrompt", { name });
   }
 
   /** `complete` suggests values for an argument of a prompt or a template. */
   setCompletionHandler(complete: Complete): void {
     needFunction(complete, "complete");
-    this.#handlers.complete = complete;
+    this.#hosted.complete = complete;
     this.#handle.now("setCompletionHandler");
   }
 
@@ -298,8 +198,8 @@ export class MCPServer implements AsyncDisposable {
     return this.stop();
   }
 
-  /** @internal A connection whose messages the caller carries. */
-  async openConnection(): Promise<Handle> {
+  /** @internal */
+  async [OPEN_CONNECTION](): Promise<Handle> {
     return new Handle(await this.#handle.call<number>("openConnection"));
   }
 }

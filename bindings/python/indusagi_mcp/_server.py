@@ -1,18 +1,16 @@
-"""Hosts tools, resources and prompts. The core speaks the protocol; this module calls the handlers."""
+"""Hosts tools, resources and prompts. The core speaks the protocol, and `_hosted` calls the handlers."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from ._calls import Event, Handle
-from ._errors import MCPError, MCPErrorCode
+from ._calls import Handle
+from ._hosted import Handler, Hosted
 from ._json import fields_of, finite, pick
-from ._request_context import MCPRequestContext
 
 _TOOL_FIELDS = (
     "name",
@@ -26,9 +24,7 @@ _TOOL_FIELDS = (
     "icons",
     "_meta",
 )
-_RESULT_FIELDS = ("content", "structuredContent", "isError", "_meta")
 
-_call_numbers = itertools.count(1)
 # A server that listens stays up even if its maker drops it.
 _listening: set[MCPServer] = set()
 
@@ -59,77 +55,6 @@ class MCPHostedTool:
     execute: Callable[[Mapping[str, Any]], Awaitable[Any]]
 
 
-class _Handler:
-    """A user's function, which gets the context if it has a parameter for it after its `usual` ones."""
-
-    __slots__ = ("function", "keyword", "positional")
-
-    def __init__(self, function: Any, usual: int, what: str) -> None:
-        import inspect
-
-        if not callable(function):
-            raise MCPError(f"{what} must be a function", MCPErrorCode.CONFIG_ERROR)
-        self.function: Callable[..., Any] = function
-        try:
-            parameters = list(inspect.signature(function).parameters.values())
-        except ValueError:
-            parameters = []
-        positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-        self.positional = any(each.default is each.empty for each in positional[usual:])
-        others = [*positional[usual:], *(each for each in parameters if each.kind == each.KEYWORD_ONLY)]
-        self.keyword = any(each.name == "context" for each in others)
-
-    async def run(self, context: MCPRequestContext | None, *arguments: object) -> Any:
-        if self.positional:
-            result = self.function(*arguments, context)
-        elif self.keyword:
-            result = self.function(*arguments, context=context)
-        else:
-            result = self.function(*arguments)
-        return await result if hasattr(result, "__await__") else result
-
-
-class _Handlers:
-    """Listens to a server's handle."""
-
-    def __init__(self) -> None:
-        self.tools: dict[str, _Handler] = {}
-        self.resources: dict[str, _Handler] = {}
-        self.prompts: dict[str, _Handler] = {}
-        self.completer: dict[str, _Handler] = {}
-
-    def notify(self, event: Event) -> None:
-        """A server sends no notifications."""
-
-    async def answer(self, event: Event, request: Handle) -> object:
-        kind, params, context = event["type"], event["params"], MCPRequestContext(request)
-        if kind == "callTool":
-            arguments = f"mcp_{next(_call_numbers)}", params["arguments"], context.signal, context._update
-            result = await _find(self.tools, params["name"]).run(context, *arguments)
-            # A result's `details` are for the program, and need not be JSON.
-            own = pick(result, _RESULT_FIELDS)
-            return (
-                own if isinstance(own.get("content"), list | tuple) or "structuredContent" in own else result
-            )
-        if kind == "readResource":
-            handler = _find(self.resources, params.get("uriTemplate") or params["uri"])
-            content = await handler.run(context, params["uri"], params["variables"])
-            if isinstance(content, bytes | bytearray | memoryview):
-                import base64
-
-                return {"blob": base64.b64encode(content).decode()}
-            return content
-        if kind == "getPrompt":
-            return await _find(self.prompts, params["name"]).run(context, params["arguments"])
-        return await _find(self.completer, "").run(context, params)
-
-
-def _find(handlers: Mapping[str, _Handler], name: str) -> _Handler:
-    if name not in handlers:
-        raise LookupError(f"{name} has just been removed")
-    return handlers[name]
-
-
 class MCPServer:
     """Serves tools to any MCP client. Handlers run on the event loop that started the server."""
 
@@ -137,8 +62,8 @@ class MCPServer:
         data = fields_of(options)
         tools = data.pop("tools", ())
         data["limits"] = finite(dict(data.get("limits", {})))
-        self._handlers = _Handlers()
-        self._handle = Handle.create("server", data, self._handlers)
+        self._hosted = Hosted()
+        self._handle = Handle.create("server", data, self._hosted)
         self.options = options
         self.name: str = data["name"]
         self.version: str = data.get("version", "1.0.0")
@@ -155,25 +80,21 @@ class MCPServer:
         """
         definition = pick(tool, _TOOL_FIELDS)
         execute = pick(tool, ["execute"]).get("execute")
-        handler = _Handler(execute, 4, f"execute of tool {definition.get('name')!r}")
-        self._add("addTool", definition, self._handlers.tools, definition.get("name"), handler)
+        handler = Handler(execute, 4, f"execute of tool {definition.get('name')!r}")
+        self._add("addTool", definition, self._hosted.tools, definition.get("name"), handler)
 
     def removeTool(self, name: str) -> bool:
         """Whether there was such a tool."""
-        return self._remove("removeTool", {"name": name}, self._handlers.tools, name)
+        return self._remove("removeTool", {"name": name}, self._hosted.tools, name)
 
     def listTools(self) -> list[MCPHostedTool]:
         """The tools, in the order in which clients list them."""
-
-        def directly(handler: _Handler) -> Callable[[Mapping[str, Any]], Awaitable[Any]]:
-            return lambda args: handler.run(None, f"mcp_{next(_call_numbers)}", args, None, None)
-
         return [
             MCPHostedTool(
                 tool["name"],
                 tool.get("description"),
                 tool["inputSchema"],
-                directly(self._handlers.tools[tool["name"]]),
+                self._hosted.directly(tool["name"]),
             )
             for tool in self._handle.now("listTools")
         ]
@@ -184,11 +105,11 @@ class MCPServer:
         `read(uri, variables[, context])` returns text, bytes, `{contents}`, or `None` for "no such resource".
         """
         key = resource.get("uriTemplate") or resource.get("uri")
-        self._add("addResource", resource, self._handlers.resources, key, _Handler(read, 2, "read"))
+        self._add("addResource", resource, self._hosted.resources, key, Handler(read, 2, "read"))
 
     def removeResource(self, uri: str) -> bool:
         """Whether there was such a resource or template."""
-        return self._remove("removeResource", {"uri": uri}, self._handlers.resources, uri)
+        return self._remove("removeResource", {"uri": uri}, self._hosted.resources, uri)
 
     def notifyResourceUpdated(self, uri: str) -> None:
         """Tells the resource's subscribers that it changed."""
@@ -199,15 +120,15 @@ class MCPServer:
 
         `get(arguments[, context])` returns text, a list of messages, or `{messages}`.
         """
-        self._add("addPrompt", prompt, self._handlers.prompts, prompt.get("name"), _Handler(get, 1, "get"))
+        self._add("addPrompt", prompt, self._hosted.prompts, prompt.get("name"), Handler(get, 1, "get"))
 
     def removePrompt(self, name: str) -> bool:
         """Whether there was such a prompt."""
-        return self._remove("removePrompt", {"name": name}, self._handlers.prompts, name)
+        return self._remove("removePrompt", {"name": name}, self._hosted.prompts, name)
 
     def setCompletionHandler(self, complete: Callable[..., object]) -> None:
         """`complete({ref, argument: {name, value}, context?})` returns a list of suggestions."""
-        self._add("setCompletionHandler", {}, self._handlers.completer, "", _Handler(complete, 1, "complete"))
+        self._add("setCompletionHandler", {}, self._hosted.completer, "", Handler(complete, 1, "complete"))
 
     async def startStdio(self) -> None:
         """Serves on stdin and stdout until input ends or `stop()`. Prints go to stderr meanwhile."""
@@ -256,12 +177,12 @@ class MCPServer:
         await self.stop()
 
     def _add(
-        self, operation: str, definition: object, handlers: dict[str, _Handler], key: Any, handler: _Handler
+        self, operation: str, definition: object, handlers: dict[str, Handler], key: Any, handler: Handler
     ) -> None:
         self._handle.now(operation, definition)
         handlers[key] = handler
 
-    def _remove(self, operation: str, params: object, handlers: dict[str, _Handler], key: str) -> bool:
+    def _remove(self, operation: str, params: object, handlers: dict[str, Handler], key: str) -> bool:
         removed = self._handle.now(operation, params) is True
         handlers.pop(key, None)
         return removed

@@ -15,6 +15,8 @@ import type {
 } from "./contract.js";
 import { ServerEndpointImpl, written } from "./endpoint.js";
 
+const MOUNT = Symbol("mount");
+
 /** The {@link ServerFleet} that {@link startServerFleet} makes. It is empty until started. */
 export class ServerFleetImpl implements ServerFleet, AsyncDisposable {
   readonly #handle = new Handle(compute<{ handle: number }>("createServerFleet").handle);
@@ -64,7 +66,7 @@ export class ServerFleetImpl implements ServerFleet, AsyncDisposable {
   }
 
   /** @internal The box holds the handle, so its tools outlive this object. */
-  async mount(): Promise<ToolBox> {
+  async [MOUNT](): Promise<ToolBox> {
     const handle = this.#handle;
     const descriptors = await handle.call<ToolDescriptor[]>("mount");
     return {
@@ -100,5 +102,5 @@ export async function mountProtocolBridge(
   config: BridgeConfig,
 ): Promise<MountedProtocolBridge & { readonly fleet: ServerFleetImpl }> {
   const fleet = await startServerFleet(config);
-  return { box: await fleet.mount(), fleet };
+  return { box: await fleet[MOUNT](), fleet };
 }

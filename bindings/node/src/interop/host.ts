@@ -1,7 +1,7 @@
 // Publishes a tool box to an MCP client, over a transport of the official SDK.
 
 import { compute } from "../calls.js";
-import { MCPServer } from "../server.js";
+import { MCPServer, OPEN_CONNECTION } from "../server.js";
 import type { ToolBox } from "./contract.js";
 
 /** The identity that clients are told. */
@@ -55,7 +55,7 @@ export function createProviderHost(box: ToolBox, info?: Partial<ProviderHostInfo
   return {
     async connect(transport) {
       publish();
-      const connection = await server.openConnection();
+      const connection = await server[OPEN_CONNECTION]();
       const report = (error: unknown) =>
         transport.onerror?.(error instanceof Error ? error : new Error(String(error)));
       const { onclose } = transport;

@@ -1,0 +1,108 @@
+// Calls the handlers of a server's tools, resources and prompts when the core asks.
+
+import type { HostEvent, HostRequest, Listener } from "./calls.js";
+import type { MCPCompletionRef } from "./protocol.js";
+import { MCPRequestContext, reportUpdate } from "./request-context.js";
+
+/** A tool to host. An agent tool is one. */
+export interface MCPServerTool {
+  name: string;
+  description?: string;
+  label?: string;
+  title?: string;
+  /** The JSON Schema that arguments must fit. */
+  parameters?: object;
+  /** Another name for `parameters`. */
+  inputSchema?: object;
+  outputSchema?: object;
+  annotations?: object;
+  icons?: readonly object[];
+  _meta?: Record<string, unknown>;
+  /** Returns `{content, structuredContent?, isError?}`, a string, or any other value to be sent as JSON text. */
+  execute(
+    toolCallId: string,
+    // biome-ignore lint/suspicious/noExplicitAny: `parameters` decides the shape, and the core checks it
+    params: any,
+    signal: AbortSignal,
+    onUpdate: (update: unknown) => void,
+    context: MCPRequestContext,
+  ): unknown;
+}
+
+export type Read = (uri: string, variables: Record<string, string>, context: MCPRequestContext) => unknown;
+export type Get = (args: Record<string, string>, context: MCPRequestContext) => unknown;
+export type Complete = (
+  request: {
+    ref: MCPCompletionRef;
+    argument: { name: string; value: string };
+    context?: { arguments?: Record<string, string> };
+  },
+  context: MCPRequestContext,
+) => readonly string[] | Promise<readonly string[]>;
+
+let calls = 0;
+
+/** @internal A server's handlers. It listens to that server's handle. */
+export class Hosted implements Listener {
+  readonly tools = new Map<string, MCPServerTool>();
+  readonly resources = new Map<string, Read>();
+  readonly prompts = new Map<string, Get>();
+  complete: Complete | undefined;
+
+  /** Runs a tool with no client. */
+  directly(name: string): (args: Record<string, unknown>) => Promise<unknown> {
+    const tool = find(this.tools, name);
+    return async (args) => Reflect.apply(tool.execute, tool, [`mcp_${++calls}`, args]);
+  }
+
+  /** A server sends no notifications. */
+  notify(): void {}
+
+  async answer({ type, params }: HostEvent, request: HostRequest): Promise<unknown> {
+    const context = new MCPRequestContext(request);
+    if (type === "callTool") {
+      const tool = find(this.tools, params.name);
+      const signal = (canSeeSignal(tool.execute) ? request.signal : undefined) as AbortSignal;
+      const onUpdate = (update: unknown) => reportUpdate(request, update);
+      const result = await tool.execute(`mcp_${++calls}`, params.arguments, signal, onUpdate, context);
+      // A result's `details` are for the program, and need not be JSON.
+      const { content, structuredContent, isError, _meta } = Object(result);
+      return Array.isArray(content) || structuredContent !== undefined
+        ? { content, structuredContent, isError, _meta }
+        : result;
+    }
+    if (type === "readResource") {
+      const content = await find(this.resources, params.uriTemplate ?? params.uri)(
+        params.uri,
+        params.variables,
+        context,
+      );
+      return content instanceof Uint8Array ? { blob: Buffer.from(content).toString("base64") } : content;
+    }
+    if (type === "getPrompt") return find(this.prompts, params.name)(params.arguments, context);
+    return this.complete?.(params, context);
+  }
+}
+
+const signalTakers = new WeakMap<object, boolean>();
+
+/**
+ * An AbortSignal takes 4 µs to make, which is much of a small call. A function with at most two plain
+ * parameters and no other way to its arguments cannot tell that it got none.
+ */
+function canSeeSignal(execute: MCPServerTool["execute"]): boolean {
+  let sees = signalTakers.get(execute);
+  if (sees === undefined) {
+    const source = Function.prototype.toString.call(execute);
+    const plain = /^[\w$\s]*\([\w$\s,:{}]*\)/.test(source) && !/arguments|eval|\[native code\]/.test(source);
+    sees = !plain || execute.length > 2;
+    signalTakers.set(execute, sees);
+  }
+  return sees;
+}
+
+function find<T>(handlers: Map<string, T>, name: string): T {
+  const handler = handlers.get(name);
+  if (!handler) throw new Error(`${name} has just been removed`);
+  return handler;
+}

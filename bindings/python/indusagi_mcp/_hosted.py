@@ -1,0 +1,92 @@
+"""Calls the handlers of a server's tools, resources and prompts when the core asks."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from ._calls import Event, Handle
+from ._errors import MCPError, MCPErrorCode
+from ._json import pick
+from ._request_context import MCPRequestContext
+
+_RESULT_FIELDS = ("content", "structuredContent", "isError", "_meta")
+
+_call_numbers = itertools.count(1)
+
+
+class Handler:
+    """A user's function, which gets the context if it has a parameter for it after its `usual` ones."""
+
+    __slots__ = ("function", "keyword", "positional")
+
+    def __init__(self, function: Any, usual: int, what: str) -> None:
+        import inspect
+
+        if not callable(function):
+            raise MCPError(f"{what} must be a function", MCPErrorCode.CONFIG_ERROR)
+        self.function: Callable[..., Any] = function
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except ValueError:
+            parameters = []
+        positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        self.positional = any(each.default is each.empty for each in positional[usual:])
+        others = [*positional[usual:], *(each for each in parameters if each.kind == each.KEYWORD_ONLY)]
+        self.keyword = any(each.name == "context" for each in others)
+
+    async def run(self, context: MCPRequestContext | None, *arguments: object) -> Any:
+        if self.positional:
+            result = self.function(*arguments, context)
+        elif self.keyword:
+            result = self.function(*arguments, context=context)
+        else:
+            result = self.function(*arguments)
+        return await result if hasattr(result, "__await__") else result
+
+
+class Hosted:
+    """A server's handlers. It listens to that server's handle."""
+
+    def __init__(self) -> None:
+        self.tools: dict[str, Handler] = {}
+        self.resources: dict[str, Handler] = {}
+        self.prompts: dict[str, Handler] = {}
+        self.completer: dict[str, Handler] = {}
+
+    def directly(self, name: str) -> Callable[[Mapping[str, Any]], Awaitable[Any]]:
+        """Runs a tool with no client."""
+        handler = self.tools[name]
+        return lambda args: handler.run(None, f"mcp_{next(_call_numbers)}", args, None, None)
+
+    def notify(self, event: Event) -> None:
+        """A server sends no notifications."""
+
+    async def answer(self, event: Event, request: Handle) -> object:
+        kind, params, context = event["type"], event["params"], MCPRequestContext(request)
+        if kind == "callTool":
+            arguments = f"mcp_{next(_call_numbers)}", params["arguments"], context.signal, context._update
+            result = await _find(self.tools, params["name"]).run(context, *arguments)
+            # A result's `details` are for the program, and need not be JSON.
+            own = pick(result, _RESULT_FIELDS)
+            return (
+                own if isinstance(own.get("content"), list | tuple) or "structuredContent" in own else result
+            )
+        if kind == "readResource":
+            handler = _find(self.resources, params.get("uriTemplate") or params["uri"])
+            content = await handler.run(context, params["uri"], params["variables"])
+            if isinstance(content, bytes | bytearray | memoryview):
+                import base64
+
+                return {"blob": base64.b64encode(content).decode()}
+            return content
+        if kind == "getPrompt":
+            return await _find(self.prompts, params["name"]).run(context, params["arguments"])
+        return await _find(self.completer, "").run(context, params)
+
+
+def _find(handlers: Mapping[str, Handler], name: str) -> Handler:
+    if name not in handlers:
+        raise LookupError(f"{name} has just been removed")
+    return handlers[name]
