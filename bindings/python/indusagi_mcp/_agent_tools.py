@@ -13,7 +13,7 @@ from ._calls import compute
 from ._cancellation import Aborted, has_fired, unless_aborted
 from ._client import MCPClient
 from ._errors import MCPError
-from ._json import fields_of
+from ._models import member, plain
 from ._protocol import MCPProgressNotification, MCPToolCallResult, MCPToolDefinition
 from ._schema import JsonSchema
 
@@ -55,10 +55,6 @@ class AgentTool:
     execute: _Execute = field(repr=False)
 
 
-def _member(value: object, name: str) -> Any:
-    return value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
-
-
 def _answer(operation: str, **params: object) -> dict[str, Any]:
     answer: dict[str, Any] = compute(operation, params)
     return answer
@@ -68,21 +64,15 @@ def _failure(reason: str, **facts: object) -> dict[str, Any]:
     return _answer("agentToolFailure", reason=reason, **facts)
 
 
-def _plain(block: object) -> object:
-    """A double may give blocks that read by attribute, as the official SDK's do."""
-    if isinstance(block, Mapping) or not hasattr(block, "__dict__"):
-        return block
-    if dump := getattr(block, "model_dump", None):
-        return dump(mode="json", by_alias=True, exclude_none=True)
-    return {name: _plain(member) for name, member in fields_of(block).items()}
-
-
 def _show(result: object, toolOutput: str | None) -> dict[str, Any]:
-    shown, content = result, _member(result, "content")
+    shown, content = result, member(result, "content")
     if isinstance(content, list | tuple):
-        data = None if content else _member(result, "structuredContent")
-        blocks = [_plain(block) for block in content]
-        shown = {"content": blocks, "isError": bool(_member(result, "isError")), "structuredContent": data}
+        data = None if content else member(result, "structuredContent")
+        shown = {
+            "content": plain(content),
+            "isError": bool(member(result, "isError")),
+            "structuredContent": data,
+        }
     try:
         answer = _answer("agentToolResult", result=shown, toolOutput=toolOutput)
     except MCPError:  # The call succeeded, though what it gave is not JSON.
@@ -143,11 +133,11 @@ def createMCPAgentToolFactory(
     `toolOutput` overrides the client's own, and `name` replaces the tool's whole name.
     """
     own = client.options if isinstance(client, MCPClient) else None
-    toolOutput = toolOutput or _member(own, "toolOutput")
-    definition = {member: _member(mcpTool, member) for member in ("name", "description", "inputSchema")}
+    toolOutput = toolOutput or member(own, "toolOutput")
+    definition = {key: member(mcpTool, key) for key in ("name", "description", "inputSchema")}
     request = {
         "serverName": client.serverName,
-        "namespace": _member(own, "namespace"),
+        "namespace": member(own, "namespace"),
         "toolOutput": toolOutput,
     }
 

@@ -11,6 +11,7 @@ from ._config import loadMCPConfig
 from ._error_factories import createToolNotFoundError
 from ._errors import MCPError
 from ._log import print_log
+from ._models import member
 from ._options import MCPClientPoolOptions
 from ._pool import MCPClientPool
 from ._protocol import MCPToolDefinition
@@ -75,9 +76,7 @@ async def registerMCPToolsInRegistry(
             registry.register(meta, create)
             count += 1
         except Exception as error:
-            name = (
-                definition.get("name") if isinstance(definition, dict) else getattr(definition, "name", None)
-            )
+            name = member(definition, "name")
             print_log("error", f"[{client.serverName}] Failed to register tool {name!r}: {error}")
     return count
 

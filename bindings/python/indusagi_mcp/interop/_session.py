@@ -13,38 +13,26 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any, TypeAlias
 
 from .._calls import Handle
+from .._models import plain
 
 SessionFactory: TypeAlias = Callable[[], AbstractAsyncContextManager[Any]]
 
 
-def _plain(model: Any) -> Any:
-    """An SDK model, or a test double of one, as JSON values."""
-    if hasattr(model, "model_dump"):
-        return model.model_dump(mode="json", by_alias=True, exclude_none=True)
-    if isinstance(model, list | tuple):
-        return [_plain(element) for element in model]
-    if hasattr(model, "__dict__"):
-        return {name: _plain(value) for name, value in vars(model).items() if value is not None}
-    return model
-
-
 async def _result(session: Any, method: str, params: dict[str, Any]) -> Any:
     if method == "tools/call":
-        return _plain(await session.call_tool(params["name"], params.get("arguments", {})))
+        return plain(await session.call_tool(params["name"], params.get("arguments", {})))
     if method != "tools/list":
         return {}
     if "cursor" not in params:
-        return _plain(await session.list_tools())
+        return plain(await session.list_tools())
     page = importlib.import_module("mcp.types").PaginatedRequestParams(cursor=params["cursor"])
-    return _plain(await session.list_tools(params=page))
+    return plain(await session.list_tools(params=page))
 
 
 async def _refuse(endpoint: Handle, request: dict[str, Any], error: Exception) -> None:
     refusal = getattr(error, "error", None)
     described = (
-        _plain(refusal)
-        if hasattr(refusal, "code")
-        else {"code": -32603, "message": str(error) or repr(error)}
+        plain(refusal) if hasattr(refusal, "code") else {"code": -32603, "message": str(error) or repr(error)}
     )
     await endpoint.call("send", {"jsonrpc": "2.0", "id": request["id"], "error": described})
 
