@@ -81,7 +81,7 @@ fn describe_problem(problem: &Problem) -> String {
     let why = problem.message.split_once(&place).map_or(&*problem.message, |(_, why)| why);
     let label = match problem.severity {
         Severity::Error => style("error:").red(),
-        Severity::Warning => style("warning:").yellow(),
+        _ => style("warning:").yellow(),
     };
     format!("{label} {}", line(why))
 }

@@ -50,6 +50,7 @@ impl Status {
 }
 
 impl From<ErrorCode> for Status {
+    #[deny(clippy::wildcard_enum_match_arm, reason = "a new code needs a number of its own")]
     fn from(code: ErrorCode) -> Self {
         match code {
             ErrorCode::ConnectionFailed => Self::ConnectionFailed,
@@ -68,6 +69,7 @@ impl From<ErrorCode> for Status {
             ErrorCode::Cancelled => Self::Cancelled,
             ErrorCode::Misuse => Self::Misuse,
             ErrorCode::Internal => Self::Internal,
+            _ => Self::Internal,
         }
     }
 }

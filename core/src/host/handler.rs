@@ -42,6 +42,7 @@ pub struct Source {
 
 /// Something that happened.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Event {
     /// What happened.
     pub kind: EventKind,
@@ -81,6 +82,7 @@ impl EventKind {
 
 /// A question for the host.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub struct Request {
     /// What is asked.
     pub kind: RequestKind,

@@ -27,7 +27,7 @@ pub enum Format {
 
 impl Format {
     /// Every format, as it is written.
-    pub const NAMES: [&str; 5] = ["mcp", "openai", "openai-responses", "anthropic", "gemini"];
+    pub const NAMES: &[&str] = &["mcp", "openai", "openai-responses", "anthropic", "gemini"];
 
     /// The most tools that one request is known to carry.
     pub(super) fn most_tools(self) -> Option<usize> {

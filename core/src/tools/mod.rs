@@ -9,7 +9,7 @@
 //! let tools = pool.tools().await.offer(Format::Anthropic).tools;
 //! // The model is sent `tools`, and answers with an id, a name and arguments.
 //! let result = pool.call_tool(&name, arguments, &CallOptions::default()).await;
-//! let outcome = Outcome { id: Some(id), name: Some(name), result: result.map_err(|error| error.to_string()) };
+//! let outcome = Outcome::new(Some(id), Some(name), result.map_err(|error| error.to_string()));
 //! let messages = render(Format::Anthropic, &[outcome])?;
 //! # Ok(()) }
 //! ```

@@ -13,6 +13,7 @@ const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/webp", "image/gif"]
 
 /// How one of a model's calls ended.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Outcome {
     /// The provider's id of the call. Only Gemini has calls without one.
     pub id: Option<String>,
@@ -20,6 +21,13 @@ pub struct Outcome {
     pub name: Option<String>,
     /// The tool's result, or the text of the error that stands in for it.
     pub result: Result<Json, String>,
+}
+
+impl Outcome {
+    /// The end of the call that the model made with this id and name.
+    pub fn new(id: Option<String>, name: Option<String>, result: Result<Json, String>) -> Self {
+        Self { id, name, result }
+    }
 }
 
 /// The messages to append to a conversation for all the calls of one turn, as a JSON array.

@@ -93,11 +93,8 @@ pub(super) const FUNCTIONS: &[Operation] = &[
         done(Object::new().value("servers", &report.servers()).value("errors", &errors).finish())
     }),
     row("renderToolResults", "{format, calls: [{id, name?, result?, error?}]}", "[message]", |call| {
-        let outcome = |Finished { id, name, result, error }| Outcome {
-            id,
-            name,
-            result: error.map_or(Ok(result), Err),
-        };
+        let outcome =
+            |Finished { id, name, result, error }| Outcome::new(id, name, error.map_or(Ok(result), Err));
         let outcomes: Vec<_> = call.param::<Vec<Finished>>("calls")?.into_iter().map(outcome).collect();
         done(render(format(call)?, &outcomes)?)
     }),
