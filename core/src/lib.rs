@@ -1,5 +1,12 @@
 //! One engine for the Model Context Protocol: client, pool, config, schemas, agent tools and server.
+//!
+//! A [`Client`] speaks to one server and a [`Pool`] to many, which [`config`] reads from files.
+//! [`tools`] puts a pool in front of a model, [`server`] hosts your own tools, and [`gateway`] serves a pool
+//! as one server. Payloads are [`Json`], and every failure is an [`Error`].
+//!
+//! Items that are hidden from this reference serve the bindings, and may change in any release.
 
+#[doc(hidden)]
 pub mod agent;
 pub mod auth;
 mod client;

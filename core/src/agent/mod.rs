@@ -1,12 +1,12 @@
 //! MCP tools in the shape that an agent loop calls: their names and parameters, and what the model
 //! is shown of a result or a failure. Pure functions over `json` and `schema`; the host makes the call.
+//! It exists for the bindings; Rust programs use [`tools`](crate::tools).
 
 mod errors;
 mod result;
 
 use serde::{Deserialize, Serialize};
 
-#[doc(hidden)]
 pub use self::errors::StockError;
 pub use self::result::{Failure, progress_update, show_result};
 use crate::{Error, ErrorCode, Json, Result, schema};

@@ -67,6 +67,7 @@ impl Client {
 
     /// The same client, without keeping its server running.
     #[must_use]
+    #[doc(hidden)]
     pub fn unowned(&self) -> Self {
         Self { shared: self.shared.clone(), _owner: None }
     }

@@ -33,9 +33,11 @@ pub use self::save::save;
 use crate::Json;
 
 /// A config file with no servers.
+#[doc(hidden)]
 pub const DEFAULT: Json = Json::from_static(r#"{"servers":[]}"#);
 
 /// A config file to start from.
+#[doc(hidden)]
 pub const EXAMPLE: Json = Json::from_static(concat!(
     r#"{"servers":[{"name":"filesystem","command":"npx","#,
     r#""args":["-y","@modelcontextprotocol/server-filesystem","/path/to/allowed/dir"],"enabled":true},"#,

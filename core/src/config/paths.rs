@@ -27,12 +27,14 @@ pub fn project_path(project: impl AsRef<Path>) -> PathBuf {
 }
 
 /// Creates the directory of [`user_path`], and returns it.
+#[doc(hidden)]
 pub fn ensure_user_dir() -> Result<PathBuf> {
     let dir = own_user_dir()?;
     create_dir(&dir, 0o700).map(|()| dir)
 }
 
 /// Creates the directory of [`project_path`], and returns it.
+#[doc(hidden)]
 pub fn ensure_project_dir(project: impl AsRef<Path>) -> Result<PathBuf> {
     let dir = project_dir(project.as_ref());
     create_dir(&dir, 0o777).map(|()| dir)

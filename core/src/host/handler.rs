@@ -75,6 +75,7 @@ pub enum EventKind {
 
 impl EventKind {
     /// Whether such events may be dropped when too many wait.
+    #[doc(hidden)]
     pub fn droppable(self) -> bool {
         matches!(self, Self::Log | Self::Progress)
     }

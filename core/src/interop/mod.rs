@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::endpoint::Endpoint;
 pub use self::fleet::Fleet;
-pub use self::tool_box::unfinished;
+pub use self::tool_box::{project, unfinished};
 use crate::json::Object;
 use crate::{ClientOptions, Error, ErrorCode, Json};
 

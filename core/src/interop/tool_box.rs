@@ -57,6 +57,14 @@ pub fn unfinished(name: &str, reason: Option<&str>) -> Json {
     })
 }
 
+/// A tool box's outcome as a tool result of one text block: a string as it is, `null` as
+/// nothing, and anything else as JSON.
+pub fn project(output: &Json, is_error: bool) -> Json {
+    let text = if output.is_null() { "".into() } else { output.text().unwrap_or(output.as_str().into()) };
+    let block = Object::new().text("type", "text").text("text", &text).finish();
+    Object::new().raw("content", &Json::array([block])).value("isError", &is_error).finish()
+}
+
 fn failed(text: &str) -> Json {
     Object::new().text("output", text).value("isError", &true).finish()
 }

@@ -104,17 +104,17 @@ impl Context {
 
     /// Whether a service may run the rounds itself, by returning an `input_required` result. The
     /// server signs that result's `requestState`, and hands it back as [`request_state`](Self::request_state).
-    pub fn takes_rounds(&self) -> bool {
+    pub(crate) fn takes_rounds(&self) -> bool {
         self.0.round.is_some()
     }
 
     /// The `requestState` that the service returned in the round before, verified.
-    pub fn request_state(&self) -> Option<&Json> {
+    pub(crate) fn request_state(&self) -> Option<&Json> {
         self.0.round.as_ref()?.own_state.as_ref()
     }
 
     /// This round's `inputResponses`, unchecked.
-    pub fn input_responses(&self) -> Option<&Json> {
+    pub(crate) fn input_responses(&self) -> Option<&Json> {
         self.0.round.as_ref()?.responses.as_ref()
     }
 

@@ -109,7 +109,7 @@ impl AllowList {
     }
 
     /// Whether the list has this name.
-    pub fn allows(&self, name: &str) -> bool {
+    pub(super) fn allows(&self, name: &str) -> bool {
         self.0.contains(&loosely(name))
     }
 }

@@ -213,7 +213,7 @@ pub(super) const REQUEST: &[Operation] = &[
 pub(super) const FUNCTIONS: &[Operation] =
     &[row("projectToolOutcome", "{output, isError?}", "{content, isError}", |call| {
         let [output, is_error] = call.params.pick(["output", "isError"]).map(Option::unwrap_or_default);
-        done(Registry::project(&output, is_error.is_true()))
+        done(indusagi_mcp::interop::project(&output, is_error.is_true()))
     })];
 
 /// The client's end of a channel to a server.

@@ -142,14 +142,6 @@ impl Registry {
         self.take(&self.0.prompts, name, Change::Prompts)
     }
 
-    /// A tool box's outcome as a tool result of one text block: a string as it is, `null` as
-    /// nothing, and anything else as JSON.
-    #[doc(hidden)]
-    pub fn project(output: &Json, is_error: bool) -> Json {
-        let text = if output.is_null() { "".into() } else { output.text().unwrap_or(output.as_str().into()) };
-        results::text(&text, is_error)
-    }
-
     fn put<T>(&self, shelf: &Shelf<T>, name: String, entry: Entry<T>, change: Change) {
         let definition = entry.definition.clone();
         let earlier = shelf.write().insert(name, Arc::new(entry));

@@ -9,13 +9,9 @@ use crate::{Error, ErrorCode, Json, Result};
 const MAX_COMPLETIONS: usize = 100;
 
 pub(super) fn failure(message: &str) -> Json {
-    text(message, true)
-}
-
-pub(super) fn text(text: &str, is_error: bool) -> Json {
     Object::new()
-        .raw("content", &Json::array([text_block(&Json::of(text))]))
-        .value("isError", &is_error)
+        .raw("content", &Json::array([text_block(&Json::of(message))]))
+        .value("isError", &true)
         .finish()
 }
 
