@@ -14,9 +14,10 @@ use super::PATIENCE;
 use super::gate::Gate;
 use super::reply::{self, Accepted, Caller, Refusal, Reply};
 use super::sessions::{Sessions, Visit};
-use crate::server::dispatch::{Request, UNAVAILABLE, unsupported};
+use crate::server::dispatch::UNAVAILABLE;
 use crate::server::outlet::{Outbox, Route};
 use crate::server::peer::Peer;
+use crate::server::request::{Request, unsupported};
 use crate::server::{Engine, Run, unguessable};
 use crate::wire::header::{PROTOCOL_VERSION, SESSION_ID};
 use crate::wire::{self, Decoded, Era, Id, Message, RpcError, code};
@@ -108,14 +109,14 @@ impl Endpoint {
                 let mut request = Request::new(id, method, params);
                 if says_stateless || request.is_stateless() {
                     request.headers = Some(headers);
-                    request.declared().map_err(|error| Refusal::bad(Some(request.id()), error))?;
+                    request.declared().map_err(|error| Refusal::bad(Some(&request.id), error))?;
                     let peer = Peer::new(&self.engine, &self.run, None);
                     peer.request(request, &route(false));
                     Caller::Stateless(peer)
                 } else if request.method == "initialize" {
                     return self.initialize(request, accepted).await;
                 } else {
-                    let visit = self.session(&headers, Some(request.id()))?;
+                    let visit = self.session(&headers, Some(&request.id))?;
                     visit.peer().request(request, &route(false));
                     Caller::Session(visit)
                 }
@@ -143,7 +144,7 @@ impl Endpoint {
     }
 
     async fn initialize(&self, request: Request, accepted: Accepted) -> Outcome {
-        let id = request.id().clone();
+        let id = request.id.clone();
         let unavailable = |why: String| Refusal {
             status: StatusCode::SERVICE_UNAVAILABLE,
             id: Some(id.clone()),

@@ -3,7 +3,7 @@
 use http::{HeaderMap, HeaderName};
 
 use crate::Json;
-use crate::server::dispatch::Request;
+use crate::server::request::Request;
 use crate::wire::header::{self, ParamHeaders};
 use crate::wire::{RpcError, code};
 

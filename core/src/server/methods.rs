@@ -1,0 +1,188 @@
+//! What each method does. This is where the two eras part.
+
+use http::HeaderMap;
+
+use super::call::Call;
+use super::changes::{Listener, MAX_SUBSCRIPTIONS};
+use super::http::mirror;
+use super::peer::{Peer, Terms};
+use super::request::{Request, invalid, level, supported, text};
+use super::service::Work;
+use super::shape::Shape;
+use super::{Change, Context, quoted};
+use crate::json::Object;
+use crate::wire::{self, Era, RpcError, code, meta};
+use crate::{Json, Level, Revision};
+
+/// A session keeps its client's capabilities, so their size is bounded.
+const MAX_CAPABILITIES: usize = 64 << 10;
+const CAPABILITIES: Json = Json::from_static(concat!(
+    r#"{"tools":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"#,
+    r#""prompts":{"listChanged":true},"logging":{},"completions":{}}"#
+));
+
+/// What a request asks for.
+pub(super) enum Job {
+    Done(Json),
+    Serve(Work),
+    Subscribe(String),
+    Listen(Json),
+}
+
+impl Peer {
+    pub(super) fn job(&self, request: &Request, era: Era) -> Result<(Job, Shape), RpcError> {
+        let name = || text(request.name.as_ref(), "name");
+        let uri = || text(request.uri.as_ref(), "uri");
+        let done = |result| (Job::Done(result), Shape::Plain);
+        Ok(match (request.method.as_str(), era) {
+            ("tools/call", _) => (
+                Job::Serve(Work::CallTool { name: name()?, arguments: request.arguments()? }),
+                Shape::ToolResult,
+            ),
+            ("prompts/get", _) => (
+                Job::Serve(Work::GetPrompt { name: name()?, arguments: request.arguments()? }),
+                Shape::Prompt,
+            ),
+            ("resources/read", _) => (Job::Serve(Work::ReadResource { uri: uri()? }), Shape::Cacheable),
+            ("tools/list", _) => list(request, Work::Tools, Shape::Tools)?,
+            ("resources/list", _) => list(request, Work::Resources, Shape::Cacheable)?,
+            ("resources/templates/list", _) => list(request, Work::ResourceTemplates, Shape::Cacheable)?,
+            ("prompts/list", _) => list(request, Work::Prompts, Shape::Cacheable)?,
+            ("completion/complete", _) => {
+                if request
+                    .params
+                    .pick(["ref", "argument"])
+                    .iter()
+                    .any(|part| !part.as_ref().is_some_and(Json::is_object))
+                {
+                    return Err(invalid("ref and argument must be objects"));
+                }
+                (
+                    Job::Serve(Work::Complete(Object::without(&request.params, &["_meta"]).finish())),
+                    Shape::Plain,
+                )
+            }
+
+            ("server/discover", Era::Stateless) => {
+                (Job::Done(self.greeting().raw("supportedVersions", &supported()).finish()), Shape::Cacheable)
+            }
+            ("subscriptions/listen", Era::Stateless) => {
+                let filter = request.params.get("notifications").filter(Json::is_object);
+                (Job::Listen(filter.ok_or_else(|| invalid("notifications must be an object"))?), Shape::Plain)
+            }
+
+            ("initialize", Era::Handshake) => done(self.initialize(&request.params)?),
+            ("ping", Era::Handshake) => done(Json::empty_object()),
+            ("logging/setLevel", Era::Handshake) => {
+                let log_level = Some(level(&request.params.get("level").unwrap_or_default())?);
+                self.agree(Terms { log_level, ..self.terms() });
+                done(Json::empty_object())
+            }
+            ("resources/subscribe", Era::Handshake) => (Job::Subscribe(uri()?), Shape::Plain),
+            ("resources/unsubscribe", Era::Handshake) => {
+                self.listener().unsubscribe(&uri()?);
+                done(Json::empty_object())
+            }
+            (method, _) => {
+                return Err(RpcError::new(
+                    code::METHOD_NOT_FOUND,
+                    format!("unknown method {}", quoted(method)),
+                ));
+            }
+        })
+    }
+
+    fn initialize(&self, params: &Json) -> Result<Json, RpcError> {
+        let [version, capabilities] = params.pick(["protocolVersion", "capabilities"]);
+        let revision = Revision::parse(&text(version.as_ref(), "protocolVersion")?)
+            .map_or(Revision::LATEST_HANDSHAKE, |revision| revision.min(Revision::LATEST_HANDSHAKE));
+        // A copy, so that the session does not keep the whole message.
+        let capabilities = Object::new().extend(&capabilities.unwrap_or_default()).finish();
+        if capabilities.as_str().len() > MAX_CAPABILITIES {
+            return Err(invalid(format!("capabilities are larger than {MAX_CAPABILITIES} bytes")));
+        }
+        self.agree(Terms { revision, capabilities, log_level: Some(Level::Info) });
+        self.listener();
+        Ok(self
+            .greeting()
+            .value("protocolVersion", &revision)
+            .raw("serverInfo", &self.engine.identity)
+            .finish())
+    }
+
+    fn greeting(&self) -> Object {
+        Object::new()
+            .raw("capabilities", &CAPABILITIES)
+            .optional("instructions", self.engine.instructions.as_ref())
+    }
+}
+
+fn list(request: &Request, work: Work, shape: Shape) -> Result<(Job, Shape), RpcError> {
+    match request.params.get("cursor") {
+        Some(cursor) if !cursor.is_null() => {
+            Err(invalid("unknown cursor: this server's lists have one page"))
+        }
+        _ => Ok((Job::Serve(work), shape)),
+    }
+}
+
+pub(super) async fn perform(
+    context: Context,
+    job: Job,
+    headers: Option<HeaderMap>,
+) -> Result<Json, RpcError> {
+    let call = &context.0;
+    let service = &call.peer.engine.service;
+    match job {
+        Job::Done(result) => Ok(result),
+        Job::Listen(filter) => listen(call, &filter).await,
+        Job::Subscribe(uri) => {
+            call.peer.listener().subscribe(&uri).await.map_err(|error| call.failure(&error, Some(&uri)))?;
+            Ok(Json::empty_object())
+        }
+        Job::Serve(work) => {
+            if let (Some(headers), Work::CallTool { name, arguments }) = (headers, &work)
+                && let Some(schema) = service.input_schema(name).await
+            {
+                mirror::check_arguments(&headers, &schema, arguments)?;
+            }
+            let uri = if let Work::ReadResource { uri } = &work { Some(uri.clone()) } else { None };
+            service.perform(work, &context).await.map_err(|error| call.failure(&error, uri.as_deref()))
+        }
+    }
+}
+
+async fn listen(call: &Call, filter: &Json) -> Result<Json, RpcError> {
+    let mut granted = Object::new();
+    let mut lists = Vec::new();
+    for (key, change) in [
+        ("toolsListChanged", Change::Tools),
+        ("resourcesListChanged", Change::Resources),
+        ("promptsListChanged", Change::Prompts),
+    ] {
+        if filter.get(key).is_some_and(|flag| flag.is_true()) {
+            granted = granted.value(key, &true);
+            lists.push(change);
+        }
+    }
+    let tag = Object::new().raw(meta::SUBSCRIPTION_ID, call.id.json()).finish();
+    let listener = Listener::join(&call.peer.engine, lists, Some(tag.clone()));
+    if let Some(wanted) = filter.get("resourceSubscriptions") {
+        let mut uris = Vec::new();
+        for uri in wanted.elements().into_iter().take(MAX_SUBSCRIPTIONS) {
+            if listener.subscribe(&text(Some(&uri), "each of resourceSubscriptions")?).await.is_ok() {
+                uris.push(uri);
+            }
+        }
+        granted = granted.raw("resourceSubscriptions", &Json::array(uris));
+    }
+    let params = Object::new().raw("_meta", &tag).raw("notifications", &granted.finish()).finish();
+    let acknowledgement = wire::encode::notification("notifications/subscriptions/acknowledged", &params);
+    call.with_stream(|stream| listener.direct_to(stream.clone(), || stream.send(acknowledgement, false)))
+        .ok_or_else(|| RpcError::new(code::INVALID_REQUEST, "listening needs Accept: text/event-stream"))?;
+    tokio::select! {
+        () = call.peer.run.draining.cancelled() => {}
+        () = call.peer.silent.cancelled() => {}
+    }
+    Ok(Object::new().raw("_meta", &tag).finish())
+}

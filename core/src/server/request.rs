@@ -1,0 +1,112 @@
+//! A client's request: its members, the terms that it states, and the refusals of what is wrong in it.
+
+use std::borrow::Cow;
+
+use http::HeaderMap;
+
+use super::http::mirror;
+use super::peer::Terms;
+use super::quoted;
+use crate::json::Object;
+use crate::wire::{Era, Id, RpcError, code, meta};
+use crate::{Json, Level, Revision};
+
+/// A request, with the members that any method may need picked out in one scan.
+pub(super) struct Request {
+    pub id: Id,
+    pub method: String,
+    pub params: Json,
+    pub name: Option<Json>,
+    pub uri: Option<Json>,
+    pub arguments: Option<Json>,
+    pub state: Option<Json>,
+    pub responses: Option<Json>,
+    pub meta: Option<Json>,
+    pub version: Option<Json>,
+    capabilities: Option<Json>,
+    log_level: Option<Json>,
+    pub progress_token: Option<Json>,
+    /// The HTTP headers of a stateless request.
+    pub headers: Option<HeaderMap>,
+}
+
+impl Request {
+    pub(super) fn new(id: Id, method: String, params: Json) -> Self {
+        let present = |value: Option<Json>| value.filter(|value| !value.is_null());
+        let [name, uri, arguments, state, responses, meta] =
+            params.pick(["name", "uri", "arguments", "requestState", "inputResponses", "_meta"]).map(present);
+        let keys = [meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::LOG_LEVEL, meta::PROGRESS_TOKEN];
+        let [version, capabilities, log_level, progress_token] =
+            meta.as_ref().map(|meta| meta.pick(keys).map(present)).unwrap_or_default();
+        let headers = None;
+        Self {
+            id,
+            method,
+            params,
+            name,
+            uri,
+            arguments,
+            state,
+            responses,
+            meta,
+            version,
+            capabilities,
+            log_level,
+            progress_token,
+            headers,
+        }
+    }
+
+    pub(super) fn is_stateless(&self) -> bool {
+        self.version.is_some() || self.headers.is_some() || self.method == "server/discover"
+    }
+
+    /// The version and capabilities that every stateless request must state.
+    pub(super) fn declared(&self) -> Result<(Cow<'_, str>, Json), RpcError> {
+        let missing = |key| invalid(format!("_meta lacks a valid {key}"));
+        let version =
+            self.version.as_ref().and_then(Json::text).ok_or_else(|| missing(meta::PROTOCOL_VERSION))?;
+        let capabilities = self.capabilities.clone().filter(Json::is_object);
+        Ok((version, capabilities.ok_or_else(|| missing(meta::CLIENT_CAPABILITIES))?))
+    }
+
+    pub(super) fn stateless_terms(&self) -> Result<Terms, RpcError> {
+        let (version, capabilities) = self.declared()?;
+        if let Some(headers) = &self.headers {
+            mirror::check_routing(headers, self)?;
+        }
+        let revision = Revision::parse(&version).filter(|revision| revision.era() == Era::Stateless);
+        let revision = revision.ok_or_else(|| unsupported(&version))?;
+        Ok(Terms { revision, capabilities, log_level: self.log_level.as_ref().map(level).transpose()? })
+    }
+
+    pub(super) fn arguments(&self) -> Result<Json, RpcError> {
+        let arguments = self.arguments.clone().unwrap_or_else(Json::empty_object);
+        if arguments.is_object() { Ok(arguments) } else { Err(invalid("arguments must be an object")) }
+    }
+}
+
+pub(super) fn unsupported(version: &str) -> RpcError {
+    let requested = quoted(version);
+    RpcError::new(
+        code::UNSUPPORTED_VERSION,
+        format!("protocol version {requested} is not supported in this request"),
+    )
+    .with_data(Object::new().raw("supported", &supported()).raw("requested", &requested).finish())
+}
+
+pub(super) fn supported() -> Json {
+    Json::array(Revision::ALL.iter().rev().map(Json::of))
+}
+
+pub(super) fn invalid(message: impl Into<String>) -> RpcError {
+    RpcError::new(code::INVALID_PARAMS, message)
+}
+
+pub(super) fn text(value: Option<&Json>, what: &str) -> Result<String, RpcError> {
+    value.and_then(Json::text).map(String::from).ok_or_else(|| invalid(format!("{what} must be a string")))
+}
+
+pub(super) fn level(level: &Json) -> Result<Level, RpcError> {
+    level.decode().map_err(|_| invalid("the log level is not one of the eight from debug to emergency"))
+}
