@@ -8,9 +8,9 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::Semaphore;
 
 use super::call::Call;
-use super::incoming::Questions;
 use super::lists::Lists;
 use super::pending::{Ending, Pending, Registered};
+use super::questions::Questions;
 use super::setup::Setup;
 use super::subscriptions::Streams;
 use super::terms::Terms;
