@@ -33,7 +33,10 @@ pub(crate) use self::validate::Validator;
 use crate::Json;
 
 /// The keywords of one schema.
-type Node = Map<String, Value>;
+pub(crate) type Node = Map<String, Value>;
+
+/// What `type` may name.
+pub(crate) const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
 
 /// Reduces a schema to the keywords that agent frameworks know: `jsonSchemaToTypeBox`.
 pub fn convert(schema: &Json) -> Json {
@@ -94,14 +97,13 @@ pub(crate) fn as_parameters(schema: &Json) -> Json {
 
 /// The types that a node names, or `None` if it does not restrict them.
 fn types(node: &Node) -> Option<Vec<&str>> {
-    const KNOWN: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
     let written = match node.get("type")? {
         Value::Array(list) => list.as_slice(),
         single => std::slice::from_ref(single),
     };
     let mut names = Vec::new();
     for name in written {
-        let name = name.as_str().filter(|name| KNOWN.contains(name))?;
+        let name = name.as_str().filter(|name| TYPES.contains(name))?;
         if !names.contains(&name) {
             names.push(name);
         }
@@ -118,6 +120,6 @@ fn single(keyword: &str, value: impl Into<Value>) -> Node {
 }
 
 /// The names in `required`.
-fn required(node: &Node) -> impl Iterator<Item = &str> {
+pub(crate) fn required(node: &Node) -> impl Iterator<Item = &str> {
     node.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }

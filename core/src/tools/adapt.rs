@@ -4,19 +4,16 @@
 use std::collections::HashMap;
 use std::fmt::{Display, Write};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Format;
 use super::names::PROPERTY;
 use super::parameters::Parameters;
-use crate::schema::Resolver;
+use super::respell::{describe, isolate_reference, modernise};
+use crate::schema::{Node, Resolver, TYPES};
 
 /// Losses listed for one tool; one more entry counts the rest.
 const MOST_LOSSES: usize = 100;
-
-const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
-
-pub(super) type Node = Map<String, Value>;
 
 /// Why a tool cannot be offered.
 pub(super) type Unfit = String;
@@ -274,61 +271,6 @@ fn holds(keyword: &str) -> Option<Holds> {
         "allOf" | "anyOf" | "oneOf" | "prefixItems" => Some(Holds::List),
         "properties" | "patternProperties" | "dependentSchemas" => Some(Holds::Map),
         _ => None,
-    }
-}
-
-/// Adds a sentence to the description.
-pub(super) fn describe(node: &mut Node, note: &str) {
-    let description = match node.get("description").and_then(Value::as_str) {
-        Some(description) if !description.is_empty() => format!("{description}\n{note}"),
-        _ => note.to_owned(),
-    };
-    node.insert("description".into(), description.into());
-}
-
-/// Respells what older drafts wrote differently, and gives every array its `items`.
-fn modernise(node: &mut Node) {
-    for (exclusive, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
-        if let Some(is_exclusive) = node.get(exclusive).and_then(Value::as_bool) {
-            node.shift_remove(exclusive);
-            let bound = is_exclusive.then(|| node.shift_remove(bound)).flatten();
-            node.extend(bound.map(|bound| (exclusive.to_owned(), bound)));
-        }
-    }
-    let rest = node.shift_remove("additionalItems");
-    if let Some(items) = node.get_mut("items").filter(|items| items.is_array()) {
-        let tuple = std::mem::replace(items, rest.unwrap_or(Value::Bool(true)));
-        if tuple != json!([]) {
-            node.insert("prefixItems".into(), tuple);
-        }
-    }
-    if let Some(more) = node.get("items").and_then(Value::as_bool) {
-        if !more {
-            let length = node.get("prefixItems").and_then(Value::as_array).map_or(0, Vec::len);
-            node.entry("maxItems").or_insert(length.into());
-        }
-        node.insert("items".into(), json!({}));
-    }
-    if has_type(node, "array") == Some(true) {
-        node.entry("items").or_insert_with(|| json!({}));
-    }
-}
-
-/// `None` when no type is stated.
-pub(super) fn has_type(node: &Node, name: &str) -> Option<bool> {
-    let stated = node.get("type")?;
-    Some(stated == name || stated.as_array().is_some_and(|names| names.iter().any(|other| other == name)))
-}
-
-/// Gemini refuses a `$ref` beside anything but `description` and `default`.
-fn isolate_reference(node: &mut Node) {
-    if node.keys().all(|key| matches!(key.as_str(), "$ref" | "description" | "default")) {
-        return;
-    }
-    let Some(reference) = node.shift_remove("$ref") else { return };
-    let wrapper = if node.contains_key("anyOf") { "allOf" } else { "anyOf" };
-    if let Value::Array(parts) = node.entry(wrapper).or_insert_with(|| json!([])) {
-        parts.push(json!({"$ref": reference}));
     }
 }
 

@@ -3,7 +3,9 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::adapt::{Adapter, Node, Unfit, describe, has_type};
+use super::adapt::{Adapter, Unfit};
+use super::respell::{describe, has_type};
+use crate::schema::{self, Node};
 
 /// Levels of references and unions at the root.
 const DEEPEST: usize = 16;
@@ -172,6 +174,5 @@ fn take_properties(node: &mut Node) -> Node {
 }
 
 fn required(node: &Node) -> IndexSet<String> {
-    let keys = node.get("required").and_then(Value::as_array).into_iter().flatten();
-    keys.filter_map(Value::as_str).map(str::to_owned).collect()
+    schema::required(node).map(str::to_owned).collect()
 }

@@ -16,11 +16,14 @@
 
 mod adapt;
 mod catalog;
+mod content;
 mod fold;
 mod format;
+mod mend;
 mod names;
 mod parameters;
 mod render;
+mod respell;
 mod routing;
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use super::catalog::Shelf;
-use super::parameters::as_object;
+use super::mend::as_object;
 use super::{AllowList, Catalog};
 use crate::{CallOptions, Client, Error, ErrorCode, Json, Pool, Result, State};
 

@@ -1,0 +1,161 @@
+//! Reads a tool's result into the text and media that one provider can take.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use serde_json::Value;
+
+use super::Format;
+use crate::Json;
+
+pub(super) const PDF: &str = "application/pdf";
+const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/webp", "image/gif"];
+
+/// A result as the text and media that one provider can take.
+pub(super) struct Content {
+    pub parts: Vec<Part>,
+    pub failed: bool,
+}
+
+pub(super) enum Part {
+    Text(String),
+    Media(Media),
+}
+
+pub(super) struct Media {
+    pub mime: String,
+    /// Base64.
+    pub data: String,
+}
+
+impl Content {
+    pub(super) fn read(result: &Json, format: Format) -> Self {
+        let [blocks, structured, failed] = result.pick(["content", "structuredContent", "isError"]);
+        let mut content = Self { parts: Vec::new(), failed: failed.is_some_and(|failed| failed.is_true()) };
+        for block in blocks.iter().flat_map(Json::elements) {
+            if content.add(&block, format).is_none() {
+                // Links, and kinds of block yet to be invented, read well enough as JSON.
+                content.parts.push(Part::Text(block.to_string()));
+            }
+        }
+        let structured =
+            structured.filter(|structured| !structured.is_null() && !content.repeats(structured));
+        content.parts.extend(structured.map(|structured| Part::Text(structured.to_string())));
+        content
+    }
+
+    fn add(&mut self, block: &Json, format: Format) -> Option<()> {
+        let string = |value: Option<Json>| Some(value?.text()?.into_owned());
+        let [kind, text, data, mime, resource] = block.pick(["type", "text", "data", "mimeType", "resource"]);
+        let part = match kind?.text()?.as_ref() {
+            "text" => Part::Text(string(text)?),
+            "image" | "audio" => Part::binary(string(mime), string(data)?, format),
+            "resource" => {
+                let [uri, mime, text, blob] = resource?.pick(["uri", "mimeType", "text", "blob"]);
+                let mime = string(mime);
+                let kind = mime.as_ref().map(|mime| format!(" ({mime})")).unwrap_or_default();
+                let body = string(text)
+                    .map(Part::Text)
+                    .or_else(|| Some(Part::binary(mime, string(blob)?, format)))?;
+                self.parts.push(Part::Text(format!("Resource {}{kind}:", string(uri).unwrap_or_default())));
+                body
+            }
+            _ => return None,
+        };
+        self.parts.push(part);
+        Some(())
+    }
+
+    /// Whether a text block already says `structured`: as JSON, or as the value of its only member,
+    /// which is how the SDKs wrap a plain return value.
+    fn repeats(&self, structured: &Json) -> bool {
+        let Ok(whole) = serde_json::from_str::<Value>(structured.as_str()) else { return false };
+        let wrapped = whole
+            .as_object()
+            .filter(|members| members.len() == 1)
+            .and_then(|members| members.get("result").or_else(|| members.get("content")));
+        self.parts.iter().any(|part| {
+            let Part::Text(text) = part else { return false };
+            wrapped.is_some_and(|wrapped| wrapped == text.as_str())
+                || serde_json::from_str::<Value>(text)
+                    .is_ok_and(|said| said == whole || Some(&said) == wrapped)
+        })
+    }
+
+    /// Says in words that the tool failed, for providers that have no flag for it.
+    pub(super) fn marked(mut self) -> Self {
+        match self.parts.first_mut() {
+            _ if !self.failed => {}
+            Some(Part::Text(text)) if text.starts_with("Error") => {}
+            Some(Part::Text(text)) => text.insert_str(0, "Error: "),
+            _ => self.parts.insert(0, Part::Text("Error: the tool failed.".into())),
+        }
+        self
+    }
+
+    pub(super) fn media(&self) -> impl Iterator<Item = (usize, &Media)> {
+        (1..).zip(self.parts.iter().filter_map(|part| match part {
+            Part::Media(media) => Some(media),
+            Part::Text(_) => None,
+        }))
+    }
+
+    /// All the text, with a pointer in the place of each attachment.
+    pub(super) fn text(&self) -> String {
+        let mut number = 0;
+        let lines = self.parts.iter().map(|part| match part {
+            Part::Text(text) => std::borrow::Cow::from(text),
+            Part::Media(media) => {
+                number += 1;
+                format!("[Attachment {number} ({}) follows]", media.mime).into()
+            }
+        });
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl Part {
+    /// Media if the provider takes them, else text if that is what they hold, else a note. Never base64 as text.
+    fn binary(mime: Option<String>, data: String, format: Format) -> Self {
+        let mime =
+            mime.as_deref().and_then(|mime| mime.split(';').next()).unwrap_or("application/octet-stream");
+        let mime = mime.trim().to_ascii_lowercase().replace("image/jpg", "image/jpeg");
+        let packed: Vec<u8> =
+            data.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=').collect();
+        let Ok(bytes) = STANDARD_NO_PAD.decode(packed) else {
+            return Self::Text(format!("[{mime} whose data is not valid base64]"));
+        };
+        let taken = mime == PDF
+            || match format {
+                Format::OpenAi => IMAGES.contains(&&*mime) || audio_format(&mime).is_some(),
+                Format::Gemini => {
+                    matches!(&*mime, "image/png" | "image/jpeg" | "image/webp" | "image/heic" | "image/heif")
+                        || mime.starts_with("audio/")
+                        || mime.starts_with("video/")
+                }
+                _ => IMAGES.contains(&&*mime),
+            };
+        if taken && !bytes.is_empty() {
+            return Self::Media(Media { mime, data: STANDARD.encode(bytes) });
+        }
+        let size = bytes.len();
+        let is_binary = |c: char| c.is_control() && !c.is_whitespace();
+        let text = String::from_utf8(bytes).ok().filter(|text| !text.is_empty() && !text.contains(is_binary));
+        Self::Text(
+            text.unwrap_or_else(|| format!("[{size} bytes of {mime}, which this model's API cannot take]")),
+        )
+    }
+}
+
+impl Media {
+    pub(super) fn url(&self) -> String {
+        format!("data:{};base64,{}", self.mime, self.data)
+    }
+}
+
+pub(super) fn audio_format(mime: &str) -> Option<&'static str> {
+    match mime {
+        "audio/wav" | "audio/x-wav" | "audio/wave" => Some("wav"),
+        "audio/mpeg" | "audio/mp3" => Some("mp3"),
+        _ => None,
+    }
+}
