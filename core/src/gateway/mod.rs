@@ -1,5 +1,5 @@
 //! Many servers as one: a [`Server`] whose tools, resources and prompts are those of a [`Pool`].
-//! Clients and servers of any revision meet through it. Depends on `tools` and `server`.
+//! Clients and servers of any revision meet through it. Depends on `pool`, `tools` and `server`.
 //!
 //! ```no_run
 //! use indusagi_mcp::gateway::Gateway;

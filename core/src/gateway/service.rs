@@ -9,9 +9,10 @@ use super::forward::{Errand, Forwarder, State, moved};
 use super::resources::{Claim, Directory, offers};
 use super::upstream::Upstream;
 use crate::json::Object;
+use crate::pool::Kind;
 use crate::server::{Announcer, Context, Service, unknown};
 use crate::tasks::Tasks;
-use crate::tools::{Catalog, Kind, Tool};
+use crate::tools::{Catalog, Tool};
 use crate::{CallOptions, Client, Error, ErrorCode, Json, Result};
 
 pub(super) struct Front {

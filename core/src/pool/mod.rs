@@ -1,6 +1,7 @@
-//! Many servers: parallel start, isolation and status. Depends on `client`.
+//! Many servers: parallel start, isolation, status and routing. Depends on `client` and `tools`.
 
 mod options;
+mod routing;
 mod survey;
 
 use std::fmt;
@@ -12,8 +13,9 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 
 pub use self::options::PoolOptions;
+pub(crate) use self::routing::Kind;
+use self::routing::Routing;
 pub use self::survey::ServerStatus;
-use crate::tools::Routing;
 use crate::{Client, ClientOptions, Error, ErrorCode, Handler, Level, Result, State};
 
 /// Clients of several servers, of which any may fail without harm to the rest. Clones share it.
@@ -186,10 +188,6 @@ impl Pool {
     pub fn failures(&self) -> IndexMap<String, Error> {
         let failed = self.members().into_iter().filter(|client| !client.was_ready());
         failed.filter_map(|client| Some((client.name().to_owned(), client.failure()?))).collect()
-    }
-
-    pub(crate) fn routing(&self) -> &Routing {
-        &self.0.routing
     }
 
     fn take_turn(&self) -> Result<tokio::sync::MutexGuard<'_, ()>> {

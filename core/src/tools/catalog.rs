@@ -8,22 +8,23 @@ use serde::Serialize;
 
 use super::Format;
 use super::adapt::adapt;
+use super::mend::as_object;
 use super::names::{AllowList, Claim, TOOL};
 use super::parameters::Parameters;
 use crate::json::Object;
-use crate::{Client, Error, Json, Listing};
+use crate::{Client, Error, Json, Listing, Result};
 
 /// All of a pool's tools at one moment, in the config's order and then each server's.
 #[derive(Debug, Default)]
 pub struct Catalog {
-    pub(super) shelves: Vec<Shelf>,
+    pub(crate) shelves: Vec<Shelf>,
     tools: Vec<Tool>,
     by_name: HashMap<String, usize>,
 }
 
 /// One server's tools.
 #[derive(Debug, Clone)]
-pub(super) struct Shelf {
+pub(crate) struct Shelf {
     pub client: Client,
     /// The last list that it gave. While it is down these keep their names, so that no name changes hands.
     pub listing: Arc<Listing>,
@@ -68,7 +69,7 @@ pub struct Loss {
 }
 
 impl Catalog {
-    pub(super) fn new(shelves: Vec<Shelf>, allowed: Option<&AllowList>) -> Self {
+    pub(crate) fn new(shelves: Vec<Shelf>, allowed: Option<&AllowList>) -> Self {
         let found: Vec<_> =
             shelves.iter().flat_map(|shelf| shelf.listing.iter().map(move |tool| (shelf, tool))).collect();
         let claims: Vec<_> = found.iter().map(|(shelf, (name, _))| claim(&shelf.client, name)).collect();
@@ -146,10 +147,20 @@ impl Tool {
 
     /// Its definition under its name for a model.
     pub(crate) fn renamed(&self) -> Json {
-        renamed(&self.definition, &self.name)
+        Object::new()
+            .text("name", &self.name)
+            .extend(&Object::without(&self.definition, &["name"]).finish())
+            .finish()
     }
 
-    pub(super) fn parameters(&self) -> &Parameters {
+    /// What to send its server for the arguments that a model gave.
+    pub(crate) fn arguments(&self, given: Json) -> Result<Json> {
+        let given = as_object(given)
+            .map_err(|error| error.on_server(self.client.name()).on_tool(&self.original_name))?;
+        Ok(self.parameters().restore(given))
+    }
+
+    fn parameters(&self) -> &Parameters {
         self.parameters
             .get_or_init(|| Parameters::new(&self.definition.get("inputSchema").unwrap_or_default()))
     }
@@ -198,8 +209,4 @@ fn claim(client: &Client, name: &str) -> Claim {
         namespace => format!("{namespace}_{name}"),
     };
     Claim { wanted, identity: Json::of(&[client.name(), name]).to_string() }
-}
-
-fn renamed(definition: &Json, name: &str) -> Json {
-    Object::new().text("name", name).extend(&Object::without(definition, &["name"]).finish()).finish()
 }

@@ -1,5 +1,5 @@
-//! A pool's tools as a model needs them: safe names, schemas that its provider accepts, calls routed
-//! back, and results as messages. Depends on `pool` and `schema`.
+//! A pool's tools as a model needs them: safe names, schemas that its provider accepts, arguments put
+//! right, and results as messages. Depends on `client` and `schema`.
 //!
 //! ```no_run
 //! use indusagi_mcp::tools::{Format, Outcome, render};
@@ -24,12 +24,11 @@ mod names;
 mod parameters;
 mod render;
 mod respell;
-mod routing;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::catalog::Shelf;
 pub use self::catalog::{Catalog, Loss, Offer, Tool};
 pub use self::format::Format;
 pub use self::names::AllowList;
 pub use self::render::{Outcome, render};
-pub(crate) use self::routing::{Kind, Routing};

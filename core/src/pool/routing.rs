@@ -6,14 +6,13 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use super::catalog::Shelf;
-use super::mend::as_object;
-use super::{AllowList, Catalog};
-use crate::{CallOptions, Client, Error, ErrorCode, Json, Pool, Result, State};
+use super::Pool;
+use crate::tools::{AllowList, Catalog, Shelf};
+use crate::{CallOptions, Client, Error, ErrorCode, Json, Result, State};
 
 /// What a pool remembers about its tools.
 #[derive(Debug, Default)]
-pub(crate) struct Routing(Mutex<Table>);
+pub(super) struct Routing(Mutex<Table>);
 
 #[derive(Debug, Default)]
 struct Table {
@@ -39,7 +38,7 @@ impl Pool {
     /// Hides every tool that `allowed` does not name from [`tools`](Self::tools) and
     /// [`call_tool`](Self::call_tool). The others keep their names.
     pub fn restrict_tools(&self, allowed: AllowList) {
-        let mut table = self.routing().0.lock();
+        let mut table = self.0.routing.0.lock();
         table.allowed = Some(allowed);
         let shelves = table.catalogs[Kind::Tools as usize].shelves.clone();
         table.rebuild(Kind::Tools, shelves);
@@ -55,14 +54,12 @@ impl Pool {
     pub async fn call_tool(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
         let catalog = self.catalog_with(Kind::Tools, name, options).await;
         let tool = catalog.get(name).ok_or_else(|| not_found(name, self))?;
-        let arguments = as_object(arguments)
-            .map_err(|error| error.on_server(tool.client().name()).on_tool(tool.original_name()))?;
-        tool.client().call_tool(tool.original_name(), tool.parameters().restore(arguments), options).await
+        tool.client().call_tool(tool.original_name(), tool.arguments(arguments)?, options).await
     }
 
     /// The last catalog if it leads from `name` to a current member, else a new one.
     pub(crate) async fn catalog_with(&self, kind: Kind, name: &str, options: &CallOptions) -> Arc<Catalog> {
-        let catalog = self.routing().0.lock().catalogs[kind as usize].clone();
+        let catalog = self.0.routing.0.lock().catalogs[kind as usize].clone();
         let is_member =
             |client: &Client| self.client(client.name()).is_some_and(|now| now.id() == client.id());
         if catalog.get(name).is_some_and(|tool| is_member(tool.client())) {
@@ -74,7 +71,7 @@ impl Pool {
     }
 
     pub(crate) async fn catalog(&self, kind: Kind, options: &CallOptions) -> Arc<Catalog> {
-        let before = self.routing().0.lock().catalogs[kind as usize].clone();
+        let before = self.0.routing.0.lock().catalogs[kind as usize].clone();
         let known: HashMap<_, _> = before.shelves.iter().map(|shelf| (shelf.client.id(), shelf)).collect();
         let listing = self.clients().into_iter().map(|client| {
             let last = known.get(&client.id()).map(|shelf| shelf.listing.clone());
@@ -91,7 +88,7 @@ impl Pool {
         });
         let shelves = join_all(listing.collect::<Vec<_>>()).await;
 
-        let mut table = self.routing().0.lock();
+        let mut table = self.0.routing.0.lock();
         let same = |(old, new): (&Shelf, &Shelf)| {
             Arc::ptr_eq(&old.listing, &new.listing) && old.failure == new.failure
         };
