@@ -15,6 +15,7 @@ mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 pub mod gateway;
+mod hex;
 mod host;
 #[doc(hidden)]
 pub mod interop;

@@ -3,10 +3,10 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use super::{OAuthGrant, Server, misconfigured};
+use crate::hex::fingerprint;
 use crate::host::{Host, Secrets};
 use crate::json::Object;
 use crate::{Json, Level, Result};
@@ -125,7 +125,7 @@ pub(super) fn key(server: &Server) -> String {
         OAuthGrant::ClientCredentials => "client_credentials",
     };
     let named = format!("{url}\n{}\n{grant}", server.oauth.client_id.as_deref().unwrap_or_default());
-    digest(&SHA256, named.as_bytes()).as_ref().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    fingerprint(&named, 16)
 }
 
 pub(super) fn now() -> u64 {

@@ -146,7 +146,7 @@ pub(super) fn duration(
 ) -> Result<Option<Duration>, Flaw> {
     let count = text.trim().parse::<f64>().ok().filter(|count| count.is_finite() && *count >= 0.0);
     let count = count.ok_or_else(|| Flaw::at(key, "must be a positive number"))?;
-    let millis = Json::of(&(count * unit(count).as_millis() as f64).min(f64::MAX));
-    crate::options::field::millis::deserialize(&mut serde_json::Deserializer::from_str(millis.as_str()))
+    let millis = (count * unit(count).as_millis() as f64).min(f64::MAX);
+    crate::options::field::millis::deserialize(serde_json::Value::from(millis))
         .map_err(|error| Flaw::at(key, error))
 }

@@ -10,7 +10,7 @@ use super::resources::{Claim, Directory, offers};
 use super::upstream::Upstream;
 use crate::json::Object;
 use crate::pool::Kind;
-use crate::server::{Announcer, Context, Service, unknown};
+use crate::server::{Announcer, Context, NO_COMPLETIONS, Service, unknown};
 use crate::tasks::Tasks;
 use crate::tools::{Catalog, Tool};
 use crate::{CallOptions, Client, Error, ErrorCode, Json, Result};
@@ -154,11 +154,10 @@ impl Service for Front {
                 Some(client)
             }
         };
-        let none = Json::from_static(r#"{"completion":{"values":[]}}"#);
-        let Some(client) = client else { return Ok(none) };
+        let Some(client) = client else { return Ok(NO_COMPLETIONS) };
         match client.complete(params, &CallOptions::default()).await {
             // The oldest revision has completions but no way to declare them, so every server is asked.
-            Err(_) if client.connected() && !offers(&client, "completions") => Ok(none),
+            Err(_) if client.connected() && !offers(&client, "completions") => Ok(NO_COMPLETIONS),
             outcome => outcome.map_err(|error| blame(error, &client)),
         }
     }

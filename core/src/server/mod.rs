@@ -51,7 +51,7 @@ pub use self::options::{HttpOptions, ServerLimits, ServerOptions};
 pub use self::question::{Question, QuestionKind};
 pub use self::registry::Registry;
 pub use self::service::Service;
-pub(crate) use self::service::unknown;
+pub(crate) use self::service::{NO_COMPLETIONS, unknown};
 use crate::{Channel, Connector, Json, Result};
 
 /// How long the last replies get to reach a client that is slow to read them.
@@ -176,14 +176,6 @@ impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Server").field(&self.0.identity).finish()
     }
-}
-
-/// 128 bits that cannot be guessed, as hexadecimal.
-pub(crate) fn unguessable() -> Result<String> {
-    let bytes = ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new()).map_err(|_| {
-        crate::Error::new(crate::ErrorCode::Internal, "the system has no source of randomness")
-    })?;
-    Ok(format!("{:032x}", u128::from_le_bytes(bytes.expose())))
 }
 
 /// The start of a name that a client sent, quoted for an error message.

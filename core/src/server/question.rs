@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::call::Call;
 use super::outlet::Outlet;
 use super::rounds::Round;
+use crate::hex::unguessable;
 use crate::json::Object;
 use crate::schema::Validator;
 use crate::wire::{Id, RpcError, code, encode};
@@ -183,7 +184,7 @@ fn replay(call: &Arc<Call>, round: &Round, questions: &[Question]) -> Option<Vec
 async fn request(call: &Call, question: &Question) -> Result<Json> {
     let mut params = question.params.clone();
     if question.is_url() && params.get("elicitationId").is_none() {
-        params = Object::new().extend(&params).text("elicitationId", &super::unguessable()?).finish();
+        params = Object::new().extend(&params).text("elicitationId", &unguessable()?).finish();
     }
     let (id, answer) = call.peer.expect();
     let mut asked = Asked { call, id, stream: None };

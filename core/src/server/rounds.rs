@@ -7,10 +7,11 @@ use std::time::{Duration, SystemTime};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
-use ring::{digest, hmac};
+use ring::hmac;
 use serde::{Deserialize, Serialize};
 
 use super::Question;
+use crate::hex::{fingerprint, unguessable};
 use crate::wire::{RpcError, code};
 use crate::{Json, Result};
 
@@ -45,7 +46,7 @@ impl Seal {
     pub(super) fn new(key: Option<&str>) -> Result<Self> {
         let key = match key {
             Some(key) => key.to_owned(),
-            None => super::unguessable()? + &super::unguessable()?,
+            None => unguessable()? + &unguessable()?,
         };
         Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes())))
     }
@@ -95,9 +96,7 @@ impl Round {
     /// A key that the same question gets on every run, and no other question gets.
     pub(super) fn key_for(&self, question: &Question) -> String {
         let key = question.key.clone().unwrap_or_else(|| {
-            let text = format!("{}{}", question.method(), canonical(&question.params));
-            let hash = digest::digest(&digest::SHA256, text.as_bytes());
-            hash.as_ref().iter().take(12).map(|byte| format!("{byte:02x}")).collect()
+            fingerprint(&format!("{}{}", question.method(), canonical(&question.params)), 12)
         });
         match *self.asked.lock().entry(key.clone()).and_modify(|count| *count += 1).or_insert(1) {
             1 => key,

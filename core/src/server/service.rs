@@ -5,6 +5,8 @@ use futures_util::future::BoxFuture;
 use super::{Announcer, Context, quoted};
 use crate::{Error, ErrorCode, Json, Result};
 
+pub(crate) const NO_COMPLETIONS: Json = Json::from_static(r#"{"completion":{"values":[]}}"#);
+
 /// The source of a server's tools, resources and prompts. Implement what you have, with `async fn`.
 ///
 /// Definitions and results are the protocol's own objects, of any revision; the server adapts them
@@ -82,7 +84,7 @@ pub trait Service: Send + Sync + 'static {
 
     /// The result of `completion/complete`, given its `{ref, argument, context?}`.
     fn complete(&self, _params: Json, _context: &Context) -> impl Future<Output = Result<Json>> + Send {
-        async { Ok(Json::from_static(r#"{"completion":{"values":[]}}"#)) }
+        async { Ok(NO_COMPLETIONS) }
     }
 }
 

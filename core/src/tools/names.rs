@@ -2,9 +2,8 @@
 //! and the way back is a table, never a split on a separator.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Write;
 
-use ring::digest::{SHA256, digest};
+use crate::hex::fingerprint;
 
 /// What a provider allows in one kind of name.
 #[derive(Debug, Clone, Copy)]
@@ -50,12 +49,7 @@ impl Rule {
             // The end of a name says more than the end of its prefix does.
             name.replace_range(room / 3..name.len() - (room - room / 3 - 1), "_");
         }
-        name.push('_');
-        let hash = digest(&SHA256, format!("{attempt}:{}", claim.identity).as_bytes());
-        for byte in hash.as_ref().iter().take(4) {
-            let _ = write!(name, "{byte:02x}");
-        }
-        name
+        format!("{name}_{}", fingerprint(&format!("{attempt}:{}", claim.identity), 4))
     }
 
     /// The name that `claim` has whenever its wish is contested.
