@@ -9,6 +9,7 @@
 #[doc(hidden)]
 pub mod agent;
 pub mod auth;
+mod backoff;
 mod client;
 pub mod config;
 mod error;

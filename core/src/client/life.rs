@@ -11,8 +11,9 @@ use tokio_util::sync::CancellationToken;
 use super::connection::{Connection, disconnected};
 use super::open::open;
 use super::setup::Setup;
+use crate::backoff::Backoff;
 use crate::json::Object;
-use crate::tasks::{Backoff, Tasks};
+use crate::tasks::Tasks;
 use crate::transport::Outcome;
 use crate::{Error, ErrorCode, EventKind, Json, Level, Result};
 

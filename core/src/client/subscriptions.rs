@@ -12,8 +12,8 @@ use tokio_util::sync::DropGuard;
 
 use super::call::{Acknowledgement, Call, TimeLimit};
 use super::connection::{Connection, Outbound};
+use crate::backoff::Backoff;
 use crate::json::Object;
-use crate::tasks::Backoff;
 use crate::{Error, ErrorCode, Json, Level, Result};
 
 /// How long connecting waits for the streams, so that an early notification is not missed.

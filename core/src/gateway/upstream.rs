@@ -7,8 +7,8 @@ use futures_util::future::{BoxFuture, join_all};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+use crate::backoff::Backoff;
 use crate::server::{Announcer, Change};
-use crate::tasks::Backoff;
 use crate::{
     Client, Error, ErrorCode, Event, EventKind, Handler, Json, Pool, PoolOptions, Request, RequestKind,
     Result, Source,

@@ -3,6 +3,7 @@
 
 mod clock;
 mod handler;
+mod quote;
 mod secrets;
 
 use std::fmt::{self, Display};
@@ -13,6 +14,7 @@ use parking_lot::RwLock;
 
 pub(crate) use self::clock::{Clock, Pause};
 pub use self::handler::{Event, EventKind, Handler, Level, Request, RequestKind, Source};
+pub(crate) use self::quote::{excerpt, printable};
 pub(crate) use self::secrets::{Secrets, is_secret_name};
 use crate::json::Object;
 use crate::{ClientOptions, Json, Limits, Result};
@@ -148,27 +150,4 @@ impl fmt::Debug for Host {
 
 fn bits(kinds: &[RequestKind]) -> u32 {
     kinds.iter().fold(0, |bits, kind| bits | 1 << *kind as u32)
-}
-
-/// Escapes the control characters that a terminal would act on. Line feeds and tabs stay.
-pub(crate) fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\n' | '\t' => shown.push(character),
-            _ if character.is_control() => shown.extend(character.escape_default()),
-            _ => shown.push(character),
-        }
-    }
-    shown
-}
-
-/// The start of some text from a peer, fit for an error message.
-pub(crate) fn excerpt(bytes: &[u8], secrets: &Secrets) -> String {
-    const SHOWN: usize = 500;
-    // Masking comes before the cut, which could otherwise leave half a secret.
-    let text = String::from_utf8_lossy(bytes.get(..16 * SHOWN).unwrap_or(bytes));
-    let text = secrets.mask(text.trim());
-    let end = text.floor_char_boundary(SHOWN);
-    printable(&text[..end]) + if end < text.len() { "…" } else { "" }
 }

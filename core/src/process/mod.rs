@@ -4,6 +4,7 @@
 
 mod child;
 pub(crate) mod fork;
+mod signals;
 mod spawn;
 pub(crate) mod standard;
 mod watcher;
@@ -22,6 +23,7 @@ use tokio::time::{sleep, timeout};
 
 use self::child::Child;
 pub(crate) use self::fork::Private;
+pub use self::signals::without_signals;
 pub(crate) use self::spawn::Command;
 
 /// How long a server gets after the end of its input, and again after TERM.
@@ -111,31 +113,4 @@ impl Owned for Arc<Private<OwnedFd>> {}
 pub(crate) fn watch<T: Owned>(descriptor: T, interest: Interest) -> io::Result<AsyncFd<T>> {
     // SAFETY: an `Owned` keeps its descriptor open and unchanged until the `AsyncFd` drops it.
     Ok(unsafe { AsyncFd::register_with_interest(descriptor, interest) }?)
-}
-
-/// Runs `work` with every signal blocked on this thread, and discards any SIGPIPE that it raises.
-pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    struct Restore(libc::sigset_t);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            let mut pipe = self.0;
-            // SAFETY: both sets are initialised, and only this thread's signals and mask change.
-            unsafe {
-                libc::sigemptyset(&mut pipe);
-                libc::sigaddset(&mut pipe, libc::SIGPIPE);
-                libc::sigtimedwait(&pipe, std::ptr::null_mut(), &std::mem::zeroed());
-                libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut());
-            }
-        }
-    }
-
-    // SAFETY: a set of zeros is valid, and only this thread's mask changes.
-    let _restore = unsafe {
-        let (mut all, mut before) = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
-        Restore(before)
-    };
-    work()
 }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +14,7 @@ use rustix::net::{RecvFlags, SendFlags, recv, send};
 use rustix::stdio::{dup2_stdin, dup2_stdout, stderr, stdin, stdout};
 
 use super::Private;
+use super::signals::without_sigpipe;
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
@@ -138,26 +138,5 @@ impl Drop for Stream {
         if let Some(flags) = self.flags {
             let _ = fcntl_setfl(&*self.descriptor, flags);
         }
-    }
-}
-
-/// Blocks the signal on this thread for one write, and takes it if the write raised it.
-fn without_sigpipe(write: impl FnOnce() -> rustix::io::Result<usize>) -> rustix::io::Result<usize> {
-    let [mut only, mut before, mut pending] = [MaybeUninit::<libc::sigset_t>::zeroed(); 3];
-    // SAFETY: each set is initialised before it is read, and only this thread's mask is changed.
-    // `sigwait` cannot wait: the signal that the write raised is pending on this very thread.
-    unsafe {
-        libc::sigemptyset(only.as_mut_ptr());
-        libc::sigaddset(only.as_mut_ptr(), libc::SIGPIPE);
-        libc::pthread_sigmask(libc::SIG_BLOCK, only.as_ptr(), before.as_mut_ptr());
-        let outcome = write();
-        if outcome == Err(Errno::PIPE)
-            && libc::sigpending(pending.as_mut_ptr()) == 0
-            && libc::sigismember(pending.as_ptr(), libc::SIGPIPE) == 1
-        {
-            libc::sigwait(only.as_ptr(), &mut 0);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
-        outcome
     }
 }

@@ -116,8 +116,8 @@ impl Output {
             match flushed {
                 Ok(()) if !closed => {
                     self.wake.notified().await;
-                    // Calls woken from another thread queue behind this one. Without this, each
-                    // response of a burst took a write of its own.
+                    // Calls woken from another thread queue behind this one. Yielding to them lets
+                    // the responses of a burst share one write.
                     yield_now().await;
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {

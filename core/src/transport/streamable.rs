@@ -12,8 +12,9 @@ use tokio::time::{Instant, sleep, timeout};
 use super::endpoint::{Endpoint, has_media_type, refusal};
 use super::events::{EVENT_STREAM, Events};
 use super::{Failure, Inbox, Outcome, Outgoing};
+use crate::backoff::Backoff;
 use crate::host::Host;
-use crate::tasks::{Backoff, Tasks};
+use crate::tasks::Tasks;
 use crate::wire::header;
 use crate::{Error, ErrorCode, Level};
 

@@ -1,31 +1,24 @@
-//! One client's token: which to send, and how to get a better one when the server turns it down.
-//! The cheapest cure comes first: a token that someone else got meanwhile, a refresh, a sign-in.
+//! One client's token: which to send, and whose turn it is to get a better one.
 
 mod refresh;
+mod renew;
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use http::HeaderValue;
-use indexmap::IndexSet;
 use parking_lot::{Mutex, RwLock};
 
-use self::refresh::Refresh;
-use super::discovery::{Found, discover};
-use super::fetch::Fetcher;
 use super::login::{Login, Tokens, now};
-use super::sign_in::Flow;
 use super::store::Logins;
 use super::token::bearer;
-use super::{Challenge, OAuthGrant, Server, failed, identity, misconfigured};
+use super::{Challenge, OAuthGrant, Server, failed, identity};
 use crate::host::Host;
-use crate::{ClientOptions, Error, Level, RequestKind, Result};
+use crate::{ClientOptions, Error, Level, Result};
 
-/// For one request: times that it is sent again, and the refreshes and sign-ins that it may cause.
+/// Times that one request is sent again.
 const MAX_ROUNDS: usize = 8;
-const MAX_REFRESHES: usize = 2;
-const MAX_SIGN_INS: usize = 3;
 
 pub(crate) struct Authorizer {
     server: Server,
@@ -178,99 +171,6 @@ impl Authorizer {
         Ok(())
     }
 
-    async fn renew(
-        self: &Arc<Self>,
-        challenge: &Challenge,
-        attempt: &mut Attempt,
-        host: &Host,
-    ) -> Result<()> {
-        let stored = self.logins.load(host).await?;
-        if let Some(login) = &stored
-            && attempt.sent != Some(bearer(&login.tokens)?)
-            && (!challenge.step_up || login.allows(&challenge.scopes))
-        {
-            return self.hold(&login.tokens, login.tokens.renew_at());
-        }
-        if challenge.step_up && stored.as_ref().is_some_and(|login| login.allows(&challenge.scopes)) {
-            return Err(failed("the server wants more scope, but names none that the token lacks"));
-        }
-        let can_sign_in =
-            self.is_unattended() || attempt.effort == Effort::SignIn && host.handles(RequestKind::SignIn);
-        let can_refresh = !challenge.step_up
-            && attempt.refreshes < MAX_REFRESHES
-            && stored.as_ref().is_some_and(|login| login.tokens.refresh.is_some());
-        if !can_sign_in && !can_refresh {
-            return Err(self.sign_in_required(challenge, host));
-        }
-
-        let fetcher = Fetcher::new(&self.server, challenge.peer, host).await?;
-        let found = discover(&fetcher, Some(challenge), stored.as_ref().map(|login| &*login.issuer)).await?;
-        let stored = self.still_bound(stored, &found, &fetcher)?;
-        let mut client_known = challenge.step_up;
-        if let Some(login) = stored.as_ref().filter(|_| can_refresh) {
-            attempt.refreshes += 1;
-            let login = Login { token_endpoint: found.issuer.token_endpoint.clone(), ..login.clone() };
-            match self.refresh(login, challenge.peer, host).await? {
-                Refresh::Done => return Ok(()),
-                Refresh::Refused { client_known: known } => client_known = known,
-            }
-        }
-        if !can_sign_in {
-            return Err(self.sign_in_required(challenge, host));
-        }
-
-        let mut scopes: IndexSet<_> = stored.iter().flat_map(|login| login.scopes.clone()).collect();
-        if scopes.is_empty() {
-            scopes.extend(found.first_scopes(&self.server.oauth, Some(challenge)));
-        }
-        if challenge.step_up || self.server.oauth.scopes.is_empty() {
-            scopes.extend(challenge.scopes.iter().cloned());
-        }
-        let registered = stored.map(|login| login.client).filter(|_| client_known);
-        self.sign_in(
-            Flow { fetcher: &fetcher, found: &found, scopes: Vec::from_iter(scopes), registered },
-            attempt,
-        )
-        .await
-    }
-
-    async fn sign_in(&self, flow: Flow<'_>, attempt: &mut Attempt) -> Result<()> {
-        let (host, issuer) = (flow.fetcher.host, &flow.found.issuer.id);
-        let repeats = |(earlier, asked): &(String, Vec<String>)| {
-            earlier == issuer && flow.scopes.iter().all(|scope| asked.contains(scope))
-        };
-        if attempt.sign_ins.len() >= MAX_SIGN_INS || attempt.sign_ins.iter().any(repeats) {
-            return Err(failed("the server turned down the token of a sign-in that had just succeeded"));
-        }
-        let login = flow.run().await?;
-        attempt.sign_ins.push((login.issuer.clone(), login.scopes.clone()));
-        let _lock = self.logins.lock().await?;
-        self.keep(&login, host).await
-    }
-
-    /// A login is shown only to the issuer that made it, and used only for its resource.
-    fn still_bound(
-        &self,
-        stored: Option<Login>,
-        found: &Found,
-        fetcher: &Fetcher<'_>,
-    ) -> Result<Option<Login>> {
-        let oauth = &self.server.oauth;
-        match stored {
-            Some(login) if login.issuer == found.issuer.id => {
-                Ok(Some(login).filter(|login| login.resource == found.resource))
-            }
-            Some(login) if oauth.client_id.is_some() && oauth.issuer.is_none() => {
-                let (old, new) = (fetcher.quote(&login.issuer), fetcher.quote(&found.issuer.id));
-                Err(misconfigured(format!(
-                    "oauth.clientId belongs to the issuer {old}, but the server now names {new}; \
-                     if the client is registered there too, set oauth.issuer"
-                )))
-            }
-            _ => Ok(None),
-        }
-    }
-
     /// The token is held first, so that it serves until it expires even if the store fails.
     async fn keep(&self, login: &Login, host: &Host) -> Result<()> {
         self.hold(&login.tokens, login.tokens.renew_at())?;
@@ -279,28 +179,6 @@ impl Authorizer {
 
     fn is_unattended(&self) -> bool {
         self.server.oauth.grant == OAuthGrant::ClientCredentials
-    }
-
-    fn sign_in_required(&self, challenge: &Challenge, host: &Host) -> Error {
-        let name = &*host.source().name;
-        // A server given as a bare URL is named after its host, which `login` would not know.
-        let command = if self.server.http.url.host_str() == Some(name) {
-            "run `indusagi-mcp login` with the server's URL".to_owned()
-        } else {
-            format!("run `indusagi-mcp login {name}`")
-        };
-        let advice = match self.logins {
-            _ if challenge.step_up => format!(
-                "the login lacks the scope {:?}: pass an onSignIn handler, or add it to oauth.scopes and {command}",
-                crate::host::excerpt(challenge.scopes.join(" ").as_bytes(), host.secrets())
-            ),
-            Logins::File(_) => format!("to sign in, {command} or pass an onSignIn handler"),
-            _ => {
-                format!("to sign in, pass an onSignIn handler, or {command} and set oauth.store to \"file\"")
-            }
-        };
-        failed(advice + "; a server that takes a key needs it in headers")
-            .with_detail("signInRequired", &true)
     }
 }
 
