@@ -28,11 +28,6 @@ impl Context {
         &self.0.terms.capabilities
     }
 
-    /// Whether the client takes the plain form of this kind of question.
-    pub fn supports(&self, kind: QuestionKind) -> bool {
-        Question::new(kind, Json::empty_object()).lacks(self.capabilities()).is_none()
-    }
-
     /// The request's `_meta`.
     pub fn meta(&self) -> Option<&Json> {
         self.0.meta.as_ref()
