@@ -18,7 +18,7 @@ pub(crate) async fn tool(session: &Session<'_>, name: &str, words: &[String]) ->
     let mut errors = Vec::new();
     if catalog.get(name).is_none() {
         session.start_all().await;
-        errors = session.survey(async |client| client.list_tools(&CallOptions::default()).await).await.errors;
+        errors = session.tools().await.errors;
         catalog = session.pool.tools().await;
     }
     let found =
@@ -71,7 +71,7 @@ pub(crate) async fn read(session: &Session<'_>, uri: &str, raw: bool) -> Outcome
 pub(crate) async fn prompt(session: &Session<'_>, name: &str, words: &[String]) -> Outcome {
     let arguments = Arguments::read(words).await?;
     session.start_all().await;
-    let survey = session.survey(async |client| client.list_prompts(&CallOptions::default()).await).await;
+    let survey = session.prompts().await;
     let all =
         || survey.answers.iter().flat_map(|(client, list)| list.iter().map(move |prompt| (client, prompt)));
     let is_named =
@@ -93,11 +93,7 @@ const CHOOSE: &str = "Choose one with --server";
 
 /// The server that lists the resource, or else the one with a template for it.
 async fn holder(session: &Session<'_>, uri: &str) -> Outcome<Client> {
-    let call = CallOptions::default();
-    let ask = async |client: &Client| {
-        tokio::try_join!(client.list_resources(&call), client.list_resource_templates(&call))
-    };
-    let survey = session.survey(ask).await;
+    let survey = session.resources().await;
     let mut found: Vec<_> =
         survey.answers.iter().filter(|(_, (listed, _))| listed.get(uri).is_some()).collect();
     if found.is_empty() {

@@ -5,7 +5,7 @@ use indusagi_mcp::Json;
 use indusagi_mcp::config::{Entry, EntryState, Problem, Report, Severity};
 use indusagi_mcp::json::Object;
 
-use crate::args::{Options, Target};
+use crate::command_line::{Options, Target};
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, line, plain};
 use crate::selection::{Selection, no_servers};

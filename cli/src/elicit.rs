@@ -10,8 +10,8 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
 use tokio::sync::Mutex;
 
-use crate::arguments::{branches, typed};
 use crate::output::{self, BARS, continued, line, plain, say};
+use crate::typing::{branches, required, typed};
 
 /// One question at a time.
 static TURN: Mutex<()> = Mutex::const_new(());
@@ -90,7 +90,7 @@ pub(crate) async fn answer(server: &str, request: &Json) -> Json {
 }
 
 async fn fill(keyboard: &mut Keyboard, schema: &Json) -> Option<Json> {
-    let required: Vec<String> = schema.get("required").unwrap_or_default().decode().unwrap_or_default();
+    let required = required(schema);
     let mut content = Object::new();
     for (name, property) in schema.get("properties").unwrap_or_default().members() {
         let field = Field::new(&name, property, required.contains(&name));

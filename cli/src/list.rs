@@ -2,15 +2,17 @@
 
 use indusagi_mcp::json::Object;
 use indusagi_mcp::tools::Format;
-use indusagi_mcp::{CallOptions, Client, Json};
+use indusagi_mcp::{Client, Json};
 
 use crate::failure::Outcome;
 use crate::output::{self, line, plain};
 use crate::session::Session;
+use crate::table::described_table;
+use crate::typing::required;
 
 pub(crate) async fn tools(session: &Session<'_>, format: Option<Format>) -> Outcome {
     session.start_all().await;
-    let survey = session.survey(async |client| client.list_tools(&CallOptions::default()).await).await;
+    let survey = session.tools().await;
     let catalog = session.pool.tools().await;
     if format.is_some() || session.options.json {
         let offer = catalog.offer(format.unwrap_or_default());
@@ -34,11 +36,7 @@ pub(crate) async fn tools(session: &Session<'_>, format: Option<Format>) -> Outc
 
 pub(crate) async fn resources(session: &Session<'_>) -> Outcome {
     session.start_all().await;
-    let call = CallOptions::default();
-    let ask = async |client: &Client| {
-        tokio::try_join!(client.list_resources(&call), client.list_resource_templates(&call))
-    };
-    let survey = session.survey(ask).await;
+    let survey = session.resources().await;
     let items = survey.answers.iter().flat_map(|(client, (resources, templates))| {
         resources.iter().chain(templates.iter()).map(move |(uri, item)| (client, uri, item))
     });
@@ -55,7 +53,7 @@ pub(crate) async fn resources(session: &Session<'_>) -> Outcome {
 
 pub(crate) async fn prompts(session: &Session<'_>) -> Outcome {
     session.start_all().await;
-    let survey = session.survey(async |client| client.list_prompts(&CallOptions::default()).await).await;
+    let survey = session.prompts().await;
     let items = (survey.answers.iter())
         .flat_map(|(client, prompts)| prompts.iter().map(move |(name, item)| (client, name, item)));
     if session.options.json {
@@ -89,7 +87,7 @@ fn show<const N: usize>(what: &str, headings: [&str; N], rows: &[[String; N]]) -
         output::say(format_args!("There are no {what}."));
         return Ok(());
     }
-    output::print(output::described_table(headings, rows))
+    output::print(described_table(headings, rows))
 }
 
 fn with_server(item: &Json, client: &Client) -> Json {
@@ -98,7 +96,7 @@ fn with_server(item: &Json, client: &Client) -> Json {
 
 /// As in `path [head] [tail]`.
 fn signature(schema: &Json) -> String {
-    let required: Vec<String> = schema.get("required").unwrap_or_default().decode().unwrap_or_default();
+    let required = required(schema);
     let names = schema.get("properties").unwrap_or_default().members().into_iter();
     let names = names.map(|(name, _)| if required.contains(&name) { name } else { format!("[{name}]") });
     line(&names.collect::<Vec<_>>().join(" "))

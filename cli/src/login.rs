@@ -8,11 +8,11 @@ use futures_util::future::BoxFuture;
 use indusagi_mcp::json::Object;
 use indusagi_mcp::{ClientOptions, Handler, Json, Request, Result, ServerConfig, Source, auth};
 
-use crate::args::{Options, Target};
+use crate::command_line::{Options, Target};
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, line, plain, say};
 use crate::selection::Selection;
-use crate::session::until_signal;
+use crate::signals::until_signal;
 
 const LONGEST_PASTE: u64 = 64 << 10;
 

@@ -1,12 +1,13 @@
 //! The `indusagi-mcp` command: a terminal in front of the core's config, pool and gateway.
 
-mod args;
 mod arguments;
 mod call;
+mod command_line;
 mod config;
 mod content;
 mod elicit;
 mod failure;
+mod journal;
 mod list;
 mod login;
 mod output;
@@ -14,15 +15,18 @@ mod screen;
 mod selection;
 mod serve;
 mod session;
+mod signals;
 mod status;
+mod table;
+mod typing;
 
 use std::process::ExitCode;
 
-use crate::args::{Command, Options, Target};
+use crate::command_line::{Command, Options, Target};
 use crate::failure::Outcome;
 
 fn main() -> ExitCode {
-    let (options, command) = args::parse();
+    let (options, command) = command_line::parse();
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(
             |runtime| {
@@ -59,7 +63,7 @@ async fn run(options: &Options, command: Command) -> Outcome {
         Command::Serve(serve) => serve::run(options, serve).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut args::definition(), "indusagi-mcp", &mut script);
+            clap_complete::generate(shell, &mut command_line::definition(), "indusagi-mcp", &mut script);
             // For a name with a hyphen, clap_complete 4.6 spells its bash `case` labels in two ways.
             output::print(String::from_utf8_lossy(&script).replace("indusagi__subcmd__mcp", "indusagi__mcp"))
         }

@@ -76,8 +76,7 @@ impl Screen {
         let (level, message) = (level.unwrap_or_default(), plain(message));
         if self.verbose {
             say(output::continued(format_args!("{}: {message} {}", plain(Some(level)), plain(details))));
-        } else if level.decode() == Ok(Level::Warning) && !message.contains("] Connection lost: ") {
-            // Errors and a lost connection reach the command as failures, and it reports them once.
+        } else if is_news(&level, &message) {
             output::warning(message);
         }
     }
@@ -99,6 +98,12 @@ impl Handler for Screen {
         let server = from.name.clone();
         Box::pin(async move { Ok(elicit::answer(&server, &request.params).await) })
     }
+}
+
+/// Whether a log message is shown without `--verbose`. Errors and a lost connection also arrive as
+/// failures or changes of state, and are told then.
+pub(crate) fn is_news(level: &Json, message: &str) -> bool {
+    level.decode() == Ok(Level::Warning) && !message.contains("] Connection lost: ")
 }
 
 /// It clears its line when dropped.

@@ -7,7 +7,7 @@ use indusagi_mcp::auth::Store;
 use indusagi_mcp::config::{self, EntryState, Loader, Problem, Report, Severity};
 use indusagi_mcp::{ClientOptions, Error, ErrorCode, HttpConfig, ServerConfig, StdioConfig};
 
-use crate::args::{Options, Target};
+use crate::command_line::{Options, Target};
 use crate::failure::{Failure, Outcome, suggest};
 use crate::output;
 

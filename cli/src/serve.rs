@@ -1,6 +1,5 @@
 //! `serve`: all the configured servers as one, on stdio or HTTP.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use clap::Args;
@@ -8,14 +7,14 @@ use indusagi_mcp::gateway::Gateway;
 use indusagi_mcp::json::Object;
 use indusagi_mcp::server::{HttpOptions, ServerOptions};
 use indusagi_mcp::tools::AllowList;
-use indusagi_mcp::{Event, EventKind, Handler, Level, PoolOptions, RequestKind, Result, Source};
-use parking_lot::Mutex;
+use indusagi_mcp::{PoolOptions, RequestKind};
 
-use crate::args::{Options, Target};
+use crate::command_line::{Options, Target};
 use crate::failure::{Failure, Outcome};
-use crate::output::{self, plain};
+use crate::journal::Journal;
+use crate::output;
 use crate::selection::Selection;
-use crate::session::until_signal;
+use crate::signals::until_signal;
 
 /// Secrets come from the environment, since any user can read a command line.
 const TOKEN: &str = "INDUSAGI_MCP_TOKEN";
@@ -44,7 +43,7 @@ pub(crate) async fn run(options: &Options, serve: Serve) -> Outcome {
     let mut identity = ServerOptions::new("indusagi-mcp");
     identity.version = Some(env!("CARGO_PKG_VERSION").to_owned());
     identity.state_key = secret(STATE_KEY)?;
-    let journal = Arc::new(Journal { verbose: options.verbose, last: Mutex::default() });
+    let journal = Arc::new(Journal::new(options.verbose));
     let gateway = Gateway::start(identity, servers, Some(journal))
         .map_err(|error| Failure::Misuse(error.context(STATE_KEY)))?;
     if !options.tools.is_empty() {
@@ -95,37 +94,4 @@ fn address(text: &str) -> Result<(Option<String>, u16), &'static str> {
     let host = host.trim_start_matches('[').trim_end_matches(']');
     let port = port.parse().ok().filter(|_| !host.contains('/')).ok_or("expected PORT or HOST:PORT")?;
     Ok(((!host.is_empty()).then(|| host.to_owned()), port))
-}
-
-/// Tells the operator, on stderr, when a server comes or goes. Retries that fail alike are told once.
-struct Journal {
-    verbose: bool,
-    last: Mutex<HashMap<u64, String>>,
-}
-
-impl Handler for Journal {
-    fn notify(&self, from: &Source, event: Event) -> Result<()> {
-        let [state, error, level, message] = event.params.pick(["state", "error", "level", "message"]);
-        match event.kind {
-            EventKind::StateChanged => {
-                let news = match error.and_then(|error| error.get("message")) {
-                    Some(cause) => format!("is down: {}", plain(Some(cause))),
-                    None if plain(state) == "ready" => "is ready".to_owned(),
-                    None => return Ok(()),
-                };
-                if self.last.lock().insert(from.id, news.clone()).as_ref() != Some(&news) {
-                    output::say(output::continued(format_args!("server {:?} {news}", from.name)));
-                }
-            }
-            EventKind::Log => {
-                let message = plain(message);
-                let is_warning = level.unwrap_or_default().decode() == Ok(Level::Warning);
-                if self.verbose || is_warning && !message.contains("] Connection lost: ") {
-                    output::say(output::continued(message));
-                }
-            }
-            _ => {}
-        }
-        Ok(())
-    }
 }

@@ -1,18 +1,19 @@
 //! The servers of one command, from their start until the last has gone, whatever ends the command.
 
-use std::io;
 use std::sync::Arc;
 
-use futures_util::future::{join_all, select_all};
+use futures_util::future::join_all;
 use indusagi_mcp::tools::AllowList;
-use indusagi_mcp::{Client, ClientOptions, Error, Pool, PoolOptions, RequestKind, Result};
-use tokio::signal::unix::SignalKind;
+use indusagi_mcp::{
+    CallOptions, Client, ClientOptions, Error, Listing, Pool, PoolOptions, RequestKind, Result,
+};
 
-use crate::args::{Options, Target};
+use crate::command_line::{Options, Target};
 use crate::failure::{Failure, Outcome};
 use crate::output;
 use crate::screen::Screen;
 use crate::selection::Selection;
+use crate::signals::until_signal;
 
 pub(crate) struct Session<'a> {
     pub(crate) options: &'a Options,
@@ -53,18 +54,6 @@ pub(crate) async fn run(
     outcome.and(stopped.await)
 }
 
-/// Gives `work` up when the process is interrupted, terminated or hung up on.
-pub(crate) async fn until_signal<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-    let mut signals = kinds.into_iter().map(tokio::signal::unix::signal).collect::<io::Result<Vec<_>>>()?;
-    tokio::select! {
-        outcome = work => outcome,
-        (_, index, _) = select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => {
-            Err(Failure::Signal(kinds[index].as_raw_value() as u8))
-        }
-    }
-}
-
 impl Session<'_> {
     pub(crate) async fn start_all(&self) {
         self.start(|_| true).await;
@@ -78,8 +67,25 @@ impl Session<'_> {
         join_all(new.map(|server| self.pool.add_server(server.clone()))).await;
     }
 
+    pub(crate) async fn tools(&self) -> Survey<Arc<Listing>> {
+        self.survey(async |client| client.list_tools(&CallOptions::default()).await).await
+    }
+
+    pub(crate) async fn prompts(&self) -> Survey<Arc<Listing>> {
+        self.survey(async |client| client.list_prompts(&CallOptions::default()).await).await
+    }
+
+    /// Each server's resources and templates.
+    pub(crate) async fn resources(&self) -> Survey<(Arc<Listing>, Arc<Listing>)> {
+        let call = CallOptions::default();
+        let ask = async |client: &Client| {
+            tokio::try_join!(client.list_resources(&call), client.list_resource_templates(&call))
+        };
+        self.survey(ask).await
+    }
+
     /// Asks every server that was started, all at once.
-    pub(crate) async fn survey<T>(&self, ask: impl AsyncFn(&Client) -> Result<T>) -> Survey<T> {
+    async fn survey<T>(&self, ask: impl AsyncFn(&Client) -> Result<T>) -> Survey<T> {
         let clients = self.pool.clients();
         let answers = join_all(clients.iter().map(|client| ask(client))).await;
         let mut survey = Survey { answers: Vec::new(), errors: self.pool.failures().into_values().collect() };

@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, continued, line, plain};
 use crate::session::Session;
+use crate::table::table;
 
 const STDERR_LINES: usize = 10;
 
@@ -48,7 +49,7 @@ pub(crate) async fn run(session: &Session<'_>) -> Outcome {
         output::print_json(&Json::of(&rows))?;
     } else {
         let headings = ["SERVER", "STATE", "TRANSPORT", "REVISION", "START", "TOOLS", "RESOURCES", "PROMPTS"];
-        let table = output::table(headings, &rows.iter().map(cells).collect::<Vec<_>>());
+        let table = table(headings, &rows.iter().map(cells).collect::<Vec<_>>());
         output::print(rows.iter().filter_map(diagnosis).fold(table, |all, one| format!("{all}\n\n{one}")))?;
     }
     if rows.iter().any(|row| row.error.is_some()) { Err(Failure::Reported) } else { session.verdict(&[]) }

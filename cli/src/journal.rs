@@ -1,0 +1,46 @@
+//! Tells a gateway's operator, on stderr, when a server comes or goes. Retries that fail alike are told once.
+
+use std::collections::HashMap;
+
+use indusagi_mcp::{Event, EventKind, Handler, Result, Source};
+use parking_lot::Mutex;
+
+use crate::output::{self, plain};
+use crate::screen::is_news;
+
+pub(crate) struct Journal {
+    verbose: bool,
+    last: Mutex<HashMap<u64, String>>,
+}
+
+impl Journal {
+    pub(crate) fn new(verbose: bool) -> Self {
+        Self { verbose, last: Mutex::default() }
+    }
+}
+
+impl Handler for Journal {
+    fn notify(&self, from: &Source, event: Event) -> Result<()> {
+        let [state, error, level, message] = event.params.pick(["state", "error", "level", "message"]);
+        match event.kind {
+            EventKind::StateChanged => {
+                let news = match error.and_then(|error| error.get("message")) {
+                    Some(cause) => format!("is down: {}", plain(Some(cause))),
+                    None if plain(state) == "ready" => "is ready".to_owned(),
+                    None => return Ok(()),
+                };
+                if self.last.lock().insert(from.id, news.clone()).as_ref() != Some(&news) {
+                    output::say(output::continued(format_args!("server {:?} {news}", from.name)));
+                }
+            }
+            EventKind::Log => {
+                let message = plain(message);
+                if self.verbose || is_news(&level.unwrap_or_default(), &message) {
+                    output::say(output::continued(message));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
