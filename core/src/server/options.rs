@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de};
+use serde_json::Value;
 
 use crate::json::Object;
 use crate::limits::DEEPEST;
@@ -90,10 +91,10 @@ pub struct ServerLimits {
     /// Open connections on one HTTP address. More wait to be accepted. 4,096.
     pub max_connections: usize,
     /// How long an HTTP session may go without an open request or stream. 30 minutes.
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "session_timeout")]
     pub session_timeout: Duration,
     /// How long running calls get after `stop` or the end of input. 10 s.
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "stop_timeout")]
     pub stop_timeout: Duration,
 }
 
@@ -117,8 +118,16 @@ impl ServerLimits {
     }
 }
 
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    Ok(millis::deserialize(deserializer)?.unwrap_or_default())
+fn session_timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    Ok(millis::deserialize(deserializer)?.unwrap_or(ServerLimits::default().session_timeout))
+}
+
+/// Here alone zero is not the default: it gives running calls no time.
+fn stop_timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let Some(written) = Option::<Value>::deserialize(deserializer)? else {
+        return Ok(ServerLimits::default().stop_timeout);
+    };
+    Ok(millis::deserialize(written).map_err(de::Error::custom)?.unwrap_or_default())
 }
 
 /// Where to listen for HTTP, and whom to let in.

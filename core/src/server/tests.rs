@@ -258,3 +258,15 @@ async fn a_service_hears_of_the_first_subscriber_and_the_last() {
         assert_eq!(*heard.lock(), expected);
     }
 }
+
+#[test]
+fn a_timeout_of_null_is_the_default_and_only_stopping_can_be_given_no_time() {
+    let read = |limits: Value| Json::from(limits).decode::<ServerLimits>();
+    assert_eq!(read(json!({"sessionTimeout": null, "stopTimeout": null})), Ok(ServerLimits::default()));
+    assert_eq!(
+        read(json!({"sessionTimeout": 0, "stopTimeout": 0})),
+        Ok(ServerLimits { stop_timeout: Duration::ZERO, ..ServerLimits::default() })
+    );
+    assert_eq!(read(json!({"stopTimeout": 250})).unwrap().stop_timeout, Duration::from_millis(250));
+    assert!(read(json!({"stopTimeout": -1})).unwrap_err().message().starts_with("stopTimeout: must be"));
+}
