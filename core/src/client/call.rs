@@ -70,7 +70,8 @@ pub(super) struct Call {
 impl Call {
     pub(super) fn new(setup: &Setup, options: &CallOptions) -> Result<Self> {
         let idle = options.timeout.unwrap_or_else(|| setup.options.request_timeout());
-        let total = options.max_total_timeout.or(setup.options.max_total_timeout).unwrap_or(idle * 10);
+        let total =
+            options.max_total_timeout.or(setup.options.max_total_timeout).unwrap_or(idle.saturating_mul(10));
         if options.meta.as_ref().is_some_and(|meta| !meta.is_object()) {
             return Err(Error::new(ErrorCode::InvalidParameters, "meta must be an object"));
         }
@@ -96,6 +97,7 @@ impl Call {
     }
 
     fn limited(host: Host, idle: Duration, total: Duration) -> Self {
+        let (idle, total) = (idle.min(FOR_EVER), total.min(FOR_EVER));
         let ends = host.clock().now() + total;
         Self {
             host,

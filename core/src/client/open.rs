@@ -21,7 +21,7 @@ pub(super) async fn open(setup: &Arc<Setup>, tasks: &Tasks) -> Result<Arc<Connec
     let clock = setup.host.clock();
     let opened = tokio::select! {
         opened = attempt.run() => Some(opened),
-        () = clock.sleep_until(clock.now() + limit) => None,
+        () = clock.sleep_until(clock.now().saturating_add(limit)) => None,
     };
     let error = match opened {
         Some(Ok(connection)) => {
