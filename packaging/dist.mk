@@ -15,6 +15,8 @@ BUILT := $(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(PROFILE))
 CARGO_FLAGS := --locked --profile $(PROFILE)
 C_ARCHIVE := indusagi-mcp-c-$(VERSION)-linux-$(shell uname -m)
 STAGE := build/stage
+# Generated. Each package takes it along with the other LICENSE-* files.
+NOTICES := LICENSE-THIRD-PARTY
 
 .PHONY: command libraries install dist dist-c dist-node dist-python test-dist
 # Cargo is parallel already, and two of these builds write the same file.
@@ -34,6 +36,13 @@ libraries:
 	$(OBJCOPY) --wildcard --keep-global-symbol='imcp_*' --remove-section='.llvm*' $(BUILT)/indusagi_mcp.o
 	rm -f $(BUILT)/libindusagi_mcp.a
 	$(AR) rcsD $(BUILT)/libindusagi_mcp.a $(BUILT)/indusagi_mcp.o
+
+$(NOTICES): Cargo.lock packaging/notices.sh
+	mkdir -p build
+	packaging/notices.sh > build/$@
+	mv build/$@ $@
+
+install dist-node dist-python: $(NOTICES)
 
 # The pkg-config and CMake files name only relative paths, so an installed tree can be moved.
 configure = sed -e 's|@VERSION@|$(VERSION)|' -e 's|@SONAME@|$(SONAME)|' \

@@ -11,7 +11,8 @@ VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package
 PROFILE = os.environ.get("PROFILE", "release")
 PROGRAMS = Path(__file__).with_name("programs")
 GREETING = (ROOT / "examples/hello.txt").read_text().strip()
-LICENCES = {"LICENSE-MIT", "LICENSE-APACHE"}
+NOTICES = "LICENSE-THIRD-PARTY"
+LICENCES = {"LICENSE-MIT", "LICENSE-APACHE", NOTICES}
 BUILD_SECONDS = 1400
 
 WHEEL = f"indusagi_mcp-{VERSION}-cp311-abi3-manylinux*.whl"

@@ -1,11 +1,12 @@
 """The crates: their metadata, their dependencies, and `cargo install`."""
 
 import json
+import re
 from pathlib import Path
 
 import harness
 import pytest
-from dist.packages import BUILD_SECONDS, GREETING, PROFILE, VERSION
+from dist.packages import BUILD_SECONDS, GREETING, NOTICES, PROFILE, VERSION
 from harness import ROOT
 
 SHIPPED = ["indusagi-mcp-ffi", "indusagi-mcp-cli", "indusagi-mcp-python", "indusagi-mcp-node"]
@@ -48,3 +49,16 @@ def test_a_package_built_alone_gets_the_features_that_were_tested(package: str) 
         return set(listing.replace(" (*)", "").splitlines())
 
     assert features(f"--package {package}") - features("--workspace") == set()
+
+
+@pytest.mark.parametrize("package", SHIPPED)
+def test_the_notices_cover_every_crate_that_is_linked(package: str) -> None:
+    harness.run(["make", NOTICES], cwd=ROOT)
+    notices = (ROOT / NOTICES).read_text()
+    sections = dict(re.findall(r"^======== (\S+ \S+)\n(.*?)(?=^======== \S|\Z)", notices, re.M | re.S))
+    listing = cargo(f"tree --package {package} --edges normal,no-proc-macro --prefix none")
+    linked = {" ".join(crate) for crate in re.findall(r"^(?!indusagi-mcp)(\S+) v(\S+)", listing, re.M)}
+    assert {crate for crate in linked if not re.match(r"Licence: \w", sections.get(crate, ""))} == set()
+    [tokio] = [sections[crate] for crate in linked if crate.startswith("tokio ")]
+    assert "Tokio Contributors" in tokio and "Permission is hereby granted" in tokio
+    assert str(Path.home()) not in notices

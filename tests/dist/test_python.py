@@ -12,6 +12,7 @@ import pytest
 from dist.packages import (
     BUILD_SECONDS,
     LICENCES,
+    NOTICES,
     PROGRAMS,
     SDIST,
     VERSION,
@@ -77,7 +78,7 @@ def test_the_sdist_builds(project: Path, tmp_path: Path) -> None:
 def test_the_sdist_holds_only_sources() -> None:
     with tarfile.open(built(SDIST)) as sdist:
         names = {member.name.partition("/")[2] for member in sdist if member.isfile()}
-    assert names - set(tree()) == {"PKG-INFO"}
+    assert names - set(tree()) == {"PKG-INFO", NOTICES}
     assert names > LICENCES
 
 
