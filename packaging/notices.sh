@@ -13,14 +13,14 @@ cargo tree --locked --edges normal,no-proc-macro --prefix none --no-dedupe --col
 echo "The compiled code in this package includes the Rust standard library (MIT OR Apache-2.0, copyright The Rust"
 echo "Project Contributors) and some or all of the crates below. A text that several share is given once."
 
-grep -v '^indusagi-mcp' "$work/tree" | LC_ALL=C sort -u | while IFS='|' read -r crate licence source; do
+grep -v -e '^indusagi-mcp' -e '^$' "$work/tree" | LC_ALL=C sort -u | while IFS='|' read -r crate licence source; do
   name=${crate%% *} version=${crate#* v}
   # `cargo vendor` leaves the version out of a folder's name.
   manifest=$(grep -F "/$name-$version/Cargo.toml" "$work/manifests" || grep -F "/$name/Cargo.toml" "$work/manifests")
   printf '\n======== %s %s\nLicence: %s\nSource: %s\n' "$name" "$version" "$licence" "${source:-not stated}"
   cd "${manifest%/*}"
   find . -type f \( -ipath '*/licen[cs]e*' -o -iname 'copying*' -o -iname 'copyright*' -o -iname 'notice*' \) \
-    ! -name '*.rs' | LC_ALL=C sort > "$work/files"
+    ! -name '*.rs' ! -path './.*' | LC_ALL=C sort > "$work/files"
   [ -s "$work/files" ] || echo "The crate has no licence file; the standard text of its licence applies."
   while read -r file; do
     seen=$work/text-$(tr -d '[:space:]' < "$file" | cksum | tr ' ' -)
