@@ -1,11 +1,11 @@
 //! Numbers that stand for objects. Each is one owned reference, checked on every use and never reused.
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
 
 use crate::engine::engine;
 use crate::route::Router;
@@ -32,7 +32,7 @@ pub(crate) trait Object: Any + Send + Sync {
 }
 
 pub(crate) struct Table {
-    objects: RwLock<BTreeMap<Handle, Arc<dyn Object>>>,
+    objects: RwLock<FxHashMap<Handle, Arc<dyn Object>>>,
     /// Lower handles were made by an ancestor of this process.
     first: Handle,
 }

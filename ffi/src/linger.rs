@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 use crate::engine::Worker;
 
 /// The longest that a thread waits for a server while it lingers.
-pub const A_MOMENT: Duration = Duration::from_micros(100);
+pub const A_MOMENT: Duration = Duration::from_micros(250);
 /// An answer that took this long, as on a busy machine, would have come as soon with sleeping.
 const TOO_LONG: Duration = Duration::from_millis(2);
 /// After a miss, this many waits at most go by before the next try, so slow servers cost next to nothing.

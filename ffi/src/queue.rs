@@ -1,7 +1,7 @@
 //! The completion queue. Waking a thread is the main cost of a call, so the host is woken only
 //! when the queue turns non-empty, and takes what has gathered in one go.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use indusagi_mcp::Source;
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
 
 use crate::engine::engine;
 use crate::handles::{self, Object};
@@ -30,8 +31,8 @@ pub(crate) struct Queue {
 #[derive(Default)]
 struct State {
     events: VecDeque<(Event, Option<Lane>)>,
-    calls: BTreeMap<u64, Arc<Task>>,
-    requests: BTreeMap<Handle, Weak<Request>>,
+    calls: FxHashMap<u64, Arc<Task>>,
+    requests: FxHashMap<Handle, Weak<Request>>,
     backlogs: HashMap<Lane, Backlog>,
     lingerers: usize,
     /// The host has been told that events wait.

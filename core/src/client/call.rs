@@ -52,6 +52,27 @@ pub(crate) struct Relay {
 /// Told when a `subscriptions/listen` is acknowledged, with what was granted, or refused.
 pub(super) type Acknowledgement = watch::Sender<Option<Result<Json>>>;
 
+/// What a caller adds to its requests, for which the server may answer it differently from others.
+/// Few calls have any, so it is kept out of the state that every call moves about.
+pub(super) struct Personal {
+    pub headers: HeaderMap,
+    pub meta: Option<Json>,
+}
+
+impl Personal {
+    fn of(options: &CallOptions) -> Result<Option<Arc<Self>>> {
+        if options.headers.0.is_empty() && options.meta.is_none() {
+            return Ok(None);
+        }
+        if options.meta.as_ref().is_some_and(|meta| !meta.is_object()) {
+            return Err(Error::new(ErrorCode::InvalidParameters, "meta must be an object"));
+        }
+        let headers = options.headers.to_headers();
+        let headers = headers.map_err(|error| error.with_code(ErrorCode::InvalidParameters))?;
+        Ok(Some(Arc::new(Self { headers, meta: options.meta.clone() })))
+    }
+}
+
 /// One call in progress, which may take several requests.
 #[derive(Clone)]
 pub(super) struct Call {
@@ -60,8 +81,7 @@ pub(super) struct Call {
     pub total: Duration,
     /// When `total` runs out, on the host's clock.
     pub ends: Duration,
-    pub headers: HeaderMap,
-    pub meta: Option<Json>,
+    pub personal: Option<Arc<Personal>>,
     pub progress: bool,
     pub listen: Option<Acknowledgement>,
     pub relay: Option<Arc<Relay>>,
@@ -72,13 +92,8 @@ impl Call {
         let idle = options.timeout.unwrap_or_else(|| setup.options.request_timeout());
         let total =
             options.max_total_timeout.or(setup.options.max_total_timeout).unwrap_or(idle.saturating_mul(10));
-        if options.meta.as_ref().is_some_and(|meta| !meta.is_object()) {
-            return Err(Error::new(ErrorCode::InvalidParameters, "meta must be an object"));
-        }
-        let headers = options.headers.to_headers();
         Ok(Self {
-            headers: headers.map_err(|error| error.with_code(ErrorCode::InvalidParameters))?,
-            meta: options.meta.clone(),
+            personal: Personal::of(options)?,
             progress: options.progress,
             relay: options.relay.clone(),
             ..Self::limited(setup.host.for_call(options.handler.clone()), idle, total)
@@ -99,22 +114,19 @@ impl Call {
     fn limited(host: Host, idle: Duration, total: Duration) -> Self {
         let (idle, total) = (idle.min(FOR_EVER), total.min(FOR_EVER));
         let ends = host.clock().now() + total;
-        Self {
-            host,
-            idle,
-            total,
-            ends,
-            headers: HeaderMap::new(),
-            meta: None,
-            progress: false,
-            listen: None,
-            relay: None,
-        }
+        Self { host, idle, total, ends, personal: None, progress: false, listen: None, relay: None }
     }
 
-    /// Whether the server may answer this caller differently from others.
     pub(super) fn is_personal(&self) -> bool {
-        !self.headers.is_empty() || self.meta.is_some()
+        self.personal.is_some()
+    }
+
+    pub(super) fn headers(&self) -> HeaderMap {
+        self.personal.as_ref().map(|personal| personal.headers.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn meta(&self) -> Option<&Json> {
+        self.personal.as_ref()?.meta.as_ref()
     }
 
     /// Awaits the host, whose time is not charged to the call.

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue};
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 
 use super::call::Call;
+use super::gate::ToolCall;
 use super::lists::Lists;
 use super::pending::{Ending, Pending, Registered};
 use super::questions::Questions;
@@ -18,7 +19,7 @@ use crate::host::Host;
 use crate::json::Object;
 use crate::tasks::Tasks;
 use crate::transport::{Failure, Outcome, Outgoing, Transport};
-use crate::wire::{Id, Reply, encode};
+use crate::wire::{Reply, encode};
 use crate::{Error, ErrorCode, Json, Level, Result, Revision};
 
 /// Notifications and replies being sent at once. Over HTTP each takes a socket.
@@ -46,6 +47,8 @@ pub(super) struct Connection {
 /// A request before the terms have shaped it.
 pub(super) struct Outbound<'a> {
     pub method: &'a str,
+    /// For `tools/call`, whose `params` then hold only the rest.
+    pub tool: Option<&'a ToolCall<'a>>,
     pub params: &'a Json,
     /// `Mcp-Param-*`.
     pub mirrored: Option<&'a HeaderMap>,
@@ -53,7 +56,18 @@ pub(super) struct Outbound<'a> {
 
 impl<'a> Outbound<'a> {
     pub(super) fn new(method: &'a str, params: &'a Json) -> Self {
-        Self { method, params, mirrored: None }
+        Self { method, tool: None, params, mirrored: None }
+    }
+
+    pub(super) fn tool_call(tool: &'a ToolCall<'a>, mirrored: Option<&'a HeaderMap>) -> Self {
+        Self { method: "tools/call", tool: Some(tool), params: &tool.extra, mirrored }
+    }
+
+    fn add_params(&self, mut members: Object) -> Object {
+        if let Some(tool) = self.tool {
+            members = members.text("name", tool.name).raw("arguments", &tool.arguments);
+        }
+        members.extend(self.params)
     }
 
     /// An opening request is never cancelled, and has no progress.
@@ -142,39 +156,26 @@ impl Connection {
         request: &Outbound<'_>,
         call: &Call,
     ) -> Result<(Reply, Option<HeaderValue>), Failure> {
-        let Outbound { method, params, mirrored } = *request;
         let Registered { id, mut ending, busy } =
             self.pending.register(call).map_err(|cause| Outcome::NotSent.mark(cause))?;
         let silent = request.is_opening() || terms.is_stateless_http();
         let mut flight = Flight { connection: self, id, call, silent, over: false };
 
-        let wire_id = Id::from(id);
-        let token = Some(&wire_id).filter(|_| !request.is_opening() && call.listen.is_none());
-        let message = encode::request(&wire_id, method, &terms.params(params, token, call, &self.setup));
-        let mut headers = terms.request_headers(method, params, call);
-        headers.extend(mirrored.cloned().unwrap_or_default());
-        let outgoing = Outgoing {
-            message,
-            id: Some(id),
-            busy,
-            headers,
-            resumable: !terms.is_stateless(),
-            host: &call.host,
-        };
-
+        let token = Some(id).filter(|_| !request.is_opening() && call.listen.is_none());
+        let message = encode::request(id, request.method, |members| {
+            terms.add_meta(request.add_params(members), token, call, &self.setup)
+        });
         let mut session = None;
-        let ended = tokio::select! {
-            biased;
-            sent = self.transport.send(outgoing, self) => match sent {
-                Ok(issued) => {
-                    session = issued;
-                    (&mut ending).await
-                }
-                Err(failure) => Ok(ending.try_recv().unwrap_or(Ending::Answered(Err(failure)))),
-            },
-            ended = &mut ending => ended,
+        let ended = if let Transport::Stdio(stdio) = &self.transport {
+            stdio.send(message, Some(id), busy);
+            (&mut ending).await.ok()
+        } else {
+            let (headers, resumable) = (terms.request_headers(request, call), !terms.is_stateless());
+            let outgoing = Outgoing { message, id: Some(id), headers, resumable, host: &call.host };
+            // Boxed, so that the state of a call over stdio stays small.
+            Box::pin(self.post(outgoing, &mut ending, &mut session)).await
         };
-        match ended.unwrap_or_else(|_| Ending::Closed(disconnected())) {
+        match ended.unwrap_or_else(|| Ending::Closed(disconnected())) {
             Ending::Answered(Ok(reply)) => {
                 flight.over = true;
                 Ok((reply, session))
@@ -185,12 +186,32 @@ impl Connection {
                 Err(failure)
             }
             Ending::TimedOut(limit) => {
-                Err(flight.abandon().mark(self.with_stray(call.timed_out(method, limit))).into())
+                Err(flight.abandon().mark(self.with_stray(call.timed_out(request.method, limit))).into())
             }
             Ending::Closed(cause) => {
                 flight.silent = true;
                 Err(flight.abandon().mark(cause).into())
             }
+        }
+    }
+
+    /// Sends a request where that takes waiting, which the request's end cuts short.
+    async fn post(
+        &self,
+        outgoing: Outgoing<'_>,
+        ending: &mut oneshot::Receiver<Ending>,
+        session: &mut Option<HeaderValue>,
+    ) -> Option<Ending> {
+        tokio::select! {
+            biased;
+            sent = self.transport.send(outgoing, self) => match sent {
+                Ok(issued) => {
+                    *session = issued;
+                    ending.await.ok()
+                }
+                Err(failure) => Some(ending.try_recv().unwrap_or(Ending::Answered(Err(failure)))),
+            },
+            ended = &mut *ending => ended.ok(),
         }
     }
 
@@ -205,8 +226,7 @@ impl Connection {
     pub(super) async fn send(&self, message: Json, mut headers: HeaderMap) -> Result<(), Failure> {
         let _turn = self.posts.acquire().await;
         headers.extend(self.terms().headers.clone());
-        let outgoing =
-            Outgoing { message, id: None, busy: false, headers, resumable: false, host: self.host() };
+        let outgoing = Outgoing { message, id: None, headers, resumable: false, host: self.host() };
         let call = Call::routine(&self.setup);
         let sent = call.within_timeout(self.transport.send(outgoing, self)).await;
         sent.unwrap_or_else(|| {
@@ -259,7 +279,7 @@ impl Flight<'_> {
             if let Transport::Stdio(stdio) = &self.connection.transport {
                 stdio.send(message, None, false);
             } else {
-                let headers = self.call.headers.clone();
+                let headers = self.call.headers();
                 self.connection.in_background("cancel a request", |connection| async move {
                     connection.send(message, headers).await
                 });

@@ -13,11 +13,11 @@ use crate::{Error, ErrorCode, Json, Request, RequestKind, Result};
 pub(super) struct ToolCall<'a> {
     pub name: &'a str,
     pub arguments: Json,
-    pub extra: Option<Json>,
+    pub extra: Json,
 }
 
 impl Connection {
-    pub(super) async fn call_tool(&self, tool: ToolCall<'_>, call: &mut Call) -> Result<Json> {
+    pub(super) async fn call_tool(&self, tool: &mut ToolCall<'_>, call: &mut Call) -> Result<Json> {
         let options = &self.setup.options;
         let allowed =
             options.tools.as_ref().is_none_or(|tools| tools.iter().any(|allowed| allowed.name == tool.name));
@@ -30,10 +30,10 @@ impl Connection {
         if hooked || options.policy.read_only || options.validate_output == Some(true) {
             return Box::pin(self.call_guarded(tool, call)).await;
         }
-        self.send_call(&tool, call).await.map(|reply| reply.body)
+        self.send_call(tool, call).await.map(|reply| reply.body)
     }
 
-    async fn call_guarded(&self, mut tool: ToolCall<'_>, call: &mut Call) -> Result<Json> {
+    async fn call_guarded(&self, tool: &mut ToolCall<'_>, call: &mut Call) -> Result<Json> {
         let (options, name) = (&self.setup.options, tool.name);
         let validates = options.validate_output == Some(true);
         let mut definition = None;
@@ -47,7 +47,9 @@ impl Connection {
 
         match ask(RequestKind::BeforeCall, about(&tool.arguments), call).await {
             Some(Ok(answer)) => {
-                tool.arguments = answer.get("arguments").filter(Json::is_object).unwrap_or(tool.arguments)
+                if let Some(arguments) = answer.get("arguments").filter(Json::is_object) {
+                    tool.arguments = arguments;
+                }
             }
             Some(Err(error)) => {
                 return Ok(refusal(&format!("The call to {name} was stopped before it began: {error}")));
@@ -64,7 +66,7 @@ impl Connection {
             _ => {}
         }
 
-        let outcome = self.send_call(&tool, call).await.and_then(|reply| {
+        let outcome = self.send_call(tool, call).await.and_then(|reply| {
             let schema =
                 definition.and_then(|definition| definition.get("outputSchema")).filter(Json::is_object);
             schema
@@ -90,12 +92,10 @@ impl Connection {
     }
 
     async fn send_call(&self, tool: &ToolCall<'_>, call: &mut Call) -> Result<Reply> {
-        let params = Object::new().text("name", tool.name).raw("arguments", &tool.arguments);
-        let params = tool.extra.iter().fold(params, Object::extend).finish();
         let outcome = if self.terms().is_stateless_http() {
-            Box::pin(self.send_mirrored(tool, &params, call)).await
+            Box::pin(self.send_mirrored(tool, call)).await
         } else {
-            self.complete(&Outbound::new("tools/call", &params), call).await
+            self.complete(&Outbound::tool_call(tool, None), call).await
         };
         match outcome {
             Ok(reply) if !reply.body.is_object() => {
@@ -107,12 +107,7 @@ impl Connection {
     }
 
     /// A header mismatch means that the call was not run, and that our copy of its schema is old.
-    async fn send_mirrored(
-        &self,
-        tool: &ToolCall<'_>,
-        params: &Json,
-        call: &mut Call,
-    ) -> Result<Reply, Failure> {
+    async fn send_mirrored(&self, tool: &ToolCall<'_>, call: &mut Call) -> Result<Reply, Failure> {
         let mut freshness = Freshness::Hint;
         loop {
             let mirrored = match self.list(List::Tools, freshness, call).await {
@@ -122,10 +117,7 @@ impl Connection {
                 }
                 Err(_) => None,
             };
-            match self
-                .complete(&Outbound { method: "tools/call", params, mirrored: mirrored.as_ref() }, call)
-                .await
-            {
+            match self.complete(&Outbound::tool_call(tool, mirrored.as_ref()), call).await {
                 Err(failure)
                     if failure.rpc_code() == Some(code::HEADER_MISMATCH) && freshness == Freshness::Hint =>
                 {

@@ -39,8 +39,13 @@ impl Client {
 
     /// Calls a tool. `arguments` is an object, or `null` for none. A failure that the tool reports,
     /// and a call that is not approved, are results with `isError`.
-    pub async fn call_tool(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
-        self.tool_call(ToolCall { name, arguments, extra: None }, options).await
+    pub fn call_tool(
+        &self,
+        name: &str,
+        arguments: Json,
+        options: &CallOptions,
+    ) -> impl Future<Output = Result<Json>> + Send {
+        self.tool_call(ToolCall { name, arguments, extra: Json::empty_object() }, options)
     }
 
     /// Reads a resource: `{contents}`.
@@ -117,7 +122,7 @@ impl Client {
         if method == "tools/call" {
             let name = self
                 .finish(name.unwrap_or_default().decode::<String>().map_err(|error| error.context("name")))?;
-            let extra = Some(Object::without(&params, &["name", "arguments", "_meta"]).finish());
+            let extra = Object::without(&params, &["name", "arguments", "_meta"]).finish();
             return self
                 .tool_call(
                     ToolCall { name: &name, arguments: arguments.unwrap_or_default(), extra },
@@ -160,7 +165,7 @@ impl Client {
             let (connection, mut call) = self.begin(options).await?;
             call.host.log(Level::Debug, format_args!("Calling tool: {name}"));
             connection
-                .call_tool(tool, &mut call)
+                .call_tool(&mut tool, &mut call)
                 .await
                 .inspect_err(|error| call.host.log(Level::Error, format_args!("Tool {name} failed: {error}")))
         };

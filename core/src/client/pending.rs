@@ -1,15 +1,16 @@
 //! The requests of one connection that await an answer, and their deadlines.
 //! One alarm serves them all: a timer per request would wake the runtime's thread on every call.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::HeaderMap;
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::call::{Acknowledgement, Call, TimeLimit};
+use super::call::{Acknowledgement, Call, Personal, TimeLimit};
 use crate::Error;
 use crate::host::{Clock, Host};
 use crate::transport::Failure;
@@ -35,7 +36,7 @@ pub(super) struct Pending {
 
 #[derive(Default)]
 struct Table {
-    requests: BTreeMap<u64, Entry>,
+    requests: FxHashMap<u64, Entry>,
     /// How many of them are listens, which stay open and cause nothing.
     listens: usize,
     last_id: u64,
@@ -48,7 +49,7 @@ struct Table {
 struct Entry {
     ending: oneshot::Sender<Ending>,
     host: Host,
-    headers: HeaderMap,
+    personal: Option<Arc<Personal>>,
     progress: bool,
     listen: Option<Acknowledgement>,
     idle: Duration,
@@ -97,7 +98,7 @@ impl Table {
 
     fn sole_call(&self) -> Option<u64> {
         let mut calls = self.requests.iter().filter(|(_, entry)| entry.listen.is_none());
-        (self.requests.len() - self.listens == 1).then(|| calls.next_back().map(|(id, _)| *id))?
+        (self.requests.len() - self.listens == 1).then(|| calls.next().map(|(id, _)| *id))?
     }
 
     /// Whether the alarm had to be brought forward.
@@ -120,7 +121,7 @@ impl Pending {
         let entry = Entry {
             ending: sender,
             host: call.host.clone(),
-            headers: call.headers.clone(),
+            personal: call.personal.clone(),
             progress: call.progress,
             listen: call.listen.clone(),
             idle: call.idle,
@@ -170,7 +171,7 @@ impl Pending {
         loop {
             tokio::time::sleep(SUSPECTS_STEP).await;
             let table = self.table.lock();
-            if table.requests.range(..=suspects.last_id).all(|(_, entry)| entry.listen.is_some()) {
+            if table.requests.iter().all(|(id, entry)| *id > suspects.last_id || entry.listen.is_some()) {
                 return table.abandoned != suspects.abandoned;
             }
         }
@@ -203,7 +204,7 @@ impl Pending {
     }
 
     pub(super) fn headers_of(&self, id: u64) -> Option<HeaderMap> {
-        self.table.lock().requests.get(&id).map(|entry| entry.headers.clone())
+        Some(self.table.lock().requests.get(&id)?.personal.as_ref()?.headers.clone())
     }
 
     pub(super) fn listen(&self, id: u64) -> Option<Acknowledgement> {
@@ -277,7 +278,7 @@ impl Pending {
     fn expire(&self) {
         let (mut table, now) = (self.table.lock(), self.clock.now());
         let is_due = |_: &u64, entry: &mut Entry| entry.deadline().is_some_and(|deadline| deadline <= now);
-        let due: Vec<_> = table.requests.extract_if(.., is_due).collect();
+        let due: Vec<_> = table.requests.extract_if(is_due).collect();
         table.alarm =
             table.requests.values().filter_map(Entry::deadline).min().map(|next| next.max(now + ALARM_STEP));
         drop(table);

@@ -193,8 +193,7 @@ struct Running<'a> {
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         let Some(id) = self.id.take() else { return };
-        let call =
-            Call { headers: std::mem::take(&mut self.call.headers), ..Call::routine(&self.connection.setup) };
+        let call = Call { personal: self.call.personal.take(), ..Call::routine(&self.connection.setup) };
         self.connection.in_background("cancel a task", |connection| async move {
             connection.request(&Outbound::new("tasks/cancel", &id), &call).await.map(drop)
         });

@@ -151,8 +151,7 @@ impl Connection {
         let (scope, filter) =
             (self.tasks.child(), Object::new().value("resourceSubscriptions", &[uri]).finish());
         let stream = scope.stop.clone().drop_guard();
-        let lasting =
-            Call { headers: call.headers.clone(), meta: call.meta.clone(), ..Call::unlimited(&self.setup) };
+        let lasting = Call { personal: call.personal.clone(), ..Call::unlimited(&self.setup) };
         self.spawn(&scope, |connection| async move {
             connection.keep_listening(filter, acknowledgement, lasting).await
         });

@@ -5,9 +5,10 @@ use http::{HeaderMap, HeaderValue};
 use serde::Serialize;
 
 use super::call::Call;
+use super::connection::Outbound;
 use super::setup::Setup;
 use crate::json::Object;
-use crate::wire::{Era, Id, header, meta};
+use crate::wire::{Era, header, meta};
 use crate::{Json, Revision};
 
 /// What a server said of itself when the client connected.
@@ -94,48 +95,58 @@ impl Terms {
         flag.is_some_and(|flag| flag.is_true())
     }
 
-    /// `params` with its `_meta`. The id doubles as the progress token, where there is one.
-    pub(super) fn params(&self, params: &Json, token: Option<&Id>, call: &Call, setup: &Setup) -> Json {
+    /// Adds a request's `_meta` to its params. The id doubles as the progress token, where there is one.
+    pub(super) fn add_meta(&self, params: Object, token: Option<u64>, call: &Call, setup: &Setup) -> Object {
         const OURS: [&str; 4] =
             [meta::PROGRESS_TOKEN, meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO];
         if token.is_none() && !self.is_stateless() {
-            return params.clone();
+            return params;
         }
-        let mut extra = call.meta.as_ref().map_or_else(Object::new, |given| Object::without(given, &OURS));
-        if self.is_stateless() {
-            let given_level = call.meta.as_ref().and_then(|given| given.get(meta::LOG_LEVEL));
-            let level = setup.log_level().filter(|_| given_level.is_none()).map(|level| Json::of(&level));
-            let mut capabilities = setup.capabilities(self.revision());
-            if let Some(relay) = &call.relay {
-                let own = Object::without(&capabilities, &["elicitation", "sampling"]);
-                capabilities = own.extend(&relay.capabilities).finish();
+        params.nested("_meta", |mut members| {
+            if let Some(given) = call.meta() {
+                members = members.extend_without(given, &OURS);
             }
-            extra = extra
-                .text(meta::PROTOCOL_VERSION, self.revision().as_str())
-                .raw(meta::CLIENT_CAPABILITIES, &capabilities)
-                .raw(meta::CLIENT_INFO, &setup.client_info())
-                .optional(meta::LOG_LEVEL, level.as_ref());
+            if self.is_stateless() {
+                members = self.introduce(members, call, setup);
+            }
+            token.into_iter().fold(members, |members, token| members.number(meta::PROGRESS_TOKEN, token))
+        })
+    }
+
+    /// What a handshake would have told the server.
+    fn introduce(&self, members: Object, call: &Call, setup: &Setup) -> Object {
+        let given_level = call.meta().and_then(|given| given.get(meta::LOG_LEVEL));
+        let level = setup.log_level().filter(|_| given_level.is_none()).map(|level| Json::of(&level));
+        let mut capabilities = setup.capabilities(self.revision());
+        if let Some(relay) = &call.relay {
+            let own = Object::without(&capabilities, &["elicitation", "sampling"]);
+            capabilities = own.extend(&relay.capabilities).finish();
         }
-        let extra = extra.optional(meta::PROGRESS_TOKEN, token.map(Id::json)).finish();
-        Object::new().extend(params).raw("_meta", &extra).finish()
+        members
+            .text(meta::PROTOCOL_VERSION, self.revision().as_str())
+            .raw(meta::CLIENT_CAPABILITIES, &capabilities)
+            .raw(meta::CLIENT_INFO, &setup.client_info())
+            .optional(meta::LOG_LEVEL, level.as_ref())
     }
 
     /// The HTTP headers of a request. The protocol's own win over the caller's.
-    pub(super) fn request_headers(&self, method: &str, params: &Json, call: &Call) -> HeaderMap {
+    pub(super) fn request_headers(&self, request: &Outbound<'_>, call: &Call) -> HeaderMap {
         if !matches!(self.handshake.transport, "http" | "sse") {
             return HeaderMap::new();
         }
-        let mut headers = call.headers.clone();
+        let mut headers = call.headers();
         for (name, value) in &self.headers {
             headers.insert(name, value.clone());
         }
         if self.is_stateless_http() {
-            headers.insert(header::METHOD, header::encode(method));
-            let name = header::name_key(method).and_then(|key| params.get(key));
-            if let Some(name) = name.as_ref().and_then(Json::text) {
+            headers.insert(header::METHOD, header::encode(request.method));
+            let named = header::name_key(request.method).and_then(|key| request.params.get(key));
+            let name = request.tool.map(|tool| tool.name.into()).or_else(|| named.as_ref()?.text());
+            if let Some(name) = name {
                 headers.insert(header::NAME, header::encode(&name));
             }
         }
+        headers.extend(request.mirrored.cloned().unwrap_or_default());
         headers
     }
 }

@@ -34,11 +34,13 @@ impl Json {
     /// Like [`Json::parse`], and shows the outer values to `visit` on the way, with the text that
     /// their ranges refer to. The same ranges suit [`Json::slice`] on the result.
     pub(crate) fn scan(
-        bytes: Bytes,
+        mut bytes: Bytes,
         max_depth: usize,
         mut visit: impl FnMut(&str, Child),
     ) -> Result<Self, Fault> {
-        let bytes = bytes.slice_ref(bytes.trim_ascii());
+        if bytes.trim_ascii().len() < bytes.len() {
+            bytes = bytes.slice_ref(bytes.trim_ascii());
+        }
         let text = ByteString::try_from(bytes.clone())
             .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned().into());
         let lone_surrogates = scan::scan(text.as_bytes(), max_depth, |child| visit(&text, child))?;
@@ -98,6 +100,7 @@ impl Json {
     }
 
     /// The JSON text.
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -205,8 +208,12 @@ impl Json {
 }
 
 impl Child {
+    #[inline]
     pub(crate) fn name<'a>(&self, text: &'a str) -> Option<Cow<'a, str>> {
-        unquote(text.get(self.key.clone())?)
+        if self.key_has_escapes {
+            return unquote(text.get(self.key.clone())?);
+        }
+        text.get(self.key.start + 1..self.key.end.checked_sub(1)?).map(Cow::Borrowed)
     }
 }
 

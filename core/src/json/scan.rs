@@ -18,12 +18,13 @@ pub(crate) struct Child {
     pub depth: usize,
     /// With its quotes; empty for an array element.
     pub key: Range<usize>,
+    pub key_has_escapes: bool,
     pub value: Range<usize>,
 }
 
 /// Scans one whole JSON text, and returns the offset of each escape that is half a surrogate pair.
 pub(crate) fn scan(text: &[u8], max_depth: usize, visit: impl FnMut(Child)) -> Result<Vec<usize>, Fault> {
-    let mut scanner = Scanner { text, max_depth, visit, lone_surrogates: Vec::new() };
+    let mut scanner = Scanner { text, max_depth, visit, escaped: false, lone_surrogates: Vec::new() };
     let end = scanner.value(scanner.skip_space(0), 0)?;
     match scanner.skip_space(end) {
         end if end == text.len() => Ok(scanner.lone_surrogates),
@@ -36,6 +37,8 @@ struct Scanner<'a, F> {
     text: &'a [u8],
     max_depth: usize,
     visit: F,
+    /// Set by each escape in a string.
+    escaped: bool,
     lone_surrogates: Vec<usize>,
 }
 
@@ -78,13 +81,15 @@ impl<F: FnMut(Child)> Scanner<'_, F> {
         }
         loop {
             let mut key = at..at;
+            self.escaped = false;
             if OBJECT {
                 key.end = self.string(self.expect(at, b'"')?)?;
                 at = self.skip_space(self.expect(self.skip_space(key.end), b':')? + 1);
             }
+            let key_has_escapes = self.escaped;
             let end = self.value(at, depth)?;
             if depth <= 2 {
-                (self.visit)(Child { depth, key, value: at..end });
+                (self.visit)(Child { depth, key, key_has_escapes, value: at..end });
             }
             at = self.skip_space(end);
             if self.byte(at) == close {
@@ -138,6 +143,7 @@ impl<F: FnMut(Child)> Scanner<'_, F> {
                 (b'\\', b'u') => self.unicode_escape(at)?,
                 _ => return Err(Fault::Syntax(at)),
             };
+            self.escaped = true;
         }
     }
 

@@ -189,7 +189,7 @@ async fn request(call: &Call, question: &Question) -> Result<Json> {
     let (id, answer) = call.peer.expect();
     let mut asked = Asked { call, id, stream: None };
     asked.stream = call.with_stream(|stream| {
-        stream.send(encode::request(&Id::from(id), question.method(), &params), true);
+        stream.send(encode::request(id, question.method(), |object| object.extend(&params)), true);
         stream.clone()
     });
     let answer = match asked.stream {

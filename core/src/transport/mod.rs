@@ -42,8 +42,6 @@ pub(crate) struct Outgoing<'a> {
     pub message: Json,
     /// Set for a request.
     pub id: Option<u64>,
-    /// Other requests are in flight, so more may follow at once.
-    pub busy: bool,
     /// For HTTP.
     pub headers: HeaderMap,
     /// Whether a broken reply stream can be taken up again.
@@ -141,12 +139,11 @@ impl Transport {
         outgoing: Outgoing<'_>,
         inbox: &dyn Inbox,
     ) -> Result<Option<HeaderValue>, Failure> {
-        // Boxing keeps HTTP's large futures out of every stdio call.
         match self {
-            Self::Stdio(stdio) => stdio.send(outgoing.message, outgoing.id, outgoing.busy),
-            Self::Streamable(http) => return Box::pin(http.send(outgoing, inbox)).await,
-            Self::LegacySse(sse) => Box::pin(sse.send(outgoing)).await?,
-            Self::Memory(memory) => Box::pin(memory.send(outgoing.message)).await?,
+            Self::Stdio(stdio) => stdio.send(outgoing.message, outgoing.id, false),
+            Self::Streamable(http) => return http.send(outgoing, inbox).await,
+            Self::LegacySse(sse) => sse.send(outgoing).await?,
+            Self::Memory(memory) => memory.send(outgoing.message).await?,
         }
         Ok(None)
     }

@@ -1,17 +1,12 @@
 //! Writes JSON-RPC messages. Each is one line, so it suits stdio and SSE as it is.
 
 use super::{Id, RpcError};
-use crate::json::Json;
+use crate::json::{Json, Object};
 
-pub(crate) fn request(id: &Id, method: &str, params: &Json) -> Json {
-    message(&[
-        ",\"id\":",
-        id.json().as_str(),
-        ",\"method\":",
-        Json::of(method).as_str(),
-        ",\"params\":",
-        params.as_str(),
-    ])
+/// `params` writes their members, so that arguments are copied once however many layers add to them.
+pub(crate) fn request(id: u64, method: &str, params: impl FnOnce(Object) -> Object) -> Json {
+    let envelope = Object::with_capacity(256).text("jsonrpc", "2.0").number("id", id);
+    one_line(envelope.text("method", method).nested("params", params).finish())
 }
 
 pub(crate) fn notification(method: &str, params: &Json) -> Json {
@@ -45,9 +40,13 @@ fn message(members: &[&str]) -> Json {
     text.push_str(OPENING);
     text.extend(members.iter().copied());
     text.push('}');
-    // In valid JSON a raw line break can only be space between tokens.
-    if memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some() {
-        text = text.replace(['\n', '\r'], " ");
+    one_line(Json::trusted(text))
+}
+
+/// In valid JSON a raw line break can only be space between tokens.
+fn one_line(message: Json) -> Json {
+    match memchr::memchr2(b'\n', b'\r', message.as_str().as_bytes()) {
+        Some(_) => Json::trusted(message.as_str().replace(['\n', '\r'], " ")),
+        None => message,
     }
-    Json::trusted(text)
 }

@@ -28,14 +28,10 @@ impl Id {
 
     /// The id as one of our counters. Some servers echo `7` as `"7"` or `7.0`.
     pub(crate) fn number(&self) -> Option<u64> {
-        let text = self.0.as_str().trim_matches('"');
-        text.strip_suffix(".0").unwrap_or(text).parse().ok()
-    }
-}
-
-impl From<u64> for Id {
-    fn from(number: u64) -> Self {
-        Self(Json::trusted(itoa::Buffer::new().format(number).to_owned()))
+        self.0.as_str().parse().ok().or_else(|| {
+            let text = self.0.as_str().trim_matches('"');
+            text.strip_suffix(".0").unwrap_or(text).parse().ok()
+        })
     }
 }
 
@@ -161,8 +157,8 @@ impl Envelope {
     fn into_message(self, json: &Json) -> Result<Message, Malformed> {
         let part = |range: Option<Range<usize>>| range.map(|range| json.slice(range));
         let present = |range| part(range).filter(|value| !value.is_null());
-        let written_id = part(self.id);
-        let id = written_id.clone().and_then(Id::new);
+        let has_id = self.id.is_some();
+        let id = part(self.id).and_then(Id::new);
         let is_request = self.method.is_some();
         let invalid = |why: &str| {
             Err(Malformed { id: id.clone(), is_request, error: RpcError::new(code::INVALID_REQUEST, why) })
@@ -176,10 +172,10 @@ impl Envelope {
             if part(self.version).is_none_or(|version| version.as_str() != "\"2.0\"") {
                 return invalid("jsonrpc is not \"2.0\"");
             }
-            return match (id.clone(), written_id) {
-                (Some(id), _) => Ok(Message::Request { id, method, params }),
-                (None, None) => Ok(Message::Notification { method, params }),
-                (None, Some(_)) => invalid("the id is neither a string nor a number"),
+            return match id {
+                Some(id) => Ok(Message::Request { id, method, params }),
+                None if has_id => invalid("the id is neither a string nor a number"),
+                None => Ok(Message::Notification { method, params }),
             };
         }
         let outcome = match (present(self.error), self.result) {

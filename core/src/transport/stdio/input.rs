@@ -17,7 +17,8 @@ use crate::process::{Private, watch};
 /// Replies and notifications that a server has not read. Requests need no bound here, since each
 /// has a caller, who takes it back on giving up.
 pub(super) const MAX_UNREAD: usize = 32 << 20;
-const LINES_PER_WRITE: usize = 64;
+/// A burst goes out in parts of this size, so that the server works on one while we write the next.
+const LINES_PER_WRITE: usize = 32;
 
 pub(super) struct Input {
     state: Mutex<State>,
@@ -66,6 +67,7 @@ impl Input {
         state.queue.push_back(line);
         let needs_writer = match state.queue.len() {
             1 => busy || state.flush().is_err(),
+            LINES_PER_WRITE => state.flush().is_err(),
             _ => state.unread > MAX_UNREAD,
         };
         drop(state);
