@@ -11,7 +11,7 @@ use super::rounds::Round;
 use crate::hex::unguessable;
 use crate::json::Object;
 use crate::schema::Validator;
-use crate::wire::{Id, RpcError, code, encode};
+use crate::wire::{RpcError, code, encode};
 use crate::{Error, ErrorCode, Json, Result};
 
 /// What a client can be asked for.
