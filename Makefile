@@ -13,7 +13,7 @@ NODE_TOOLS := tests/node_modules/.installed
 .PHONY: build native rmcp demo test lint format generated
 
 build: native $(NODE_TOOLS)
-	$(NODE_BIN)/tsc --project bindings/node
+	node bindings/node/bundle.mjs
 
 native:
 	cargo build --workspace --locked

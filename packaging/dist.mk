@@ -77,7 +77,7 @@ dist-node: $(NODE_TOOLS)
 	rm -rf $(STAGE)/node dist/indusagi-mcp-*.tgz
 	install -D -m 644 -t $(STAGE)/node package.json README.md LICENSE-*
 	install -D $(BUILT)/libindusagi_mcp_node.so $(STAGE)/node/bindings/node/indusagi_mcp.node
-	$(NODE_BIN)/tsc --project bindings/node --outDir $(STAGE)/node/bindings/node/dist
+	node bindings/node/bundle.mjs $(STAGE)/node/bindings/node/dist
 	mkdir -p dist
 	cd $(STAGE)/node && npm pkg delete scripts devDependencies \
 	  && npm pkg set "os[]=linux" "libc[]=glibc" "cpu[]=$$(node -p process.arch)" \

@@ -2,7 +2,6 @@
 
 import { execFileSync } from "node:child_process";
 import { copyFileSync, rmSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -19,7 +18,4 @@ const addon = join(here, "indusagi_mcp.node");
 rmSync(addon, { force: true });
 copyFileSync(resolve(root, process.env.CARGO_TARGET_DIR ?? "target", folder, library), addon);
 
-const typescript = createRequire(import.meta.url).resolve("typescript/package.json", {
-  paths: [root, join(root, "tests")],
-});
-run(process.execPath, join(dirname(typescript), "bin/tsc"), "--project", here);
+run(process.execPath, join(here, "bundle.mjs"));

@@ -1,7 +1,7 @@
 // The client that the conformance suite drives. Its last argument is the server's URL.
 import { once } from "node:events";
 import { get } from "node:http";
-import { MCPClient } from "../../bindings/node/dist/index.js";
+import { MCPClient } from "../../bindings/node/dist/index.mjs";
 
 const scenario = process.env.MCP_CONFORMANCE_SCENARIO;
 const context = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");

@@ -48,7 +48,7 @@ def test_the_tarball_has_its_metadata_and_no_stray_files(tmp_path: Path) -> None
     assert (package["version"], package["license"]) == (VERSION, "MIT OR Apache-2.0")
     assert all(package[field] for field in ("description", "keywords", "engines", "os", "cpu"))
     assert "scripts" not in package
-    others = {name for name in names if not name.endswith((".js", ".d.ts"))}
+    others = {name for name in names if not name.endswith((".js", ".mjs", ".d.ts", ".d.mts"))}
     assert others == {"package.json", "README.md", "bindings/node/indusagi_mcp.node", *LICENCES}
 
 

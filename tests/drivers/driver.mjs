@@ -1,7 +1,7 @@
 // The Node API behind the line protocol of README.md.
 
 import { createInterface } from "node:readline";
-import * as mcp from "../../bindings/node/dist/index.js";
+import * as mcp from "../../bindings/node/dist/index.mjs";
 
 /** Each method's parameters before its options, by their names in the protocol. */
 const POSITIONAL = {

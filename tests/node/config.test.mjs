@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import * as mcp from "../../bindings/node/dist/index.js";
+import * as mcp from "../../bindings/node/dist/index.mjs";
 
 let home;
 

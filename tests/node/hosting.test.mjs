@@ -9,8 +9,8 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
 import { Type } from "@sinclair/typebox";
 import { z } from "zod";
-import { createMCPServer, MCPClient, MCPClientPool, MCPServer } from "../../bindings/node/dist/index.js";
-import { createProviderHost } from "../../bindings/node/dist/interop/index.js";
+import { createMCPServer, MCPClient, MCPClientPool, MCPServer } from "../../bindings/node/dist/index.mjs";
+import { createProviderHost } from "../../bindings/node/dist/interop/index.mjs";
 
 const ERAS = ["2025-11-25", "2026-07-28"];
 const FORM = {

@@ -12,7 +12,7 @@ import {
   MCPClient,
   MCPClientPool,
   renderToolResults,
-} from "../../bindings/node/dist/index.js";
+} from "../../bindings/node/dist/index.mjs";
 
 const reference = (name) =>
   fileURLToPath(

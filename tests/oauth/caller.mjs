@@ -1,6 +1,6 @@
 // Uses the login in a file store: `caller.mjs URL FOLDER` calls a tool for each line of input.
 import { createInterface } from "node:readline";
-import { MCPClient } from "../../bindings/node/dist/index.js";
+import { MCPClient } from "../../bindings/node/dist/index.mjs";
 
 const [url, storeDir] = process.argv.slice(2);
 const client = new MCPClient({ name: "remote", config: { url }, oauth: { storeDir } });

@@ -22,7 +22,10 @@ export function asOptions(entry: MCPServerEntry): MCPClientOptions {
 
 /** JSON would write a `Headers` or a `Map` as `{}`, and a request would go out without its credentials. */
 function plain(headers: unknown): unknown {
-  return headers instanceof Headers || headers instanceof Map ? Object.fromEntries(headers) : headers;
+  // Merely naming `Headers` would make Node load its whole HTTP client.
+  const iterable =
+    typeof headers === "object" && !Array.isArray(headers) && Symbol.iterator in Object(headers);
+  return iterable ? Object.fromEntries(headers as Iterable<[string, unknown]>) : headers;
 }
 
 function withPlainHeaders(config: object): object {

@@ -1,7 +1,7 @@
 // Hosts the tools that ../README.md describes: `tools.mjs stdio|http`.
 
 import { writeSync } from "node:fs";
-import { createMCPServer } from "../../../bindings/node/dist/index.js";
+import { createMCPServer } from "../../../bindings/node/dist/index.mjs";
 
 let cancelled = 0;
 const cycle = {};
