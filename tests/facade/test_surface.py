@@ -102,6 +102,16 @@ def test_interop_configs_can_be_pickled_and_show_no_secret() -> None:
     assert "hunter2" not in repr(config)
 
 
+def test_records_compare_hash_and_print_as_frozen_dataclasses_do() -> None:
+    root = indusagi_mcp.MCPRoot("file:///a", "a")
+    assert len({root, dataclasses.replace(root), dataclasses.replace(root, name="b")}) == 2
+    assert root != indusagi_mcp.MCPToolCallRequest("file:///a", "a")
+    assert repr(root) == "MCPRoot(uri='file:///a', name='a')"
+    stdio = indusagi_mcp.StdioServerConfig("run", ["--key=hunter2"])
+    assert repr(stdio) == "StdioServerConfig(command='run', cwd=None, inheritEnv=None)"
+    assert stdio != indusagi_mcp.StdioServerConfig("run")
+
+
 def test_the_stub_matches_the_native_module() -> None:
     stub = ast.parse((ROOT / "bindings/python/indusagi_mcp/_native.pyi").read_text())
     native = importlib.import_module("indusagi_mcp._native")

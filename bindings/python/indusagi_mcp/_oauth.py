@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 from ._protocol import read
+from ._record import record
 
 
 class MCPOAuthOptions(TypedDict, total=False):
@@ -31,7 +31,7 @@ class MCPOAuthOptions(TypedDict, total=False):
     storeDir: str | os.PathLike[str]
 
 
-@dataclass(frozen=True)
+@record
 class MCPSignInRequest:
     """A `url` for a person to visit, after which their browser is sent to `redirectUri`."""
 

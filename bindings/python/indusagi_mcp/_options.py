@@ -22,12 +22,13 @@ from ._protocol import (
     MCPSamplingHandler,
     MCPToolDefinition,
 )
+from ._record import record
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Hook: TypeAlias = Callable[[dict[str, Any]], object]
 
 
-@dataclass(frozen=True)
+@record
 class StdioServerConfig:
     """A server that runs as a child process. No shell is involved."""
 
@@ -38,7 +39,7 @@ class StdioServerConfig:
     inheritEnv: bool | None = None
 
 
-@dataclass(frozen=True)
+@record
 class HttpServerConfig:
     """A server at a URL. `fetch` is ignored. Its `repr` hides the URL, which often holds a key."""
 
@@ -112,7 +113,7 @@ class _Defaults:
     handles: Sequence[Literal["urlElicitation", "samplingTools"]] | None = None
 
 
-@dataclass(frozen=True, repr=False)
+@record
 class _Entry(_Defaults, _Observers, _Connection):
     """The fields of both classes below, whose methods are slow to generate twice."""
 
@@ -145,7 +146,7 @@ class MCPClientOptions(_Entry):
     """Everything about one server. Only `name` and `config` are needed."""
 
 
-@dataclass(frozen=True)
+@record
 class BaseServerOptions:
     """The options of a client that do not say which server it is for."""
 
@@ -168,7 +169,7 @@ class _Servers:
     roots: Sequence[MCPRoot] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPClientPoolOptions(_Defaults, _Servers):
     """A pool's servers, and defaults for all of them."""
 

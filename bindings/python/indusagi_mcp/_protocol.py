@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+
+from ._record import record
 
 if TYPE_CHECKING:
     from datetime import datetime
@@ -15,7 +16,7 @@ MCPLoggingLevel: TypeAlias = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@record
 class MCPToolDefinition:
     """A tool, as its server describes it. `annotations` are as trustworthy as the server is."""
 
@@ -29,7 +30,7 @@ class MCPToolDefinition:
     meta: Mapping[str, Any] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPToolCallRequest:
     """A tool's name and the arguments for it."""
 
@@ -37,7 +38,7 @@ class MCPToolCallRequest:
     arguments: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@record
 class MCPToolCallResult:
     """What a tool returned. A failure that the tool itself reports has `isError`, and is not raised."""
 
@@ -47,7 +48,7 @@ class MCPToolCallResult:
     meta: Mapping[str, Any] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPResource:
     """Something that a server lets clients read."""
 
@@ -61,7 +62,7 @@ class MCPResource:
     meta: Mapping[str, Any] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPResourceTemplate:
     """A family of resources, named by an RFC 6570 template."""
 
@@ -74,7 +75,7 @@ class MCPResourceTemplate:
     meta: Mapping[str, Any] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPPrompt:
     """A prompt that a server offers. Each argument has a `name`, and maybe `description` and `required`."""
 
@@ -85,7 +86,7 @@ class MCPPrompt:
     meta: Mapping[str, Any] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPInitializeResult:
     """What a server and a client agreed on."""
 
@@ -94,7 +95,7 @@ class MCPInitializeResult:
     capabilities: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@record
 class MCPClientState:
     """A snapshot of a client and what its server offers."""
 
@@ -105,7 +106,7 @@ class MCPClientState:
     prompts: Sequence[MCPPrompt]
 
 
-@dataclass(frozen=True)
+@record
 class MCPServerStatus:
     """One server of a pool. A count is `None` if it is not connected or that listing failed."""
 
@@ -116,7 +117,7 @@ class MCPServerStatus:
     promptCount: int | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPRoot:
     """A folder or file that a server may work in."""
 
@@ -124,7 +125,7 @@ class MCPRoot:
     name: str | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPLogMessage:
     """A message from the client or from its server."""
 
@@ -135,7 +136,7 @@ class MCPLogMessage:
     details: Mapping[str, Any] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPProgressNotification:
     """How far a request has come."""
 
@@ -145,7 +146,7 @@ class MCPProgressNotification:
     message: str | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPElicitRequest:
     """A server's question for the user: a form, or in `url` mode a page to visit."""
 
@@ -156,7 +157,7 @@ class MCPElicitRequest:
     serverName: str | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPElicitResult:
     """The user's answer. Fields left out of `content` take the form's defaults."""
 
@@ -176,13 +177,13 @@ _Record = TypeVar("_Record")
 
 def read(kind: type[_Record], wire: Mapping[str, Any]) -> _Record:
     """One of the dataclasses above. What the server left out, and an empty description, are `None`."""
-    record = object.__new__(kind)
-    fields = record.__dict__
+    made = object.__new__(kind)
+    fields = made.__dict__
     for name in kind.__annotations__:
         fields[name] = wire.get("_meta" if name == "meta" else name)
     if fields.get("description") == "":
         fields["description"] = None
-    return record
+    return made
 
 
 def read_all(kind: type[_Record], wire: list[Mapping[str, Any]]) -> list[_Record]:
