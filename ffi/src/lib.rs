@@ -100,12 +100,18 @@ pub fn queue_take(queue: Handle, most: usize, timeout: Option<Duration>) -> Resu
     handles::get_as::<Queue>(queue)?.take(most, timeout)
 }
 
+/// Takes the completion of `call`, if it is the next event and comes within [`A_MOMENT`].
+pub fn queue_linger_for(queue: Handle, call: u64) -> Result<Option<Event>> {
+    handles::get_as::<Queue>(queue)?.linger_for(call)
+}
+
 /// A descriptor that is readable while events wait. The queue owns it.
 pub fn queue_fd(queue: Handle) -> Result<RawFd> {
     handles::get_as::<Queue>(queue)?.descriptor()
 }
 
 fn start(target: Handle, operation: &str, params: Bytes, task: Option<&Arc<Task>>) -> Result<Started> {
+    engine::engine().worker.get().inspect(|worker| worker.lease.renew());
     let object = (target != 0).then(|| handles::get(target)).transpose()?;
     let operation = operations::find(object.as_deref(), operation)?;
     if let (Some(task), Some((router, key))) = (task, object.as_ref().and_then(|object| object.router())) {

@@ -19,6 +19,8 @@ const TOO_LONG: Duration = Duration::from_millis(2);
 const MOST_SKIPPED: u32 = 1024;
 /// The I/O thread takes the runtime back after one to two of these with no borrower.
 const LEASE: Duration = Duration::from_millis(1);
+/// How long after a hit a thread that is busy with calls keeps the runtime without running it.
+const STREAK: Duration = Duration::from_millis(8);
 
 /// The lease counts down from `LENT`, one step for each `LEASE`.
 const RETURNED: u8 = 0;
@@ -27,6 +29,7 @@ const LENT: u8 = 2;
 thread_local! {
     /// Waits still to skip, and how many to skip after the next miss.
     static PAUSE: Cell<(u32, u32)> = const { Cell::new((0, 0)) };
+    static LAST_HIT: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 /// Keeps the I/O thread off the runtime between a busy host's calls, since each handover is a wake-up.
@@ -37,6 +40,21 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
+    fn claim(&self) {
+        if self.state.swap(LENT, Ordering::AcqRel) == RETURNED {
+            self.wanted.notify_one();
+        }
+    }
+
+    /// Called as a host works through a burst, after which it will linger again. Were the I/O thread to
+    /// step in, the queue would seldom be empty, and the two would go on waking each other.
+    pub(crate) fn renew(&self) {
+        let lapsing = self.state.load(Ordering::Relaxed) != LENT;
+        if lapsing && PAUSE.get().0 == 0 && LAST_HIT.get().is_some_and(|hit| hit.elapsed() < STREAK) {
+            self.claim();
+        }
+    }
+
     /// The I/O thread's whole life.
     pub(crate) fn drive_when_free(&self, runtime: &Runtime) -> ! {
         loop {
@@ -58,9 +76,7 @@ impl Worker {
             PAUSE.set((skipping.saturating_sub(1), next));
             return None;
         }
-        if self.lease.state.swap(LENT, Ordering::AcqRel) == RETURNED {
-            self.lease.wanted.notify_one();
-        }
+        self.lease.claim();
         let started = Instant::now();
         let looking = async {
             let mut found = look();
@@ -77,6 +93,7 @@ impl Worker {
         let found = without_signals(|| self.runtime.block_on(looking));
         if found.is_some() && started.elapsed() < TOO_LONG {
             PAUSE.set((0, 0));
+            LAST_HIT.set(Some(started));
         } else {
             PAUSE.set((next, (2 * next + 1).min(MOST_SKIPPED)));
             self.lease.state.store(RETURNED, Ordering::Release);

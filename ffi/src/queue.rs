@@ -131,15 +131,8 @@ impl Queue {
 
     pub(crate) fn take(&self, most: usize, timeout: Option<Duration>) -> Result<Vec<Event>> {
         let (mut state, mut deadline) = (self.open_state()?, None);
-        if state.events.is_empty()
-            && timeout != Some(Duration::ZERO)
-            && let Some(worker) = engine().worker.get()
-        {
-            state.lingerers += 1;
-            MutexGuard::unlocked(&mut state, || {
-                worker.linger(|| self.has_events.load(Ordering::Acquire).then_some(()))
-            });
-            state.lingerers = state.lingerers.saturating_sub(1);
+        if timeout != Some(Duration::ZERO) {
+            self.linger(&mut state);
         }
         let timeout =
             timeout.map(|timeout| if timeout <= linger::A_MOMENT { Duration::ZERO } else { timeout });
@@ -167,6 +160,24 @@ impl Queue {
         let taken = taken.collect();
         self.signal(state);
         Ok(taken)
+    }
+
+    pub(crate) fn linger_for(&self, call: u64) -> Result<Option<Event>> {
+        let mut state = self.open_state()?;
+        self.linger(&mut state);
+        let is_wanted = |event: &Event| event.kind == EventKind::Completion && event.call == call;
+        let taken = state.events.pop_front_if(|(event, _)| is_wanted(event));
+        self.signal(state);
+        Ok(taken.map(|(event, _)| event))
+    }
+
+    fn linger(&self, state: &mut MutexGuard<'_, State>) {
+        let Some(worker) = engine().worker.get().filter(|_| state.events.is_empty()) else { return };
+        state.lingerers += 1;
+        MutexGuard::unlocked(state, || {
+            worker.linger(|| self.has_events.load(Ordering::Acquire).then_some(()))
+        });
+        state.lingerers = state.lingerers.saturating_sub(1);
     }
 
     pub(crate) fn descriptor(&self) -> Result<RawFd> {

@@ -76,10 +76,14 @@ class Handle:
             queue = _local.open_loop_queue()
         id = queue.submit(self.id, operation, params, on_progress)
         try:
-            return await queue.expect(id)
+            if queue.futures or on_progress or (outcome := queue.at_once(id)) is None:
+                return await queue.expect(id)
         except BaseException:
             queue.abandon(id)
             raise
+        if outcome[0]:
+            raise error_from_json(outcome[1])
+        return outcome[1]
 
     def block(self, operation: str, params: object = None, on_progress: OnProgress | None = None) -> Any:
         """Runs an operation on this thread, with the handlers that it causes."""

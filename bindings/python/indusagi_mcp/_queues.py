@@ -8,6 +8,7 @@ import os
 import weakref
 from collections.abc import Awaitable, Callable
 from inspect import isawaitable
+from time import monotonic
 from typing import Any, ClassVar
 
 from . import _native
@@ -19,6 +20,8 @@ from ._log import print_log
 _COMPLETION, _NOTIFICATION, _REQUEST, _WITHDRAWN = 1, 2, 3, 4
 # Events taken in one turn of the loop, so that a flood leaves room for the host's other work.
 _BATCH = 256
+# Seconds for which one task may make call after call before the loop gets a turn.
+_TURN = 0.001
 # How long a blocking call goes without looking for Ctrl-C.
 _BLOCKING_STEP_MS = 50
 
@@ -89,6 +92,7 @@ class LoopQueue(_Queue):
         super().__init__()
         self.loop = loop
         self.will_linger = False
+        self.turn_ends = 0.0
         self.futures: dict[int, asyncio.Future[Any]] = {}
         self.answers: dict[int, tuple[Handle, asyncio.Task[None]]] = {}
         self.notifications: set[asyncio.Future[object]] = set()
@@ -104,6 +108,10 @@ class LoopQueue(_Queue):
     def is_current(self) -> bool:
         return self.loop is asyncio.get_running_loop()
 
+    def at_once(self, call: int) -> tuple[int, Any] | None:
+        """The status and value of a lone call to a quick server, which then costs no turn of the loop."""
+        return _native.linger_for(self.id, call) if monotonic() < self.turn_ends else None
+
     def expect(self, call: int) -> asyncio.Future[Any]:
         self.linger_soon()
         future = self.futures[call] = self.loop.create_future()
@@ -117,13 +125,18 @@ class LoopQueue(_Queue):
 
     def linger(self) -> None:
         self.will_linger = False
-        if (self.futures or self.answers) and self.drain(_native.A_MOMENT_US) and self.futures:
+        waiting = len(self.futures)
+        if not (waiting or self.answers) or not self.drain(_native.A_MOMENT_US):
+            return
+        if self.futures:
             self.linger_soon()
+        elif waiting == 1:
+            self.turn_ends = monotonic() + _TURN
 
     def abandon(self, call: int) -> None:
-        if self.futures.pop(call, None) is not None:
-            self.progress.pop(call, None)
-            _native.cancel(self.id, call)
+        self.futures.pop(call, None)
+        self.progress.pop(call, None)
+        _native.cancel(self.id, call)
 
     def drain(self, timeout_us: int = 0) -> bool:
         events = _native.take(self.id, _BATCH, timeout_us)

@@ -88,6 +88,13 @@ mod _native {
         let _ = ffi::cancel(queue, call);
     }
 
+    /// `(status, value)`
+    #[pyfunction]
+    fn linger_for(py: Python<'_>, queue: Handle, call: u64) -> PyResult<Option<(u8, Bound<'_, PyAny>)>> {
+        let event = raise(py, py.detach(|| ffi::queue_linger_for(queue, call)))?;
+        event.map(|event| Ok((event.status as u8, build(py, &event.json)?))).transpose()
+    }
+
     /// A value that Python cannot build comes as the exception, so that it costs no other event.
     #[pyfunction]
     fn take(py: Python<'_>, queue: Handle, most: usize, timeout_us: u64) -> PyResult<Vec<Event<'_>>> {

@@ -1,0 +1,61 @@
+"""A server that answers before the host would sleep must not cost the host's loop its turns."""
+
+import pytest
+from harness import ROOT, run, run_node, run_python
+
+PYTHON = """
+import asyncio, sys
+from indusagi_mcp import MCPClient, MCPError
+
+async def lane(client):
+    while True:
+        assert (await client.callTool("small")).content[0]["text"] == "ok"
+        try:
+            await client.request("unknown")
+            sys.exit("an error was taken for a result")
+        except MCPError as error:
+            assert "Method not found" in error.message
+
+async def main():
+    async with MCPClient({"name": "quick", "config": {"command": sys.argv[1]}}) as client:
+        lanes = [asyncio.create_task(lane(client)) for _ in range(int(sys.argv[2]))]
+        for _ in range(50):
+            await asyncio.sleep(0.005)
+        assert all([each.cancel() for each in lanes]), lanes
+        await asyncio.wait(lanes)
+        print((await client.callTool("small")).content[0]["text"])
+
+asyncio.run(main())
+"""
+
+NODE = """
+import { setTimeout as sleep } from "node:timers/promises";
+import { MCPClient } from "indusagi-mcp";
+
+const client = new MCPClient({ name: "quick", config: { command: process.argv[1] } });
+await client.connect();
+let going = true;
+const lanes = Array.from({ length: Number(process.argv[2]) }, async () => {
+  while (going) await client.callTool("small");
+});
+for (let turn = 0; turn < 50; turn++) await sleep(5);
+going = false;
+await Promise.all(lanes);
+console.log((await client.callTool("small")).content[0].text);
+await client.disconnect();
+"""
+
+
+@pytest.fixture(scope="module")
+def yardstick(tmp_path_factory):
+    program = tmp_path_factory.mktemp("quick") / "yardstick"
+    run(["cc", "-O2", "-pthread", ROOT / "bench/yardstick.c", "-o", program])
+    return program
+
+
+@pytest.mark.parametrize("lanes", ["1", "64"])
+@pytest.mark.parametrize(
+    ("runner", "program"), [(run_python, PYTHON), (run_node, NODE)], ids=["python", "node"]
+)
+def test_timers_run_beside_an_endless_chain_of_calls(yardstick, runner, program, lanes):
+    assert runner(program, yardstick, lanes, timeout=60).stdout == "ok\n"
