@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 
+use wide::u8x16;
+
 /// Why a text is not acceptable JSON.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Fault {
@@ -134,16 +136,29 @@ impl<F: FnMut(Child)> Scanner<'_, F> {
 
     #[inline(always)]
     fn string(&mut self, open: usize) -> Result<usize, Fault> {
-        let mut at = open + 1;
+        let at = self.skip_plain(open + 1);
+        if self.byte(at) == b'"' { Ok(at + 1) } else { self.string_with_escapes(at) }
+    }
+
+    /// Goes by blocks, since a search that restarts after each escape is slow on text with many.
+    fn string_with_escapes(&mut self, mut at: usize) -> Result<usize, Fault> {
+        self.escaped = true;
         loop {
-            at = self.skip_plain(at);
-            at = match (self.byte(at), self.byte(at + 1)) {
-                (b'"', _) => return Ok(at + 1),
-                (b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't') => at + 2,
-                (b'\\', b'u') => self.unicode_escape(at)?,
-                _ => return Err(Fault::Syntax(at)),
-            };
-            self.escaped = true;
+            let (start, rest) = (at, self.text.get(at..).unwrap_or_default());
+            let mut stops = rest.first_chunk().map_or_else(|| stops_in(&padded(rest)), stops_in);
+            while stops != 0 {
+                let stop = start + stops.trailing_zeros() as usize;
+                stops &= stops - 1;
+                if stop >= at {
+                    at = match (self.byte(stop), self.byte(stop + 1)) {
+                        (b'"', _) => return Ok(stop + 1),
+                        (b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't') => stop + 2,
+                        (b'\\', b'u') => self.unicode_escape(stop)?,
+                        _ => return Err(Fault::Syntax(stop)),
+                    };
+                }
+            }
+            at = at.max(start + BLOCK);
         }
     }
 
@@ -183,6 +198,25 @@ impl<F: FnMut(Child)> Scanner<'_, F> {
     }
 }
 
+const BLOCK: usize = u64::BITS as usize;
+
+/// One bit for each quote, backslash and control character.
+#[inline(always)]
+fn stops_in(block: &[u8; BLOCK]) -> u64 {
+    block.as_chunks().0.iter().rev().fold(0, |stops, sixteen| {
+        let bytes = u8x16::from_array(*sixteen);
+        let found = bytes.simd_eq(b'"') | bytes.simd_eq(b'\\') | bytes.simd_le(0x1f);
+        stops << 16 | u64::from(found.to_bitmask())
+    })
+}
+
+#[cold]
+fn padded(rest: &[u8]) -> [u8; BLOCK] {
+    let mut block = [0; BLOCK];
+    block[..rest.len()].copy_from_slice(rest);
+    block
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -214,6 +248,17 @@ mod tests {
             for offset in 0..17 {
                 let text = format!("\"{}{character}xxxxxxxxx\"", "x".repeat(offset));
                 assert_eq!(accepts(&text), character >= ' ' && !matches!(character, '"' | '\\'), "{text:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn escapes_are_read_alike_wherever_a_block_ends() {
+        let pieces = [r"\\", r#"\""#, r#"\\""#, r"\ud83d\ude00", r"\u00e", r"\q", "\\", "\"", "\x1f", "é"];
+        for (piece, offset) in pieces.iter().flat_map(|piece| (0..2 * BLOCK).map(move |at| (piece, at))) {
+            for tail in [0, BLOCK] {
+                let text = format!("\"\\n{}{piece}{}\"", "x".repeat(offset), "x".repeat(tail));
+                assert_eq!(accepts(&text), serde_json::from_str::<String>(&text).is_ok(), "{text:?}");
             }
         }
     }
