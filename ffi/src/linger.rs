@@ -50,7 +50,7 @@ impl Lease {
     /// step in, the queue would seldom be empty, and the two would go on waking each other.
     pub(crate) fn renew(&self) {
         let lapsing = self.state.load(Ordering::Relaxed) != LENT;
-        if lapsing && PAUSE.get().0 == 0 && LAST_HIT.get().is_some_and(|hit| hit.elapsed() < STREAK) {
+        if lapsing && PAUSE.get().0 == 0 && is_on_a_streak() {
             self.claim();
         }
     }
@@ -67,7 +67,20 @@ impl Lease {
     }
 }
 
+fn is_on_a_streak() -> bool {
+    LAST_HIT.get().is_some_and(|hit| hit.elapsed() < STREAK)
+}
+
 impl Worker {
+    /// For a thread whose events were there before it came to wait: starts a streak with one turn of the runtime.
+    pub(crate) fn join_in(&self) {
+        if PAUSE.get().0 == 0 && !is_on_a_streak() && Handle::try_current().is_err() {
+            self.lease.claim();
+            without_signals(|| self.runtime.block_on(tokio::task::yield_now()));
+            LAST_HIT.set(Some(Instant::now()));
+        }
+    }
+
     /// Runs the runtime on this thread until `look` finds something, for a moment at most,
     /// and only while this thread's recent tries have paid off.
     pub(crate) fn linger<T>(&self, mut look: impl FnMut() -> Option<T>) -> Option<T> {

@@ -172,7 +172,10 @@ impl Queue {
     }
 
     fn linger(&self, state: &mut MutexGuard<'_, State>) {
-        let Some(worker) = engine().worker.get().filter(|_| state.events.is_empty()) else { return };
+        let Some(worker) = engine().worker.get() else { return };
+        if !state.events.is_empty() {
+            return MutexGuard::unlocked(state, || worker.join_in());
+        }
         state.lingerers += 1;
         MutexGuard::unlocked(state, || {
             worker.linger(|| self.has_events.load(Ordering::Acquire).then_some(()))
