@@ -38,7 +38,7 @@ interface Pending {
   resolve(value: unknown): void;
   reject(reason: unknown): void;
   /** Held so that the target is not collected under its own call. */
-  target: Handle;
+  target: Target;
   waiting: Waiting | undefined;
   stopWatching: (() => void) | undefined;
 }
@@ -109,30 +109,15 @@ export function compute<T>(operation: string, params: unknown = {}): T {
   return callNow(0, operation, params);
 }
 
-/** One owned reference to an object of the core, released by `close()` or when this is collected. */
-export class Handle {
+/** An object of the core, on which operations run. */
+export class Target {
   readonly id: number;
-  /** The only strong reference that this module keeps, so a listener may point back at its owner. */
-  readonly listener: Listener | undefined;
 
-  static create(kind: string, options: unknown, listener?: Listener): Handle {
-    try {
-      return new Handle(native().create(kind, stringify(options)), listener);
-    } catch (thrown) {
-      throw fromAddon(thrown);
-    }
-  }
-
-  /** Takes over a handle that came in a reply. */
-  constructor(id: number, listener?: Listener) {
+  constructor(id: number) {
     this.id = id;
-    this.listener = listener;
-    if (listener) listening.set(id, new WeakRef(listener));
-    native().own(id);
-    collected.register(this, id, this);
   }
 
-  /** Submits an operation. Until it ends, the process and this handle stay alive. */
+  /** Submits an operation. Until it ends, the process and this object stay alive. */
   call<T>(operation: string, params: unknown = {}, waiting?: Waiting): Promise<T> {
     return new Promise((resolve, reject) => {
       const signal = waiting?.signal;
@@ -155,6 +140,29 @@ export class Handle {
   now<T>(operation: string, params: unknown = {}): T {
     return callNow(this.id, operation, params);
   }
+}
+
+/** One owned reference to an object of the core, released by `close()` or when this is collected. */
+export class Handle extends Target {
+  /** The only strong reference that this module keeps, so a listener may point back at its owner. */
+  readonly listener: Listener | undefined;
+
+  static create(kind: string, options: unknown, listener?: Listener): Handle {
+    try {
+      return new Handle(native().create(kind, stringify(options)), listener);
+    } catch (thrown) {
+      throw fromAddon(thrown);
+    }
+  }
+
+  /** Takes over a handle that came in a reply. */
+  constructor(id: number, listener?: Listener) {
+    super(id);
+    this.listener = listener;
+    if (listener) listening.set(id, new WeakRef(listener));
+    native().own(id);
+    collected.register(this, id, this);
+  }
 
   /** Keeps the process and this handle alive until the returned function is called. */
   hold(): () => void {
@@ -172,22 +180,19 @@ export class Handle {
   }
 }
 
-/** A question that the core waits to have answered. */
-export class HostRequest {
-  readonly handle: Handle;
-  // A controller makes its signal on first use, and most handlers never ask for it.
-  readonly #withdrawal = new AbortController();
-
-  constructor(id: number) {
-    this.handle = new Handle(id);
-  }
+/** A question that the core waits to have answered. It is closed once that is done. */
+export class HostRequest extends Target {
+  // Most handlers never ask for the signal.
+  #withdrawal: AbortController | undefined;
 
   /** Aborts when the answer is no longer wanted. */
   get signal(): AbortSignal {
+    this.#withdrawal ??= new AbortController();
     return this.#withdrawal.signal;
   }
 
   withdraw(): void {
+    this.#withdrawal ??= new AbortController();
     this.#withdrawal.abort();
   }
 }
@@ -231,12 +236,12 @@ async function answer(source: number, id: number, text: string): Promise<void> {
     const listener = listening.get(source)?.deref();
     if (!listener) return;
     const result = await listener.answer(JSON.parse(text), request);
-    request.handle.now("respond", { result: result ?? null });
+    request.now("respond", { result: result ?? null });
   } catch (thrown) {
-    request.handle.now("respond", { error: { message: messageOf(thrown) } });
+    request.now("respond", { error: { message: messageOf(thrown) } });
   } finally {
     requests.delete(id);
-    request.handle.close();
+    addon.close(id);
     lingerSoon();
   }
 }

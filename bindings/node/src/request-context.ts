@@ -35,12 +35,12 @@ export class MCPRequestContext {
 
   /** The revision that the client speaks. */
   get protocolVersion(): MCPProtocolVersion {
-    return this.#request.handle.now<{ protocolVersion: MCPProtocolVersion }>("getCaller").protocolVersion;
+    return this.#request.now<{ protocolVersion: MCPProtocolVersion }>("getCaller").protocolVersion;
   }
 
   /** The client's capabilities. */
   get capabilities(): Fields {
-    return this.#request.handle.now<{ capabilities: Fields }>("getCaller").capabilities;
+    return this.#request.now<{ capabilities: Fields }>("getCaller").capabilities;
   }
 
   /** Reports progress, if the client asked for it. */
@@ -77,7 +77,7 @@ export class MCPRequestContext {
   }
 
   #ask<T>(operation: string, params: unknown): Promise<T> {
-    return this.#request.handle.call(operation, params, { signal: this.signal });
+    return this.#request.call(operation, params, { signal: this.signal });
   }
 }
 
@@ -89,7 +89,7 @@ export function reportUpdate(request: HostRequest, update: unknown): void {
 
 function tell(request: HostRequest, operation: string, params: unknown): void {
   try {
-    request.handle.now(operation, params);
+    request.now(operation, params);
   } catch (thrown) {
     // The handle is closed once the request is over, and a late report is no fault.
     if (!isMCPError(thrown) || thrown.code !== MCPErrorCode.NOT_CONNECTED) throw thrown;
