@@ -101,7 +101,11 @@ impl Pool {
 }
 
 fn not_found(name: &str, pool: &Pool) -> Error {
-    let hint = if pool.clients().is_empty() { " (no server of this pool is connected)" } else { "" };
+    let hint = match (pool.clients().is_empty(), pool.failures().first()) {
+        (false, _) => String::new(),
+        (true, None) => " (no server of this pool is connected)".into(),
+        (true, Some((server, cause))) => format!(" (no server of this pool is connected; {server}: {cause})"),
+    };
     Error::new(ErrorCode::ToolNotFound, format!("Tool not found: {name}{hint}"))
         .with_detail("toolName", name)
         .on_tool(name)
