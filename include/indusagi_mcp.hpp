@@ -290,7 +290,12 @@ inline void detail::Loop::answer(imcp_handle handle, Json question, const Callba
     if (found == source->handlers.end()) return;
     try {
         const Json result = Handler(found->second)(request);
-        if (request.get() != 0) request.respond(result);
+        try {
+            if (request.get() != 0) request.respond(result);
+        } catch (const Error &error) {
+            if (error.code() != IMCP_INVALID_PARAMETERS) throw;
+            request.fail("the handler's result is not JSON; Json::string makes JSON of plain text");
+        }
     } catch (const std::exception &error) {
         if (request.get() == 0) throw;
         request.fail(error.what());
@@ -330,7 +335,10 @@ public:
     void connect_all() { call("connectAll"); }
     void disconnect_all() { call("disconnectAll"); }
     /// Every server's tools, under the names that `call_tool` takes.
-    Json get_tools() { return call("getTools"); }
+    /// `format` is "mcp", "openai", "openai-responses", "anthropic" or "gemini".
+    Json get_tools(std::string_view format = "mcp") {
+        return call("getTools", Json::object({{"format", Json::string(format)}}));
+    }
     Json call_tool(std::string_view name, const Json &arguments = {}) {
         return call("callTool", Json::object({{"name", Json::string(name)}, {"arguments", arguments}}));
     }

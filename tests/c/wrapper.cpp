@@ -138,6 +138,7 @@ static void a_pools_clients_share_its_lambdas() {
     pool.on_event([&](const Json &event) { steps += event["type"].as_string() == "progress"; });
     pool.connect_all();
     assert(has(pool.get_tools().text(), "peer_echo") && !pool.get_client("other"));
+    assert(has(pool.get_tools("anthropic").text(), "input_schema"));
     assert(text(pool.call_tool("peer_echo", R"({"message":"hi"})")) == "hi");
     auto client = pool.get_client("peer").value();
     client.call_tool("count", R"({"steps":3})");
@@ -171,7 +172,8 @@ static void lambdas_serve_tools_resources_and_prompts() {
     assert(text(client.call_tool("tool", R"({"say":"a tool"})")) == "a tool");
     const Json thrown = client.call_tool("throws");
     assert(thrown["isError"].is_true() && has(text(thrown), "out of \"ink\""));
-    assert(client.call_tool("malformed")["isError"].is_true());
+    const Json malformed = client.call_tool("malformed");
+    assert(malformed["isError"].is_true() && has(text(malformed), "Json::string"));
     assert(has(client.call("getPrompt", R"({"name":"tool"})").text(), "a prompt"));
     assert(client.call("readResource", R"({"uri":"note://fixed"})")["contents"][0]["text"].as_string() == "fixed");
     assert(client.call("readResource", R"({"uri":"page://7"})")["contents"][0]["text"].as_string() == "7");
