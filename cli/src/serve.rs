@@ -67,12 +67,12 @@ pub(crate) async fn run(options: &Options, serve: Serve) -> Outcome {
 
 async fn listen(gateway: &Gateway, serve: Serve, json: bool) -> Outcome {
     let Some((host, port)) = serve.http else {
-        return Ok(gateway.server().serve_stdio().await?);
+        return Ok(gateway.server().start_stdio().await?);
     };
     let mut http = HttpOptions::default();
     (http.host, http.port, http.token) = (host, port, secret(TOKEN)?);
     (http.allowed_hosts, http.allowed_origins) = (serve.allow_host, serve.allow_origin);
-    let url = gateway.server().serve_http(http).await.map_err(|error| match error.message() {
+    let url = gateway.server().start_http(http).await.map_err(|error| match error.message() {
         message if message.contains("token") => Failure::misuse(format_args!("{message} (set {TOKEN})")),
         _ => error.into(),
     })?;

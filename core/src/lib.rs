@@ -22,6 +22,7 @@ mod host;
 pub mod interop;
 pub mod json;
 mod limits;
+mod network;
 mod options;
 mod pool;
 mod process;

@@ -15,7 +15,7 @@ use url::Url;
 use super::reach::{Zone, is_secure};
 use super::{Server, failed, misconfigured};
 use crate::host::{Host, excerpt};
-use crate::transport::network;
+use crate::network;
 use crate::{Error, Json, Result};
 
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);

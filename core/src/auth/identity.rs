@@ -14,7 +14,7 @@ use super::fetch::Fetcher;
 use super::login::{AuthMethod, Identity, now};
 use super::token::refusal;
 use super::{OAuthGrant, OAuthOptions, failed, misconfigured, redirect};
-use crate::transport::network::is_loopback;
+use crate::network::is_loopback;
 use crate::{Json, Result};
 
 const ASSERTION_LIFE_S: u64 = 300;

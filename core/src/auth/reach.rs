@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use url::{Host, Url};
 
-use crate::transport::network::is_loopback;
+use crate::network::is_loopback;
 
 /// How far inside an address is. A server may send us to its own zone, or outwards.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

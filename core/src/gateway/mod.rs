@@ -9,7 +9,7 @@
 //! # async fn serve() -> indusagi_mcp::Result<()> {
 //! let servers = PoolOptions::new(config::load("mcp.json").servers());
 //! let gateway = Gateway::start(ServerOptions::new("everything"), servers, None)?;
-//! let served = gateway.server().serve_stdio().await;
+//! let served = gateway.server().start_stdio().await;
 //! gateway.stop().await;
 //! # served }
 //! ```

@@ -10,7 +10,7 @@
 //! let echo = Json::parse(r#"{"name": "echo", "inputSchema": {"required": ["text"]}}"#)?;
 //! registry.add_tool(&echo, |arguments, _context| async move { Ok(arguments.get("text").unwrap_or_default()) })?;
 //! let server = Server::new(ServerOptions::new("echoes"), registry)?;
-//! // server.serve_stdio().await
+//! // server.start_stdio().await
 //! # Ok(()) }
 //! ```
 
@@ -109,13 +109,13 @@ impl Server {
 
     /// Serves on descriptors 0 and 1 until input ends or [`stop`](Self::stop) is called.
     /// Meanwhile anything else that the process writes to 1 goes to stderr, and 0 reads as empty.
-    pub async fn serve_stdio(&self) -> Result<()> {
+    pub async fn start_stdio(&self) -> Result<()> {
         let run = self.0.run();
         run.transports.track_future(stdio::serve(&self.0, &run)).await
     }
 
     /// Starts serving Streamable HTTP in the background, until [`stop`](Self::stop). Returns the URL.
-    pub async fn serve_http(&self, options: HttpOptions) -> Result<Url> {
+    pub async fn start_http(&self, options: HttpOptions) -> Result<Url> {
         http::listen(&self.0, self.0.run(), options).await
     }
 

@@ -10,10 +10,11 @@ use http::{HeaderMap, Method, StatusCode};
 use reqwest::Response;
 use url::Url;
 
-use super::{Failure, Outcome, network};
+use super::{Failure, Outcome};
 use crate::auth::{Attempt, Authorizer, Challenge, Effort};
 use crate::error::with_causes;
 use crate::host::{Host, excerpt};
+use crate::network;
 use crate::wire::{self, Decoded, Message};
 use crate::{Error, ErrorCode, HttpConfig, Json, Result};
 

@@ -1,12 +1,11 @@
 //! Carries messages to and from one server. A transport only reads, writes and closes:
-//! what the messages mean is the client's business. Depends on `wire`, `host` and `process`.
+//! what the messages mean is the client's business. Depends on `wire`, `host`, `process` and `auth`.
 
 mod channel;
 mod endpoint;
 mod events;
 mod legacy_sse;
 mod memory;
-pub(crate) mod network;
 mod stdio;
 mod streamable;
 

@@ -142,12 +142,12 @@ pub(super) const OPERATIONS: &[Operation] = &[
     }),
     row("startStdio", "{}", "null, once input has ended or the server has stopped", |call| {
         let server = object(call)?.server.clone();
-        later(async move { server.serve_stdio().await.map(|()| Json::null()) })
+        later(async move { server.start_stdio().await.map(|()| Json::null()) })
     }),
     row("startHttp", "{host?, port?, path?, token?, allowedHosts?, allowedOrigins?}", "{url}", |call| {
         let (server, options) = (object(call)?.server.clone(), call.params().map_err(unusable)?);
         later(
-            async move { Ok(Object::new().text("url", server.serve_http(options).await?.as_str()).finish()) },
+            async move { Ok(Object::new().text("url", server.start_http(options).await?.as_str()).finish()) },
         )
     }),
     row("startInMemory", "{}", "the config of a client in this process", |call| {

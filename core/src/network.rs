@@ -42,7 +42,7 @@ pub(crate) fn client_builder(url: &Url, ca_file: Option<&Path>) -> Result<reqwes
 }
 
 /// The name of a proxy variable that may apply to `url`. `NO_PROXY` is not consulted.
-pub(super) fn proxy_variable(url: &Url) -> Option<String> {
+pub(crate) fn proxy_variable(url: &Url) -> Option<String> {
     let names = [url.scheme(), "all"].map(|scheme| format!("{scheme}_proxy"));
     let mut spellings = names.into_iter().flat_map(|name| [name.to_uppercase(), name]);
     spellings.find(|name| !is_loopback(url) && std::env::var_os(name).is_some_and(|value| !value.is_empty()))
