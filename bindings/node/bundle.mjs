@@ -36,12 +36,13 @@ for (const [part, entry, path] of [
   ["interop", "interop/index", "../library.js"],
 ]) {
   const write = (suffix, ...lines) => writeFileSync(join(folder, entry + suffix), `${lines.join("\n")}\n`);
-  write(".js", `module.exports = { ...require("${path}").${part} };`);
+  const names = Object.keys(library[part]).join(", ");
+  write(".js", `const { ${names} } = require("${path}").${part};`, `module.exports = { ${names} };`);
   write(
     ".mjs",
     'import { createRequire } from "node:module";',
     `const library = createRequire(import.meta.url)("${path}").${part};`,
-    `export const { ${Object.keys(library[part]).join(", ")} } = library;`,
+    `export const { ${names} } = library;`,
     "export default library;",
   );
   write(".d.mts", 'export * from "./index.js";', 'export { default } from "./index.js";');

@@ -8,6 +8,7 @@ import importlib
 import inspect
 import pickle
 import re
+import typing
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -110,6 +111,11 @@ def test_records_compare_hash_and_print_as_frozen_dataclasses_do() -> None:
     stdio = indusagi_mcp.StdioServerConfig("run", ["--key=hunter2"])
     assert repr(stdio) == "StdioServerConfig(command='run', cwd=None, inheritEnv=None)"
     assert stdio != indusagi_mcp.StdioServerConfig("run")
+
+
+def test_the_hints_of_every_record_can_be_resolved() -> None:
+    public = [getattr(indusagi_mcp, name) for name in indusagi_mcp.__all__]
+    assert all(typing.get_type_hints(value) for value in public if dataclasses.is_dataclass(value))
 
 
 def test_the_stub_matches_the_native_module() -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
+from datetime import datetime
 from typing import Any
 
 from ._calls import Event, Handle, OnProgress
@@ -104,8 +105,6 @@ class Handlers:
                 print_log(params["level"], params["message"])
             return None
         if kind == "log":
-            from datetime import datetime
-
             return callback(
                 read(
                     MCPLogMessage, {**params, "timestamp": datetime.now(), "serverName": event["serverName"]}

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from datetime import datetime
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from ._record import record
-
-if TYPE_CHECKING:
-    from datetime import datetime
 
 MCPContentBlock: TypeAlias = dict[str, Any]
 MCPLoggingLevel: TypeAlias = Literal[
