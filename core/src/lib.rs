@@ -44,7 +44,7 @@ pub use options::{
 };
 pub use pool::{Pool, PoolOptions, ServerStatus};
 #[doc(hidden)]
-pub use process::{fork::depth as fork_depth, without_signals};
+pub use process::{fork::depth as fork_depth, stack_size, without_signals};
 pub use transport::{Channel, Connector};
 pub use wire::Revision;
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
-use indusagi_mcp::without_signals;
+use indusagi_mcp::{stack_size, without_signals};
 use tokio::runtime::{Handle, Runtime};
 use tokio::sync::Notify;
 
@@ -21,6 +21,8 @@ const MOST_SKIPPED: u32 = 1024;
 const LEASE: Duration = Duration::from_millis(1);
 /// How long after a hit a thread that is busy with calls keeps the runtime without running it.
 const STREAK: Duration = Duration::from_millis(8);
+/// A borrower reads every server's JSON, however deep, on its own stack.
+const LEAST_STACK: usize = 3 << 20;
 
 /// The lease counts down from `LENT`, one step for each `LEASE`.
 const RETURNED: u8 = 0;
@@ -30,6 +32,7 @@ thread_local! {
     /// Waits still to skip, and how many to skip after the next miss.
     static PAUSE: Cell<(u32, u32)> = const { Cell::new((0, 0)) };
     static LAST_HIT: Cell<Option<Instant>> = const { Cell::new(None) };
+    static HAS_ROOM: bool = stack_size() >= LEAST_STACK;
 }
 
 /// Keeps the I/O thread off the runtime between a busy host's calls, since each handover is a wake-up.
@@ -67,6 +70,10 @@ impl Lease {
     }
 }
 
+fn may_borrow() -> bool {
+    HAS_ROOM.with(|has_room| *has_room) && Handle::try_current().is_err()
+}
+
 fn is_on_a_streak() -> bool {
     LAST_HIT.get().is_some_and(|hit| hit.elapsed() < STREAK)
 }
@@ -74,7 +81,7 @@ fn is_on_a_streak() -> bool {
 impl Worker {
     /// For a thread whose events were there before it came to wait: starts a streak with one turn of the runtime.
     pub(crate) fn join_in(&self) {
-        if PAUSE.get().0 == 0 && !is_on_a_streak() && Handle::try_current().is_err() {
+        if PAUSE.get().0 == 0 && !is_on_a_streak() && may_borrow() {
             self.lease.claim();
             without_signals(|| self.runtime.block_on(tokio::task::yield_now()));
             LAST_HIT.set(Some(Instant::now()));
@@ -85,7 +92,7 @@ impl Worker {
     /// and only while this thread's recent tries have paid off.
     pub(crate) fn linger<T>(&self, mut look: impl FnMut() -> Option<T>) -> Option<T> {
         let (skipping, next) = PAUSE.get();
-        if skipping > 0 || Handle::try_current().is_ok() {
+        if skipping > 0 || !may_borrow() {
             PAUSE.set((skipping.saturating_sub(1), next));
             return None;
         }

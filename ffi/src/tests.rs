@@ -100,3 +100,13 @@ fn events_go_to_the_queue_option_and_else_to_the_live_queue_that_last_used_the_o
     call(free, "connect", "").unwrap_err();
     assert_eq!(next(third, EventKind::Notification).source, free);
 }
+
+#[test]
+fn only_a_thread_with_a_large_stack_lingers() {
+    let worker = engine::worker().unwrap();
+    let lingers = |stack| {
+        let thread = std::thread::Builder::new().stack_size(stack).spawn(|| worker.linger(|| Some(())));
+        thread.unwrap().join().unwrap().is_some()
+    };
+    assert_eq!((lingers(128 << 10), lingers(8 << 20)), (false, true));
+}

@@ -6,6 +6,7 @@ mod child;
 pub(crate) mod fork;
 mod signals;
 mod spawn;
+mod stack;
 pub(crate) mod standard;
 mod watcher;
 
@@ -25,6 +26,7 @@ use self::child::Child;
 pub(crate) use self::fork::Private;
 pub use self::signals::without_signals;
 pub(crate) use self::spawn::Command;
+pub use self::stack::stack_size;
 
 /// How long a server gets after the end of its input, and again after TERM.
 const GRACE: Duration = Duration::from_secs(2);
