@@ -243,3 +243,25 @@ def test_calls_that_end_in_any_way_let_go_of_their_options(faulty):
         assert.deepEqual(watched.map((reference) => reference.deref()), Array(4).fill(undefined));
     """
     run(command(faulty(), text, "--expose-gc"), cwd=ROOT)
+
+
+def test_a_hook_sees_no_store_of_a_caller_or_of_another_hook(faulty):
+    host(
+        faulty(),
+        """
+        const store = new (await import("node:async_hooks")).AsyncLocalStorage();
+        const seen = new Set();
+        const beforeCall = () => {
+          seen.add(store.getStore());
+          store.enterWith("a hook");
+        };
+        const hooked = new MCPClient({ ...options, hooks: { beforeCall } });
+        await hooked.connect();
+        const calls = async (caller) => {
+          for (let left = 100; left > 0; left--) await hooked.callTool("echo", {});
+          assert.equal(store.getStore(), caller);
+        };
+        await Promise.all(["first", "second"].map((caller) => store.run(caller, calls, caller)));
+        assert.deepEqual([...seen], [undefined]);
+        """,
+    )

@@ -1,6 +1,7 @@
 // The call path: operations go to the addon as JSON text, and this thread's queue brings back
 // completions, notifications and requests. Promises live here, keyed by call id.
 
+import { AsyncResource } from "node:async_hooks";
 import timers from "node:timers";
 import { onAbort } from "./abort.js";
 import { errorFromJSON, isMCPError, MCPError, MCPErrorCode, messageOf } from "./errors.js";
@@ -54,6 +55,7 @@ const BATCH = 256;
 const TURN_MS = 2;
 // Taken now, so that a test's fake timers cannot stop calls from completing.
 const { setImmediate } = timers;
+const NEUTRAL = new AsyncResource("indusagi-mcp");
 const RESOLVED = Promise.resolve();
 const LONGEST_TIMER = 2 ** 31 - 1;
 
@@ -246,6 +248,15 @@ async function answer(source: number, id: number, text: string): Promise<void> {
   }
 }
 
+/** A handler must see neither the `AsyncLocalStorage` of whoever drains the queue, nor another handler's. */
+function deliverApart(kind: number, source: number, id: number, text: string): void {
+  new AsyncResource("indusagi-mcp").runInAsyncScope(() => {
+    if (kind === 2) notify(source, id, text);
+    else if (kind === 3) guarded("Answering a request", () => answer(source, id, text));
+    else if (kind === 4) requests.get(id)?.withdraw();
+  });
+}
+
 function resume(): void {
   const deferred = turn?.deferred;
   turn = undefined;
@@ -283,14 +294,12 @@ function dispatch(lingering = false): void {
   if (batch.length === 5 * BATCH) turn.deferred = true;
   if (lingering && batch.length > 0 && pending.size > background + batch.length / 5) lingerSoon();
   for (let at = 0; at < batch.length; at += 5) {
-    const kind = batch[at];
+    const kind = batch[at] as number;
     const source = batch[at + 2] as number;
     const id = batch[at + 3] as number;
     const text = batch[at + 4] as string;
     if (kind === 1) complete(id, batch[at + 1] as number, text);
-    else if (kind === 2) notify(source, id, text);
-    else if (kind === 3) guarded("Answering a request", () => answer(source, id, text));
-    else if (kind === 4) requests.get(id)?.withdraw();
+    else NEUTRAL.runInAsyncScope(deliverApart, undefined, kind, source, id, text);
   }
   updateKeepAlive();
 }
