@@ -16,6 +16,13 @@ async def lane(client):
         except MCPError as error:
             assert "Method not found" in error.message
 
+async def cancelled_first(client):
+    for _ in range(5):
+        await client.callTool("small")
+    asyncio.current_task().cancel()
+    await client.callTool("small")
+    sys.exit("a call went past a cancellation")
+
 async def main():
     async with MCPClient({"name": "quick", "config": {"command": sys.argv[1]}}) as client:
         lanes = [asyncio.create_task(lane(client)) for _ in range(int(sys.argv[2]))]
@@ -23,6 +30,8 @@ async def main():
             await asyncio.sleep(0.005)
         assert all([each.cancel() for each in lanes]), lanes
         await asyncio.wait(lanes)
+        for _ in range(100):
+            await asyncio.wait([asyncio.create_task(cancelled_first(client))])
         print((await client.callTool("small")).content[0]["text"])
 
 asyncio.run(main())

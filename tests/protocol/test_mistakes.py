@@ -60,7 +60,9 @@ async def test_a_pool_that_was_never_connected_says_so() -> None:
 
 
 async def test_a_pool_whose_only_server_failed_gives_the_cause() -> None:
-    async with MCPClientPool({"servers": [{"name": "peer", "config": {"command": "no-such-program"}}]}) as pool:
+    async with MCPClientPool(
+        {"servers": [{"name": "peer", "config": {"command": "no-such-program"}}]}
+    ) as pool:
         with pytest.raises(MCPError, match=r"is connected; peer: .*no-such-program"):
             await pool.callTool("peer_echo")
 

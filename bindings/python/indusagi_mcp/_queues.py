@@ -110,7 +110,8 @@ class LoopQueue(_Queue):
 
     def at_once(self, call: int) -> tuple[int, Any] | None:
         """The status and value of a lone call to a quick server, which then costs no turn of the loop."""
-        return _native.linger_for(self.id, call) if monotonic() < self.turn_ends else None
+        task = asyncio.current_task(self.loop) if monotonic() < self.turn_ends else None
+        return None if task is None or task.cancelling() else _native.linger_for(self.id, call)
 
     def expect(self, call: int) -> asyncio.Future[Any]:
         self.linger_soon()

@@ -11,26 +11,21 @@ _Class = TypeVar("_Class")
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def record(kind: type[_Class]) -> type[_Class]:
-    """`dataclass(frozen=True)`, which compiles six methods for each class on import, with three shared."""
-    for method in (__repr__, __eq__, __hash__):
-        if method.__name__ not in vars(kind):
-            setattr(kind, method.__name__, method)
-    return dataclass(frozen=True, repr=False, eq=False)(kind)
+    """`dataclass(frozen=True)`, but it compiles three methods on import where that compiles six."""
+    made: Any = dataclass(frozen=True, repr=False, eq=False)(kind)
 
+    def values(self: object) -> tuple[object, ...]:
+        return tuple(getattr(self, each.name) for each in fields(made))
 
-def _values(self: Any) -> tuple[object, ...]:
-    return tuple(getattr(self, each.name) for each in fields(self) if each.compare)
+    @recursive_repr()
+    def show(self: object) -> str:
+        shown = (f"{each.name}={getattr(self, each.name)!r}" for each in fields(made) if each.repr)
+        return f"{type(self).__qualname__}({', '.join(shown)})"
 
+    def equals(self: object, other: object) -> object:
+        return values(self) == values(other) if type(other) is type(self) else NotImplemented
 
-@recursive_repr()
-def __repr__(self: Any) -> str:
-    shown = (f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr)
-    return f"{type(self).__qualname__}({', '.join(shown)})"
-
-
-def __eq__(self: object, other: object) -> object:
-    return _values(self) == _values(other) if type(other) is type(self) else NotImplemented
-
-
-def __hash__(self: object) -> int:
-    return hash(_values(self))
+    made.__repr__ = vars(kind).get("__repr__", show)
+    made.__eq__ = equals
+    made.__hash__ = lambda self: hash(values(self))
+    return kind
