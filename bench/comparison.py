@@ -92,7 +92,7 @@ def http(language: str) -> list[Cell]:
 
 
 def imports(language: str) -> list[Cell]:
-    """Each program times the imports that a stdio client needs."""
+    """Each program times the import of its stdio client."""
 
     def in_python(interpreter: str, statement: str) -> Command:
         timed = f"t = now(); {statement}; print(now() - t)"
@@ -115,29 +115,27 @@ def imports(language: str) -> list[Cell]:
         "client 2": in_node(client, f"{client}/stdio"),
     }
 
-    def cell(work: str, target: float | None, programs: dict[str, Command]) -> Cell:
-        def once() -> dict[str, float]:
-            return {
-                name: float(subprocess.check_output(program, cwd=INSTALLED / "node"))
-                for name, program in programs.items()
-            }
+    # The peers import asyncio at once, and we at the first call, with our glue for it. So both are given.
+    whole = "import asyncio; from indusagi_mcp import MCPClient, _queues"
+    programs = {
+        "Python": {
+            name: in_python(*program) for name, program in {**pythons, "whole": (PYTHON, whole)}.items()
+        },
+        "Node": nodes,
+    }.get(language)
+    if programs is None:
+        return []
 
-        rounds = [once() for _ in range(ROUNDS + 1)][1:]
-        times = {name: statistics.median(times[name] for times in rounds) for name in programs}
-        return Cell(work, language, target, times.pop("ours"), times)
+    def once(program: Command) -> float:
+        return float(subprocess.check_output(program, cwd=INSTALLED / "node"))
 
-    if language == "Python":
-        # The peers import asyncio themselves. We leave it until the first call, so both figures are given.
-        return [
-            cell(
-                work, target, {name: in_python(path, first + line) for name, (path, line) in pythons.items()}
-            )
-            for work, target, first in (
-                ("Import time", 15, ""),
-                ("Import time, with asyncio", None, "import asyncio; "),
-            )
-        ]
-    return [cell("Import time", 8, nodes)] if language == "Node" else []
+    rounds = [{name: once(program) for name, program in programs.items()} for _ in range(2 * ROUNDS + 1)][1:]
+    times = {name: statistics.median(times[name] for times in rounds) for name in programs}
+    ours, with_asyncio = times.pop("ours"), times.pop("whole", None)
+    cells = [Cell("Import time", language, 15 if language == "Python" else 8, ours, times)]
+    if with_asyncio:
+        cells.append(Cell("Import time, with asyncio", language, None, with_asyncio, times))
+    return cells
 
 
 def realistic(language: str) -> list[Cell]:
