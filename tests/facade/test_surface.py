@@ -115,7 +115,8 @@ def test_records_compare_hash_and_print_as_frozen_dataclasses_do() -> None:
 
 def test_the_hints_of_every_record_can_be_resolved() -> None:
     public = [getattr(indusagi_mcp, name) for name in indusagi_mcp.__all__]
-    assert all(typing.get_type_hints(value) for value in public if dataclasses.is_dataclass(value))
+    classes = [value for value in public if isinstance(value, type) and dataclasses.is_dataclass(value)]
+    assert classes and all(map(typing.get_type_hints, classes))
 
 
 def test_the_stub_matches_the_native_module() -> None:
