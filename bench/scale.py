@@ -48,27 +48,35 @@ async def timed(work: Callable[[], Awaitable[object]]) -> float:
     return time.perf_counter() - started
 
 
-async def sizes(scale: int) -> dict[str, float]:
-    async with MCPClient(yardstick("large", "--scale", str(scale))) as client:
+async def result(client: MCPClient, scale: int) -> float:
+    return await timed(lambda: client.callTool("text", {}))
 
-        async def first_listing() -> float:
-            await client.disconnect()
-            await client.connect()
-            return await timed(client.listTools)
 
-        def burst() -> Awaitable[object]:
-            return asyncio.gather(*(client.callTool("small", {}) for _ in range(64 * scale)))
+async def burst(client: MCPClient, scale: int) -> float:
+    return await timed(lambda: asyncio.gather(*(client.callTool("small", {}) for _ in range(64 * scale))))
 
-        rounds = range(3 * ROUNDS)
-        return {
-            "result": statistics.median([await timed(lambda: client.callTool("text", {})) for _ in rounds]),
-            "calls": statistics.median([await timed(burst) for _ in rounds]),
-            "tools": statistics.median([await first_listing() for _ in rounds]),
-        }
+
+async def first_listing(client: MCPClient, scale: int) -> float:
+    await client.disconnect()
+    await client.connect()
+    return await timed(client.listTools)
+
+
+async def sizes() -> dict[str, dict[str, float]]:
+    """The two sizes take turns, since the machine's speed drifts."""
+    figures: dict[str, dict[str, float]] = {"small": {}, "large": {}}
+    async with (
+        MCPClient(yardstick("small", "--scale", "1")) as small,
+        MCPClient(yardstick("large", "--scale", "10")) as large,
+    ):
+        for key, work in (("result", result), ("calls", burst), ("tools", first_listing)):
+            rounds = [(await work(small, 1), await work(large, 10)) for _ in range(3 * ROUNDS)]
+            figures["small"][key], figures["large"][key] = map(statistics.median, zip(*rounds, strict=True))
+    return figures
 
 
 async def main() -> None:
-    print(json.dumps({"pool": await many_servers(), "small": await sizes(1), "large": await sizes(10)}))
+    print(json.dumps({"pool": await many_servers(), **await sizes()}))
 
 
 asyncio.run(main())
