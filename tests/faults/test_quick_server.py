@@ -1,7 +1,7 @@
 """A server that answers before the host would sleep must not cost the host's loop its turns."""
 
 import pytest
-from harness import ROOT, run, run_node, run_python
+from harness import compile_yardstick, run_node, run_python
 
 PYTHON = """
 import asyncio, sys
@@ -57,9 +57,7 @@ await client.disconnect();
 
 @pytest.fixture(scope="module")
 def yardstick(tmp_path_factory):
-    program = tmp_path_factory.mktemp("quick") / "yardstick"
-    run(["cc", "-O2", "-pthread", ROOT / "bench/yardstick.c", "-o", program])
-    return program
+    return compile_yardstick(tmp_path_factory.mktemp("quick"))
 
 
 @pytest.mark.parametrize("lanes", ["1", "64"])

@@ -15,7 +15,7 @@ from harness.peers import (
     typescript_sdk,
 )
 from harness.processes import alive, descendants, running
-from harness.programs import compile_c, run, run_node, run_python
+from harness.programs import compile_c, compile_yardstick, run, run_node, run_python
 from harness.waiting import eventually, wait_for
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "Config",
     "alive",
     "compile_c",
+    "compile_yardstick",
     "descendants",
     "eventually",
     "everything",

@@ -72,3 +72,10 @@ def compile_c(source: Path, folder: Path, *flags: Argument) -> Path:
     linking = ["-pthread", f"-L{TARGET}", "-lindusagi_mcp", f"-Wl,-rpath,{TARGET}"]
     run([*compiler, *checks, f"-I{INCLUDE}", source, *linking, *flags, "-o", program])
     return program
+
+
+def compile_yardstick(folder: Path) -> Path:
+    """Builds the benchmark's server, which answers at once, into `folder`."""
+    program = folder / "yardstick"
+    run([os.environ.get("CC", "cc"), "-O2", "-pthread", ROOT / "bench/yardstick.c", "-o", program])
+    return program
