@@ -62,9 +62,8 @@ export class Hosted implements Listener {
     const context = new MCPRequestContext(request);
     if (type === "callTool") {
       const tool = find(this.tools, params.name);
-      const signal = (canSeeSignal(tool.execute) ? request.signal : undefined) as AbortSignal;
       const onUpdate = (update: unknown) => reportUpdate(request, update);
-      const result = await tool.execute(`mcp_${++calls}`, params.arguments, signal, onUpdate, context);
+      const result = await tool.execute(`mcp_${++calls}`, params.arguments, request.signal, onUpdate, context);
       // A result's `details` are for the program, and need not be JSON.
       const { content, structuredContent, isError, _meta } = Object(result);
       return Array.isArray(content) || structuredContent !== undefined
@@ -82,23 +81,6 @@ export class Hosted implements Listener {
     if (type === "getPrompt") return find(this.prompts, params.name)(params.arguments, context);
     return this.complete?.(params, context);
   }
-}
-
-const signalTakers = new WeakMap<object, boolean>();
-
-/**
- * An AbortSignal takes 4 µs to make, which is much of a small call. A function with at most two plain
- * parameters and no other way to its arguments cannot tell that it got none.
- */
-function canSeeSignal(execute: MCPServerTool["execute"]): boolean {
-  let sees = signalTakers.get(execute);
-  if (sees === undefined) {
-    const source = Function.prototype.toString.call(execute);
-    const plain = /^[\w$\s]*\([\w$\s,:{}]*\)/.test(source) && !/arguments|eval|\[native code\]/.test(source);
-    sees = !plain || execute.length > 2;
-    signalTakers.set(execute, sees);
-  }
-  return sees;
 }
 
 function find<T>(handlers: Map<string, T>, name: string): T {

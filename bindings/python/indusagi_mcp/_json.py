@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import json
 import os
-from _json import encode_basestring_ascii, make_encoder
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
@@ -40,12 +40,14 @@ def _plain(value: object) -> object:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
+# Made once: `json.dumps` with options makes an encoder for every value.
+_encode = json.JSONEncoder(default=_plain, separators=(",", ":"), allow_nan=False).encode
+
+
 def dumps(value: object) -> str:
     """Mappings, sequences, dataclasses and paths are written too."""
     try:
-        # This is what `json.dumps` comes down to, after more time than a small value takes.
-        encode = make_encoder({}, _plain, encode_basestring_ascii, None, ":", ",", False, False, False)
-        return "".join(encode(value, 0))
+        return _encode(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise MCPError(
             f"the value cannot be written as JSON: {error}", MCPErrorCode.INVALID_PARAMETERS
