@@ -6,7 +6,7 @@ use std::time::Duration;
 use indusagi_mcp::json::Object;
 use indusagi_mcp::{Json, Limits, schema};
 
-use crate::failure::{Failure, Outcome, suggest};
+use crate::failure::{Done, Failure, suggest};
 use crate::output;
 use crate::typing::typed;
 
@@ -19,7 +19,7 @@ pub(crate) enum Arguments {
 
 impl Arguments {
     /// Finds what misuse it can before any server is started.
-    pub(crate) async fn read(words: &[String]) -> Outcome<Self> {
+    pub(crate) async fn read(words: &[String]) -> Done<Self> {
         match words {
             [] => Ok(Self::Absent),
             [dash] if dash == "-" => from_stdin().await.map(Self::Object),
@@ -32,12 +32,12 @@ impl Arguments {
                         index + 1
                     ))),
                 };
-                pairs.iter().enumerate().map(pair).collect::<Outcome<_>>().map(Self::Pairs)
+                pairs.iter().enumerate().map(pair).collect::<Done<_>>().map(Self::Pairs)
             }
         }
     }
 
-    pub(crate) async fn for_schema(self, schema: &Json) -> Outcome<Json> {
+    pub(crate) async fn for_schema(self, schema: &Json) -> Done<Json> {
         let takes_any = schema.get("properties").is_some_and(|properties| !properties.members().is_empty());
         match self {
             Self::Absent if takes_any && !std::io::stdin().is_terminal() => from_stdin().await,
@@ -48,7 +48,7 @@ impl Arguments {
     }
 }
 
-fn object(text: &str) -> Outcome<Json> {
+fn object(text: &str) -> Done<Json> {
     match Json::parse(text.to_owned()) {
         Ok(json) if json.is_object() => Ok(json),
         Ok(_) => Err(Failure::misuse("the arguments must be a JSON object")),
@@ -56,7 +56,7 @@ fn object(text: &str) -> Outcome<Json> {
     }
 }
 
-async fn from_stdin() -> Outcome<Json> {
+async fn from_stdin() -> Done<Json> {
     let limit = Limits::default().max_message_bytes;
     let mut reading =
         tokio::task::spawn_blocking(move || std::io::read_to_string(std::io::stdin().take(limit as u64 + 1)));

@@ -5,12 +5,12 @@ use indusagi_mcp::{CallOptions, Client, ClientOptions, Error, ErrorCode};
 
 use crate::arguments::Arguments;
 use crate::content;
-use crate::failure::{Failure, Outcome, suggest};
+use crate::failure::{Done, Failure, suggest};
 use crate::list::prompt_schema;
 use crate::output;
 use crate::session::Session;
 
-pub(crate) async fn tool(session: &Session<'_>, name: &str, words: &[String]) -> Outcome {
+pub(crate) async fn tool(session: &Session<'_>, name: &str, words: &[String]) -> Done {
     let arguments = Arguments::read(words).await?;
     // A full name says which servers can have the tool, and the rest need not be waited for.
     session.start(|server| could_name(server, name)).await;
@@ -49,7 +49,7 @@ pub(crate) async fn tool(session: &Session<'_>, name: &str, words: &[String]) ->
     if failed { Err(Failure::Reported) } else { Ok(()) }
 }
 
-pub(crate) async fn read(session: &Session<'_>, uri: &str, raw: bool) -> Outcome {
+pub(crate) async fn read(session: &Session<'_>, uri: &str, raw: bool) -> Done {
     session.start_all().await;
     let options = with_progress();
     let client = match &*session.pool.clients() {
@@ -68,7 +68,7 @@ pub(crate) async fn read(session: &Session<'_>, uri: &str, raw: bool) -> Outcome
     }
 }
 
-pub(crate) async fn prompt(session: &Session<'_>, name: &str, words: &[String]) -> Outcome {
+pub(crate) async fn prompt(session: &Session<'_>, name: &str, words: &[String]) -> Done {
     let arguments = Arguments::read(words).await?;
     session.start_all().await;
     let survey = session.prompts().await;
@@ -92,7 +92,7 @@ pub(crate) async fn prompt(session: &Session<'_>, name: &str, words: &[String]) 
 const CHOOSE: &str = "Choose one with --server";
 
 /// The server that lists the resource, or else the one with a template for it.
-async fn holder(session: &Session<'_>, uri: &str) -> Outcome<Client> {
+async fn holder(session: &Session<'_>, uri: &str) -> Done<Client> {
     let survey = session.resources().await;
     let mut found: Vec<_> =
         survey.answers.iter().filter(|(_, (listed, _))| listed.get(uri).is_some()).collect();
@@ -125,7 +125,7 @@ fn matching<'a>(catalog: &'a Catalog, name: &str) -> Vec<&'a Tool> {
     catalog.get(name).map_or_else(by_own_name, |tool| vec![tool])
 }
 
-fn only<T>(mut found: Vec<T>, name: &str, label: impl Fn(&T) -> String, remedy: &str) -> Outcome<Option<T>> {
+fn only<T>(mut found: Vec<T>, name: &str, label: impl Fn(&T) -> String, remedy: &str) -> Done<Option<T>> {
     if found.len() > 1 {
         let labels = found.iter().map(label).collect::<Vec<_>>().join(", ");
         return Err(Failure::misuse(format_args!("several servers have {name:?}. {remedy}: {labels}")));

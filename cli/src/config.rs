@@ -6,11 +6,11 @@ use indusagi_mcp::config::{Entry, EntryState, Problem, Report, Severity};
 use indusagi_mcp::json::Object;
 
 use crate::command_line::{Options, Target};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Done, Failure};
 use crate::output::{self, line, plain};
 use crate::selection::{Selection, no_servers};
 
-pub(crate) fn run(options: &Options, target: &Target) -> Outcome {
+pub(crate) fn run(options: &Options, target: &Target) -> Done {
     let Selection { mut report, servers } = Selection::read(options, target)?;
     if report.files.is_empty() && !servers.is_empty() {
         return Err(Failure::misuse("config shows files; for a URL or a command, use status"));

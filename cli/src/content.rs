@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use console::style;
 use indusagi_mcp::{Error, ErrorCode, Json};
 
-use crate::failure::Outcome;
+use crate::failure::Done;
 use crate::output::{block, json_text, line, plain};
 
 pub(crate) fn tool_result(result: &Json) -> String {
@@ -33,7 +33,7 @@ pub(crate) fn resource(contents: &Json) -> String {
 }
 
 /// A resource's text or blob, exactly.
-pub(crate) fn bytes(contents: &Json) -> Outcome<Vec<u8>> {
+pub(crate) fn bytes(contents: &Json) -> Done<Vec<u8>> {
     match contents.pick(["text", "blob"]) {
         [Some(text), _] if !text.is_null() => Ok(plain(Some(text)).into_bytes()),
         [_, blob] => STANDARD.decode(plain(blob)).map_err(|error| {

@@ -7,7 +7,7 @@ use indusagi_mcp::{Error, ErrorCode};
 
 use crate::output;
 
-pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+pub(crate) type Done<T = ()> = Result<T, Failure>;
 
 #[derive(Debug)]
 pub(crate) enum Failure {

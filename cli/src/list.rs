@@ -4,13 +4,13 @@ use indusagi_mcp::json::Object;
 use indusagi_mcp::tools::Format;
 use indusagi_mcp::{Client, Json};
 
-use crate::failure::Outcome;
+use crate::failure::Done;
 use crate::output::{self, line, plain};
 use crate::session::Session;
 use crate::table::described_table;
 use crate::typing::required;
 
-pub(crate) async fn tools(session: &Session<'_>, format: Option<Format>) -> Outcome {
+pub(crate) async fn tools(session: &Session<'_>, format: Option<Format>) -> Done {
     session.start_all().await;
     let survey = session.tools().await;
     let catalog = session.pool.tools().await;
@@ -34,7 +34,7 @@ pub(crate) async fn tools(session: &Session<'_>, format: Option<Format>) -> Outc
     session.verdict(&survey.errors)
 }
 
-pub(crate) async fn resources(session: &Session<'_>) -> Outcome {
+pub(crate) async fn resources(session: &Session<'_>) -> Done {
     session.start_all().await;
     let survey = session.resources().await;
     let items = survey.answers.iter().flat_map(|(client, (resources, templates))| {
@@ -51,7 +51,7 @@ pub(crate) async fn resources(session: &Session<'_>) -> Outcome {
     session.verdict(&survey.errors)
 }
 
-pub(crate) async fn prompts(session: &Session<'_>) -> Outcome {
+pub(crate) async fn prompts(session: &Session<'_>) -> Done {
     session.start_all().await;
     let survey = session.prompts().await;
     let items = (survey.answers.iter())
@@ -82,7 +82,7 @@ pub(crate) fn prompt_schema(prompt: &Json) -> Json {
         .finish()
 }
 
-fn show<const N: usize>(what: &str, headings: [&str; N], rows: &[[String; N]]) -> Outcome {
+fn show<const N: usize>(what: &str, headings: [&str; N], rows: &[[String; N]]) -> Done {
     if rows.is_empty() {
         output::say(format_args!("There are no {what}."));
         return Ok(());

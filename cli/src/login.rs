@@ -9,26 +9,26 @@ use indusagi_mcp::json::Object;
 use indusagi_mcp::{ClientOptions, Handler, Json, Request, Result, ServerConfig, Source, auth};
 
 use crate::command_line::{Options, Target};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Done, Failure};
 use crate::output::{self, line, plain, say};
 use crate::selection::Selection;
 use crate::signals::until_signal;
 
 const LONGEST_PASTE: u64 = 64 << 10;
 
-pub(crate) async fn login(options: &Options, target: &Target, open_browser: bool) -> Outcome {
+pub(crate) async fn login(options: &Options, target: &Target, open_browser: bool) -> Done {
     let server = the_server(options, target)?;
     until_signal(async { Ok(auth::sign_in(&server, Arc::new(Person { open_browser })).await?) }).await?;
     tell(options, &server, "signedIn", true, "Signed in to")
 }
 
-pub(crate) async fn logout(options: &Options, target: &Target) -> Outcome {
+pub(crate) async fn logout(options: &Options, target: &Target) -> Done {
     let server = the_server(options, target)?;
     let removed = auth::sign_out(&server).await?;
     tell(options, &server, "removed", removed, if removed { "Signed out of" } else { "Was not signed in to" })
 }
 
-fn tell(options: &Options, server: &ClientOptions, key: &str, value: bool, text: &str) -> Outcome {
+fn tell(options: &Options, server: &ClientOptions, key: &str, value: bool, text: &str) -> Done {
     if options.json {
         output::print_json(&Object::new().text("server", &server.name).value(key, &value).finish())
     } else {
@@ -36,7 +36,7 @@ fn tell(options: &Options, server: &ClientOptions, key: &str, value: bool, text:
     }
 }
 
-fn the_server(options: &Options, target: &Target) -> Outcome<ClientOptions> {
+fn the_server(options: &Options, target: &Target) -> Done<ClientOptions> {
     let mut servers = Selection::usable(options, target)?.servers;
     if servers.len() > 1 {
         servers.retain(|server| matches!(server.config, ServerConfig::Http(_)));

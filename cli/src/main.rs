@@ -23,7 +23,7 @@ mod typing;
 use std::process::ExitCode;
 
 use crate::command_line::{Command, Options, Target};
-use crate::failure::Outcome;
+use crate::failure::Done;
 
 fn main() -> ExitCode {
     let (options, command) = command_line::parse();
@@ -39,7 +39,7 @@ fn main() -> ExitCode {
     outcome.map_or_else(|failure| failure.report(options.json).into(), |()| ExitCode::SUCCESS)
 }
 
-async fn run(options: &Options, command: Command) -> Outcome {
+async fn run(options: &Options, command: Command) -> Done {
     let all = &Target::default();
     match command {
         Command::Status(target) => session::run(options, &target, status::run).await,

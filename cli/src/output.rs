@@ -9,13 +9,13 @@ use console::style;
 use indicatif::MultiProgress;
 use indusagi_mcp::{Error, Json};
 
-use crate::failure::Outcome;
+use crate::failure::Done;
 
 /// The spinners and bars on stderr. They draw only on a terminal.
 pub(crate) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Prints a result, ending its last line if need be.
-pub(crate) fn print(text: impl Display) -> Outcome {
+pub(crate) fn print(text: impl Display) -> Done {
     let mut text = text.to_string();
     if !text.ends_with('\n') {
         text.push('\n');
@@ -23,12 +23,12 @@ pub(crate) fn print(text: impl Display) -> Outcome {
     write(text.as_bytes())
 }
 
-pub(crate) fn write(bytes: &[u8]) -> Outcome {
+pub(crate) fn write(bytes: &[u8]) -> Done {
     let mut stdout = io::stdout().lock();
     Ok(stdout.write_all(bytes).and_then(|()| stdout.flush())?)
 }
 
-pub(crate) fn print_json(json: &Json) -> Outcome {
+pub(crate) fn print_json(json: &Json) -> Done {
     print(json_text(json, true))
 }
 

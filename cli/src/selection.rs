@@ -8,7 +8,7 @@ use indusagi_mcp::config::{self, EntryState, Loader, Problem, Report, Severity};
 use indusagi_mcp::{ClientOptions, Error, ErrorCode, HttpConfig, ServerConfig, StdioConfig};
 
 use crate::command_line::{Options, Target};
-use crate::failure::{Failure, Outcome, suggest};
+use crate::failure::{Done, Failure, suggest};
 use crate::output;
 
 pub(crate) struct Selection {
@@ -20,7 +20,7 @@ pub(crate) struct Selection {
 
 impl Selection {
     /// Reads the servers without judging them. Most commands want [`Selection::usable`].
-    pub(crate) fn read(options: &Options, target: &Target) -> Outcome<Self> {
+    pub(crate) fn read(options: &Options, target: &Target) -> Done<Self> {
         let (urls, names): (Vec<&str>, Vec<&str>) =
             options.server.iter().chain(&target.server).map(String::as_str).partition(|name| is_url(name));
         let (more_urls, paths): (Vec<_>, Vec<_>) =
@@ -54,7 +54,7 @@ impl Selection {
     }
 
     /// Also tells of files that could not be read, and fails if that leaves no server.
-    pub(crate) fn usable(options: &Options, target: &Target) -> Outcome<Self> {
+    pub(crate) fn usable(options: &Options, target: &Target) -> Done<Self> {
         let selection = Self::read(options, target)?;
         let warnings =
             selection.report.problems.iter().filter(|problem| problem.severity == Severity::Warning);
@@ -73,7 +73,7 @@ impl Selection {
         })
     }
 
-    fn from_files(paths: &[&PathBuf], names: &[&str], options: &Options) -> Outcome<Self> {
+    fn from_files(paths: &[&PathBuf], names: &[&str], options: &Options) -> Done<Self> {
         let inputs = options.input.iter().map(|input| input.split_once('=')).collect::<Option<Vec<_>>>();
         let inputs = inputs.ok_or_else(|| Failure::misuse("--input takes ID=VALUE"))?;
         let loader = Loader::default().inputs(inputs);
@@ -99,7 +99,7 @@ impl Selection {
     }
 }
 
-fn require(report: &Report, name: &str) -> Outcome {
+fn require(report: &Report, name: &str) -> Done {
     let mut entries = report.entries.iter().filter(|entry| entry.name == name).peekable();
     if entries.peek().is_none() {
         if let Some(unread) = report.errors().find(|problem| problem.server.is_none()) {
@@ -133,7 +133,7 @@ fn is_url(text: &str) -> bool {
         .is_some_and(|(scheme, _)| scheme.chars().all(|letter| letter.is_ascii_alphabetic()))
 }
 
-fn at_url(url: &str, headers: &[String]) -> Outcome<ClientOptions> {
+fn at_url(url: &str, headers: &[String]) -> Done<ClientOptions> {
     let mut config = HttpConfig::new(url).map_err(Failure::misuse)?;
     let headers =
         headers.iter().map(|header| header.split_once(':').map(|(name, value)| (name, value.trim())));
@@ -142,7 +142,7 @@ fn at_url(url: &str, headers: &[String]) -> Outcome<ClientOptions> {
     Ok(alone(config.url.host_str().unwrap_or_default().to_owned(), config))
 }
 
-fn from_words(words: &[OsString], headers: &[String]) -> Outcome<ClientOptions> {
+fn from_words(words: &[OsString], headers: &[String]) -> Done<ClientOptions> {
     let words = words.iter().map(|word| word.to_str().map(str::to_owned)).collect::<Option<Vec<_>>>();
     match words.as_deref().ok_or_else(|| Failure::misuse("the server's command is not UTF-8"))? {
         [] => Err(Failure::misuse("a server's command must follow --")),

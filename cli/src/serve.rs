@@ -10,7 +10,7 @@ use indusagi_mcp::tools::AllowList;
 use indusagi_mcp::{PoolOptions, RequestKind};
 
 use crate::command_line::{Options, Target};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Done, Failure};
 use crate::journal::Journal;
 use crate::output;
 use crate::selection::Selection;
@@ -37,7 +37,7 @@ pub(crate) struct Serve {
     allow_origin: Vec<String>,
 }
 
-pub(crate) async fn run(options: &Options, serve: Serve) -> Outcome {
+pub(crate) async fn run(options: &Options, serve: Serve) -> Done {
     let mut servers = PoolOptions::new(Selection::usable(options, &Target::default())?.servers);
     servers.handles.extend(options.verbose.then_some(RequestKind::Log));
     let mut identity = ServerOptions::new("indusagi-mcp");
@@ -65,7 +65,7 @@ pub(crate) async fn run(options: &Options, serve: Serve) -> Outcome {
     if is_signal { stopped } else { outcome.and(stopped) }
 }
 
-async fn listen(gateway: &Gateway, serve: Serve, json: bool) -> Outcome {
+async fn listen(gateway: &Gateway, serve: Serve, json: bool) -> Done {
     let Some((host, port)) = serve.http else {
         return Ok(gateway.server().start_stdio().await?);
     };
@@ -84,7 +84,7 @@ async fn listen(gateway: &Gateway, serve: Serve, json: bool) -> Outcome {
     std::future::pending().await
 }
 
-fn secret(name: &str) -> Outcome<Option<String>> {
+fn secret(name: &str) -> Done<Option<String>> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.into_string());
     value.transpose().map_err(|_| Failure::misuse(format_args!("{name} is not UTF-8")))
 }

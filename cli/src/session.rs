@@ -9,7 +9,7 @@ use indusagi_mcp::{
 };
 
 use crate::command_line::{Options, Target};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Done, Failure};
 use crate::output;
 use crate::screen::Screen;
 use crate::selection::Selection;
@@ -33,8 +33,8 @@ pub(crate) struct Survey<T> {
 pub(crate) async fn run(
     options: &Options,
     target: &Target,
-    command: impl AsyncFnOnce(&Session<'_>) -> Outcome,
-) -> Outcome {
+    command: impl AsyncFnOnce(&Session<'_>) -> Done,
+) -> Done {
     let selection = Selection::usable(options, target)?;
     let mut defaults = PoolOptions::default();
     defaults.handles = vec![RequestKind::Elicitation, RequestKind::UrlElicitation];
@@ -99,7 +99,7 @@ impl Session<'_> {
     }
 
     /// Reports the errors, and fails if there were any, or if a config file could not be read.
-    pub(crate) fn verdict(&self, errors: &[Error]) -> Outcome {
+    pub(crate) fn verdict(&self, errors: &[Error]) -> Done {
         errors.iter().for_each(|error| output::failure(error, self.options.json));
         if errors.is_empty() && self.selection.unread().next().is_none() {
             Ok(())

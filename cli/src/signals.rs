@@ -5,10 +5,10 @@ use std::io;
 use futures_util::future::select_all;
 use tokio::signal::unix::SignalKind;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Done, Failure};
 
 /// Gives `work` up when the process is interrupted, terminated or hung up on.
-pub(crate) async fn until_signal<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+pub(crate) async fn until_signal<T>(work: impl Future<Output = Done<T>>) -> Done<T> {
     let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
     let mut signals = kinds.into_iter().map(tokio::signal::unix::signal).collect::<io::Result<Vec<_>>>()?;
     tokio::select! {

@@ -6,7 +6,7 @@ use indusagi_mcp::config::EntryState;
 use indusagi_mcp::{CallOptions, Client, Error, ErrorCode, Handshake, Json, ServerConfig};
 use serde::Serialize;
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Done, Failure};
 use crate::output::{self, continued, line, plain};
 use crate::session::Session;
 use crate::table::table;
@@ -29,7 +29,7 @@ struct Row {
     advice: Option<&'static str>,
 }
 
-pub(crate) async fn run(session: &Session<'_>) -> Outcome {
+pub(crate) async fn run(session: &Session<'_>) -> Done {
     session.start_all().await;
     let clients = session.pool.members();
     let mut rows = join_all(clients.iter().map(|client| examine(client, session))).await;

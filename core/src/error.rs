@@ -50,12 +50,12 @@ pub enum ErrorCode {
 }
 
 /// What failed, where, and why. It serialises as the bindings' `MCPError.toJSON()`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
 #[serde(transparent)]
 #[error("{}", .0.message)]
 pub struct Error(Arc<Fields>);
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "name", rename = "MCPError", rename_all = "camelCase")]
 struct Fields {
     message: String,
@@ -63,6 +63,36 @@ struct Fields {
     details: Option<Json>,
     server_name: Option<String>,
     tool_name: Option<String>,
+    #[serde(skip)]
+    delivery: Option<Delivery>,
+    /// The `error` that an OAuth issuer answered with.
+    #[serde(skip)]
+    oauth_code: Option<String>,
+}
+
+/// What is known of a request that got no answer. Callers see it as the `outcome` in an error's details.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Delivery {
+    NotSent,
+    Unknown,
+}
+
+impl Delivery {
+    pub(crate) fn mark(self, error: Error) -> Error {
+        error.with_detail("outcome", &self).edit(|fields| fields.delivery = Some(self))
+    }
+
+    pub(crate) fn is_marked_on(self, error: &Error) -> bool {
+        error.0.delivery == Some(self)
+    }
+}
+
+/// Errors are equal if they say the same, so that one survives a trip through JSON.
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        Json::of(self) == Json::of(other)
+    }
 }
 
 impl Error {
@@ -74,6 +104,8 @@ impl Error {
             details: None,
             server_name: None,
             tool_name: None,
+            delivery: None,
+            oauth_code: None,
         }))
     }
 
@@ -143,6 +175,14 @@ impl Error {
     #[must_use]
     pub fn on_tool(self, name: impl Into<String>) -> Self {
         self.edit(|fields| fields.tool_name = Some(name.into()))
+    }
+
+    pub(crate) fn with_oauth_code(self, code: &str) -> Self {
+        self.with_detail("oauthError", code).edit(|fields| fields.oauth_code = Some(code.to_owned()))
+    }
+
+    pub(crate) fn oauth_code(&self) -> Option<&str> {
+        self.0.oauth_code.as_deref()
     }
 
     fn edit(mut self, change: impl FnOnce(&mut Fields)) -> Self {

@@ -10,18 +10,21 @@
 pub mod agent;
 pub mod auth;
 mod backoff;
+mod channel;
 mod client;
 pub mod config;
+mod decode;
 mod error;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 pub mod gateway;
+mod handler;
 mod hex;
-mod host;
 #[doc(hidden)]
 pub mod interop;
 pub mod json;
 mod limits;
+mod link;
 mod network;
 mod options;
 mod pool;
@@ -33,9 +36,10 @@ pub mod tools;
 mod transport;
 mod wire;
 
+pub use channel::{Channel, Connector};
 pub use client::{CallOptions, Client, Handshake, Listing, State};
 pub use error::{Error, ErrorCode, Result};
-pub use host::{Event, EventKind, Handler, Level, Request, RequestKind, Source};
+pub use handler::{Event, EventKind, Handler, Level, Request, RequestKind, Source};
 pub use json::Json;
 pub use limits::Limits;
 pub use options::{
@@ -45,7 +49,6 @@ pub use options::{
 pub use pool::{Pool, PoolOptions, ServerStatus};
 #[doc(hidden)]
 pub use process::{fork::depth as fork_depth, stack_size, without_signals};
-pub use transport::{Channel, Connector};
 pub use wire::Revision;
 
 #[cfg(doctest)]

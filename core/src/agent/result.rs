@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Number, Value};
 
 use crate::json::Object;
+use crate::wire::content::{ToolResult, text_block};
 use crate::{Error, ErrorCode, Json, ToolOutput};
 
 const PREVIEW_LINES: usize = 4;
@@ -15,19 +16,13 @@ const ABORTED: &str = "Tool execution aborted";
 /// `{content, isError}` for whatever a client returned. A block that is neither text nor an image
 /// is described in text.
 pub fn show_result(result: &Json, output: ToolOutput) -> Json {
-    let [content, is_error, structured] = result.pick(["content", "isError", "structuredContent"]);
-    let blocks = match (content.filter(Json::is_array), structured.filter(|value| !value.is_null())) {
-        (None, _) => vec![text_block(&cut(&readable(result), output))],
-        (Some(content), structured) => {
-            let mut blocks: Vec<_> =
-                content.elements().iter().map(|block| show_block(block, output)).collect();
-            if let (true, Some(structured)) = (blocks.is_empty(), structured) {
-                blocks.push(text_block(&cut(&readable(&structured), output)));
-            }
-            blocks
-        }
+    let ToolResult { blocks, structured, is_error } = ToolResult::read(result);
+    let whole = |value: &Json| vec![text_block(&cut(&readable(value), output))];
+    let blocks = match (blocks, structured) {
+        (None, _) => whole(result),
+        (Some(blocks), Some(structured)) if blocks.is_empty() => whole(&structured),
+        (Some(blocks), _) => blocks.iter().map(|block| show_block(block, output)).collect(),
     };
-    let is_error = is_error.is_some_and(|flag| flag.is_true());
     Object::new().raw("content", &Json::array(blocks)).value("isError", &is_error).finish()
 }
 
@@ -105,10 +100,6 @@ fn outcome(text: &str, details: &Json, is_error: bool) -> Json {
         .raw("details", details)
         .value("isError", &is_error)
         .finish()
-}
-
-fn text_block(text: &str) -> Json {
-    Object::new().text("type", "text").text("text", text).finish()
 }
 
 /// A string's content, or indented JSON.

@@ -14,7 +14,7 @@ use url::Url;
 
 use super::reach::{Zone, is_secure};
 use super::{Server, failed, misconfigured};
-use crate::host::{Host, excerpt};
+use crate::link::{Host, excerpt};
 use crate::network;
 use crate::{Error, Json, Result};
 

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::login::{Login, key};
 use super::{Server, misconfigured};
-use crate::host::Host;
+use crate::link::Host;
 use crate::{Error, ErrorCode, Json, Level, Result};
 
 /// Longer than a holder can take, whose one request is limited to 30 s.

@@ -1,7 +1,7 @@
 //! Signing in to remote servers with OAuth. A client does this by itself when a server demands it;
 //! [`sign_in`] and [`sign_out`] manage the file store ahead of time, as a `login` command would.
 //!
-//! Depends on `host`, `options` and the transports' network settings.
+//! Depends on `link`, `options` and the transports' network settings.
 
 mod authorizer;
 mod challenge;
@@ -28,7 +28,7 @@ use self::fetch::Fetcher;
 use self::file::FileStore;
 use self::sign_in::Flow;
 use self::store::Logins;
-use crate::host::Host;
+use crate::link::Host;
 pub use crate::options::{OAuthGrant, OAuthOptions, Store};
 use crate::{ClientOptions, Error, ErrorCode, Handler, HttpConfig, RequestKind, Result, ServerConfig};
 

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use super::file::FileStore;
 use super::login::{Login, key};
 use super::{Server, Store};
-use crate::host::Host;
 use crate::json::Object;
+use crate::link::Host;
 use crate::{Error, ErrorCode, Json, Request, RequestKind, Result};
 
 /// The client's own timeouts stand still while the host is asked, so this is the only bound.

@@ -171,12 +171,7 @@ pub(super) fn refusal(fetcher: &Fetcher<'_>, reply: &Reply) -> Error {
 pub(super) fn oauth_error(fetcher: &Fetcher<'_>, code: &str, description: Option<&str>) -> Error {
     let code = fetcher.quote(code);
     let description = description.map(|text| format!(", {}", fetcher.quote(text))).unwrap_or_default();
-    failed(format!("{code}{description}")).with_detail("oauthError", code.trim_matches('"'))
-}
-
-/// The `error` that an issuer answered with, if that is what `error` is.
-pub(super) fn oauth_code(error: &Error) -> Option<String> {
-    error.details()?.get("oauthError")?.decode().ok()
+    failed(format!("{code}{description}")).with_oauth_code(code.trim_matches('"'))
 }
 
 #[cfg(test)]

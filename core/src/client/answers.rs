@@ -2,8 +2,8 @@
 //! of its own or inside an `input_required` result.
 
 use super::setup::Setup;
-use crate::host::Host;
 use crate::json::Object;
+use crate::link::Host;
 use crate::wire::{RpcError, code};
 use crate::{ErrorCode, Json, Level, Request, RequestKind};
 

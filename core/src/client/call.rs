@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tokio::sync::watch;
 
 use super::setup::Setup;
-use crate::host::Host;
+use crate::link::Host;
 use crate::options::field::{millis, or_default};
 use crate::{Error, ErrorCode, Handler, Json, Result, SecretMap};
 

@@ -15,10 +15,11 @@ use super::questions::Questions;
 use super::setup::Setup;
 use super::subscriptions::Streams;
 use super::terms::Terms;
-use crate::host::Host;
+use crate::error::Delivery;
 use crate::json::Object;
+use crate::link::Host;
 use crate::tasks::Tasks;
-use crate::transport::{Failure, Outcome, Outgoing, Transport};
+use crate::transport::{Failure, Outgoing, Transport};
 use crate::wire::{Reply, encode};
 use crate::{Error, ErrorCode, Json, Level, Result, Revision};
 
@@ -157,7 +158,7 @@ impl Connection {
         call: &Call,
     ) -> Result<(Reply, Option<HeaderValue>), Failure> {
         let Registered { id, mut ending, busy } =
-            self.pending.register(call).map_err(|cause| Outcome::NotSent.mark(cause))?;
+            self.pending.register(call).map_err(|cause| Delivery::NotSent.mark(cause))?;
         let silent = request.is_opening() || terms.is_stateless_http();
         let mut flight = Flight { connection: self, id, call, silent, over: false };
 
@@ -182,7 +183,7 @@ impl Connection {
             }
             Ending::Answered(Err(failure)) => {
                 // After a broken stream the server may still be at work, and is told to stop.
-                flight.silent |= failure.status.is_some() || !Outcome::Unknown.is_marked_on(&failure.error);
+                flight.silent |= failure.status.is_some() || !Delivery::Unknown.is_marked_on(&failure.error);
                 Err(failure)
             }
             Ending::TimedOut(limit) => {
@@ -268,11 +269,11 @@ struct Flight<'a> {
 }
 
 impl Flight<'_> {
-    fn abandon(&mut self) -> Outcome {
+    fn abandon(&mut self) -> Delivery {
         self.over = true;
         self.connection.pending.abandon(self.id);
         let outcome = self.connection.transport.withdraw(self.id);
-        if outcome == Outcome::Unknown && !self.silent {
+        if outcome == Delivery::Unknown && !self.silent {
             let params =
                 Object::new().value("requestId", &self.id).text("reason", "the caller stopped waiting");
             let message = encode::notification("notifications/cancelled", &params.finish());

@@ -4,8 +4,9 @@
 use super::call::Call;
 use super::connection::{Connection, Outbound};
 use super::lists::{Freshness, List};
+use crate::error::Delivery;
 use crate::json::Object;
-use crate::transport::{Failure, Outcome};
+use crate::transport::Failure;
 use crate::wire::{Reply, code};
 use crate::{Error, ErrorCode, Json, Request, RequestKind, Result};
 
@@ -113,7 +114,7 @@ impl Connection {
             let mirrored = match self.list(List::Tools, freshness, call).await {
                 Ok(tools) => Some(tools.mirror(tool.name, &tool.arguments)),
                 Err(error) if error.code() == ErrorCode::Timeout => {
-                    return Err(Outcome::NotSent.mark(error).into());
+                    return Err(Delivery::NotSent.mark(error).into());
                 }
                 Err(_) => None,
             };
@@ -141,7 +142,7 @@ impl Connection {
             {
                 Err(failure.error.with_code(ErrorCode::ToolNotFound))
             }
-            Err(failure) if Outcome::Unknown.is_marked_on(&failure.error) => {
+            Err(failure) if Delivery::Unknown.is_marked_on(&failure.error) => {
                 let message = format!("{} (the outcome is unknown: the tool may have run)", failure.error);
                 Err(failure.error.with_message(message))
             }
@@ -170,8 +171,7 @@ fn validate(result: &Json, schema: &Json) -> Result<()> {
 
 /// A result rather than an error, since it is the model that has to hear it.
 fn refusal(text: &str) -> Json {
-    let block = Object::new().text("type", "text").text("text", text).finish();
-    Object::new().raw("content", &Json::array([block])).value("isError", &true).finish()
+    crate::wire::content::text_result(text, true)
 }
 
 fn not_found(name: &str) -> Error {

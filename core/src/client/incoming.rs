@@ -6,8 +6,9 @@ use http::HeaderMap;
 
 use super::connection::Connection;
 use super::pending::Ending;
-use crate::host::excerpt;
-use crate::transport::{Failure, Inbox, Outcome};
+use crate::error::Delivery;
+use crate::link::excerpt;
+use crate::transport::{Failure, Inbox};
 use crate::wire::{self, Decoded, Id, Malformed, Message, Reply, RpcError, code, encode};
 use crate::{Error, ErrorCode, Json, Level};
 
@@ -41,7 +42,7 @@ impl Inbox for Connection {
             (false, None) => return,
         };
         for id in affected {
-            self.pending.end(id, Ending::Answered(Err(Outcome::Unknown.mark(error.clone()).into())));
+            self.pending.end(id, Ending::Answered(Err(Delivery::Unknown.mark(error.clone()).into())));
         }
     }
 
@@ -76,7 +77,7 @@ impl Connection {
                         ErrorCode::ProtocolError,
                         format!("unreadable reply ({}): {shown}", error.message),
                     );
-                    Ending::Answered(Err(Outcome::Unknown.mark(error).into()))
+                    Ending::Answered(Err(Delivery::Unknown.mark(error).into()))
                 };
                 if !origin
                     .or(claimed)
@@ -104,7 +105,7 @@ impl Connection {
             // The POST that drew an error is the one that it is about, whatever its id says.
             (_, Some(origin)) => {
                 let wrong_id = Error::new(ErrorCode::ProtocolError, "the reply carries another request's id");
-                (origin, outcome.and(Err(Outcome::Unknown.mark(wrong_id).into())))
+                (origin, outcome.and(Err(Delivery::Unknown.mark(wrong_id).into())))
             }
             (None, None) if outcome.is_err() && self.is_probing() => (PROBE, outcome),
             (None, None) => return self.keep_stray(text),

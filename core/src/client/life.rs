@@ -12,9 +12,9 @@ use super::connection::{Connection, disconnected};
 use super::open::open;
 use super::setup::Setup;
 use crate::backoff::Backoff;
+use crate::error::Delivery;
 use crate::json::Object;
 use crate::tasks::Tasks;
-use crate::transport::Outcome;
 use crate::{Error, ErrorCode, EventKind, Json, Level, Result};
 
 /// Where a client stands with its server.
@@ -209,7 +209,7 @@ impl Life {
     /// The error for a call that finds no connection.
     pub(super) fn unreachable(&self) -> Error {
         match self.failure().filter(|_| self.was_ready()) {
-            Some(cause) => Outcome::NotSent.mark(cause.with_code(ErrorCode::NotConnected)),
+            Some(cause) => Delivery::NotSent.mark(cause.with_code(ErrorCode::NotConnected)),
             None => not_connected(),
         }
     }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use http::HeaderMap;
 use indexmap::IndexMap;
 
-use crate::host::{Host, excerpt};
 use crate::json::Object;
+use crate::link::{Host, excerpt};
 use crate::wire::header::{self, ParamHeaders};
 use crate::{ClientOptions, Json, Level};
 

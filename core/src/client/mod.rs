@@ -1,5 +1,5 @@
 //! One server: connecting, negotiation, requests, timeouts, handlers and lists.
-//! Depends on `transport`, `host` and `wire`.
+//! Depends on `transport`, `link` and `wire`.
 
 mod answers;
 mod call;
@@ -34,7 +34,7 @@ use self::life::{Life, Waiter};
 pub use self::listing::Listing;
 use self::setup::Setup;
 pub use self::terms::Handshake;
-use crate::host::Host;
+use crate::link::Host;
 use crate::{ClientOptions, Error, Handler, Level, RequestKind, Result, Root};
 
 /// A client of one server. Clones share it, and dropping the last one starts the shutdown.
@@ -107,8 +107,7 @@ impl Client {
 
     /// Stops the server or ends the session, whoever else holds the client, and waits until that is done.
     pub async fn disconnect(&self) {
-        self.stop();
-        self.gone().await;
+        self.stop().await;
     }
 
     /// Whether calls can be made.
@@ -144,14 +143,10 @@ impl Client {
         Waiter::new(running)
     }
 
-    pub(crate) fn stop(&self) {
+    /// Starts the shutdown at once. The future ends when the server has gone, and may be dropped.
+    pub(crate) fn stop(&self) -> impl Future<Output = ()> + Send + use<> {
         self.shared.setup.subscriptions.lock().clear();
-        self.life().inspect(|life| life.end());
-    }
-
-    /// Only for a client that has been stopped.
-    pub(crate) fn gone(&self) -> impl Future<Output = ()> + Send + use<> {
-        let life = self.life();
+        let life = self.life().inspect(|life| life.end());
         async move {
             if let Some(life) = life {
                 life.gone().await;

@@ -10,8 +10,9 @@ use tokio::time::timeout;
 use super::call::Call;
 use super::connection::{Connection, Outbound};
 use super::terms::Terms;
+use crate::error::Delivery;
 use crate::json::Object;
-use crate::transport::{Failure, Outcome};
+use crate::transport::Failure;
 use crate::wire::{Era, code, encode};
 use crate::{Error, ErrorCode, Json, Revision};
 
@@ -122,7 +123,7 @@ impl Connection {
             && versions.iter().all(|version| version.as_str() > Revision::LATEST_HANDSHAKE.as_str());
         let answered = failure.rpc.is_some()
             || failure.status.is_some()
-            || Outcome::Unknown.is_marked_on(&failure.error);
+            || Delivery::Unknown.is_marked_on(&failure.error);
         if only_newer {
             Err(failure.error.context(format_args!("the server speaks only {}", versions.join(", "))).into())
         } else if answered && self.is_open() && !failure.has_status(&[401, 403]) {
@@ -166,7 +167,7 @@ impl Connection {
         let Some(revision) =
             version.decode::<Revision>().ok().filter(|revision| revision.era() == Era::Handshake)
         else {
-            let version = crate::host::excerpt(version.as_str().as_bytes(), self.host().secrets());
+            let version = crate::link::excerpt(version.as_str().as_bytes(), self.host().secrets());
             let message = format!(
                 "the server answered initialize with protocol version {version}, which this client does not speak"
             );

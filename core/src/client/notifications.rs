@@ -3,8 +3,8 @@
 use super::connection::Connection;
 use super::lists::List;
 use super::pending::Ending;
-use crate::host::{Host, excerpt};
 use crate::json::Object;
+use crate::link::{Host, excerpt};
 use crate::wire::{Id, Reply, meta};
 use crate::{EventKind, Json, Level, RequestKind};
 

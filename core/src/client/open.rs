@@ -8,7 +8,7 @@ use super::negotiate::Opening;
 use super::setup::{Detected, Setup};
 use crate::auth::Authorizer;
 use crate::tasks::Tasks;
-use crate::transport::{Endpoint, Failure, LegacySse, Memory, Stdio, Streamable, Transport};
+use crate::transport::{Failure, LegacySse, Memory, Remote, Stdio, Streamable, Transport};
 use crate::wire::code;
 use crate::{Error, ErrorCode, HttpConfig, HttpTransport, Result, Revision, ServerConfig, StdioConfig};
 
@@ -99,18 +99,18 @@ impl Attempt<'_> {
     async fn http(&mut self, config: &HttpConfig, opening: Opening) -> Opened {
         let Setup { options, host, authorizer, .. } = &**self.setup;
         let authorizer = authorizer.get_or_try_init(|| Authorizer::new(options, host))?;
-        let endpoint = Arc::new(Endpoint::new(config, authorizer.clone())?);
+        let remote = Arc::new(Remote::new(config, authorizer.clone())?);
         let (sse_first, may_switch) = match config.transport {
             HttpTransport::Http => (false, false),
             HttpTransport::Sse => (true, false),
             HttpTransport::Auto => (self.detected.legacy_sse, true),
             HttpTransport::SseFirst => (true, true),
         };
-        let first = match self.http_kind(&endpoint, sse_first, opening).await {
+        let first = match self.http_kind(&remote, sse_first, opening).await {
             Err(failure) if may_switch && suggests_other_transport(&failure, sse_first) => failure,
             opened => return opened,
         };
-        self.http_kind(&endpoint, !sse_first, Opening::Probe).await.map_err(|second| {
+        self.http_kind(&remote, !sse_first, Opening::Probe).await.map_err(|second| {
             if second.has_status(&[401, 403]) {
                 return second;
             }
@@ -120,13 +120,13 @@ impl Attempt<'_> {
         })
     }
 
-    async fn http_kind(&mut self, endpoint: &Arc<Endpoint>, legacy: bool, opening: Opening) -> Opened {
-        let (tasks, endpoint) = (self.tasks.child(), endpoint.clone());
+    async fn http_kind(&mut self, remote: &Arc<Remote>, legacy: bool, opening: Opening) -> Opened {
+        let (tasks, remote) = (self.tasks.child(), remote.clone());
         if legacy {
-            let sse = Box::pin(LegacySse::open(endpoint, &self.setup.host, tasks.clone())).await?;
+            let sse = Box::pin(LegacySse::open(remote, &self.setup.host, tasks.clone())).await?;
             self.over(Transport::LegacySse(sse), tasks, Opening::Handshake(Revision::LATEST_HANDSHAKE)).await
         } else {
-            self.over(Transport::Streamable(Streamable::new(endpoint, tasks.clone())), tasks, opening).await
+            self.over(Transport::Streamable(Streamable::new(remote, tasks.clone())), tasks, opening).await
         }
     }
 

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::call::{Acknowledgement, Call, Personal, TimeLimit};
 use crate::Error;
-use crate::host::{Clock, Host};
+use crate::link::{Clock, Host};
 use crate::transport::Failure;
 use crate::wire::Reply;
 

@@ -11,8 +11,9 @@ use tokio::time::sleep;
 use super::answers::answer;
 use super::call::{Call, TimeLimit};
 use super::connection::{Connection, Outbound};
+use crate::error::Delivery;
 use crate::json::Object;
-use crate::transport::{Failure, Outcome};
+use crate::transport::Failure;
 use crate::wire::{Reply, RpcError};
 use crate::{Error, ErrorCode, Json, Result};
 
@@ -106,7 +107,7 @@ impl Connection {
         });
         let answering = self.tasks.stop.run_until_cancelled(try_join_all(answering.collect::<Vec<_>>()));
         let Some(answers) = call.uncharged(answering).await.transpose()? else {
-            return Err(Outcome::Unknown.mark(self.closed().await));
+            return Err(Delivery::Unknown.mark(self.closed().await));
         };
         Ok(questions
             .iter()
@@ -140,10 +141,10 @@ impl Connection {
             if questions.is_empty() {
                 let left = call.ends.saturating_sub(call.host.clock().now());
                 if left.is_zero() {
-                    return Err(Outcome::Unknown.mark(call.timed_out("tasks/get", TimeLimit::Total)).into());
+                    return Err(Delivery::Unknown.mark(call.timed_out("tasks/get", TimeLimit::Total)).into());
                 }
                 if self.tasks.stop.run_until_cancelled(sleep(pause.min(left))).await.is_none() {
-                    return Err(Outcome::Unknown.mark(self.closed().await).into());
+                    return Err(Delivery::Unknown.mark(self.closed().await).into());
                 }
             } else {
                 let params = Object::new()
@@ -202,7 +203,7 @@ impl Drop for Running<'_> {
 
 /// The task exists, so no failure of a later request may read as "not sent" or "no such tool".
 fn lost_track(failure: Failure) -> Failure {
-    Outcome::Unknown.mark(failure.error).into()
+    Delivery::Unknown.mark(failure.error).into()
 }
 
 fn broken(why: &str) -> Error {

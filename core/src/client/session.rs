@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::call::{Call, TimeLimit};
 use super::connection::{Connection, Outbound};
 use super::terms::Terms;
-use crate::transport::{Failure, Outcome};
+use crate::error::Delivery;
+use crate::transport::Failure;
 use crate::wire::Reply;
 use crate::{Error, ErrorCode, EventKind, Json, Level};
 
@@ -35,7 +36,7 @@ impl Connection {
         let renewed = call.within_timeout(self.renew(stale)).await;
         renewed
             .unwrap_or_else(|| Err(call.timed_out(request.method, TimeLimit::Idle)))
-            .map_err(|error| Outcome::NotSent.mark(error))?;
+            .map_err(|error| Delivery::NotSent.mark(error))?;
         match self.exchange(&self.terms(), request, call).await {
             Ok((reply, _)) => Ok(reply),
             Err(failure) if failure.has_status(&[404]) => Err(failure

@@ -7,8 +7,8 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use crate::auth::Authorizer;
-use crate::host::Host;
 use crate::json::Object;
+use crate::link::Host;
 use crate::{ClientOptions, Json, Level, RequestKind, Revision, Root};
 
 const TASKS: &str = r#"{"io.modelcontextprotocol/tasks":{}}"#;

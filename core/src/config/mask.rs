@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use serde_json::Value;
 use url::Url;
 
-use crate::host::is_secret_name;
+use crate::link::is_secret_name;
 use crate::{ClientOptions, Json};
 
 const MASK: &str = "***";

@@ -162,7 +162,7 @@ impl Endpoint {
         self.observe(&mut memory);
         memory.ending.get_or_insert(Ending::Faulted(fault));
         drop(memory);
-        self.client.stop();
+        drop(self.client.stop());
     }
 
     fn condition(&self) -> (Phase, Option<Fault>) {

@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 
 use super::{Fleet, qualify};
 use crate::json::Object;
+use crate::wire::content::{ToolResult, text_result};
 use crate::{Json, Result, schema};
 
 impl Fleet {
@@ -61,8 +62,7 @@ pub fn unfinished(name: &str, reason: Option<&str>) -> Json {
 /// nothing, and anything else as JSON.
 pub fn project(output: &Json, is_error: bool) -> Json {
     let text = if output.is_null() { "".into() } else { output.text().unwrap_or(output.as_str().into()) };
-    let block = Object::new().text("type", "text").text("text", &text).finish();
-    Object::new().raw("content", &Json::array([block])).value("isError", &is_error).finish()
+    text_result(&text, is_error)
 }
 
 fn failed(text: &str) -> Json {
@@ -77,16 +77,13 @@ fn arguments(input: Json) -> Result<Json> {
 }
 
 fn outcome(result: &Json) -> Json {
-    let [content, is_error, structured] = result.pick(["content", "isError", "structuredContent"]);
-    let mut blocks = content.unwrap_or_default().elements();
-    if blocks.is_empty() {
-        blocks.extend(structured.filter(|value| !value.is_null()));
-    }
+    let ToolResult { blocks, structured, is_error } = ToolResult::read(result);
+    let blocks = blocks.filter(|blocks| !blocks.is_empty()).unwrap_or_else(|| Vec::from_iter(structured));
     let output = match &blocks[..] {
         [only] => text(only).unwrap_or_else(|| tagged(only)),
         _ => Json::array(blocks.iter().map(tagged)),
     };
-    Object::new().raw("output", &output).optional("isError", is_error.as_ref()).finish()
+    Object::new().raw("output", &output).value("isError", &is_error).finish()
 }
 
 /// A text block's string.

@@ -16,7 +16,6 @@ use serde_json::value::RawValue;
 pub use self::object::Object;
 pub(crate) use self::scan::{Child, Fault};
 use crate::limits::DEEPEST;
-use crate::{Error, ErrorCode, Result};
 
 /// One valid JSON value as text, with no space around it. Cloning and slicing share the bytes.
 ///
@@ -25,12 +24,6 @@ use crate::{Error, ErrorCode, Result};
 pub struct Json(ByteString);
 
 impl Json {
-    /// Checks `text`. Invalid UTF-8 and halves of surrogate pairs become U+FFFD.
-    pub fn parse(text: impl Into<Bytes>) -> Result<Self> {
-        Self::scan(text.into(), DEEPEST, |_, _| {})
-            .map_err(|fault| Error::new(ErrorCode::InvalidParameters, fault.to_string()))
-    }
-
     /// Like [`Json::parse`], and shows the outer values to `visit` on the way, with the text that
     /// their ranges refer to. The same ranges suit [`Json::slice`] on the result.
     pub(crate) fn scan(
@@ -168,28 +161,6 @@ impl Json {
             self.visit_children(|_, value| elements.push(self.slice(value)));
         }
         elements
-    }
-
-    /// Reads a typed value. The error names the field and what it should be, never what it was.
-    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
-        serde_json::from_str(&self.0).or_else(|_| {
-            // Tracking the path costs time, so only a failure is read again with it.
-            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&self.0)).map_err(
-                |error| {
-                    let message = error.inner().to_string();
-                    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-                    let message = match message.rfind(", expected ") {
-                        Some(at) if message.starts_with("invalid ") => &message[at + 2..],
-                        _ => message,
-                    };
-                    let message = match error.path().to_string().as_str() {
-                        "." => message.to_owned(),
-                        path => format!("{path}: {message}"),
-                    };
-                    Error::new(ErrorCode::InvalidParameters, message)
-                },
-            )
-        })
     }
 
     /// The members of an object as text; empty for any other value.

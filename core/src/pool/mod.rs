@@ -76,8 +76,7 @@ impl Roster {
         self.members.retain(|_, client| {
             let stays = !leaves(client);
             if !stays {
-                client.stop();
-                leaving.push(client.gone().boxed().shared());
+                leaving.push(client.stop().boxed().shared());
             }
             stays
         });

@@ -21,7 +21,7 @@ use super::shape::{self, Shape};
 use crate::wire::{Era, Id, RpcError, code};
 use crate::{Error, ErrorCode, Json};
 
-pub(super) struct Call {
+pub(super) struct Incoming {
     pub id: Id,
     pub peer: Arc<Peer>,
     pub terms: Terms,
@@ -61,7 +61,7 @@ impl Life {
     }
 }
 
-impl Call {
+impl Incoming {
     /// Runs the work until it or the call ends.
     pub(super) fn start(
         self: Arc<Self>,
@@ -167,7 +167,7 @@ impl Call {
     }
 }
 
-impl Wake for Call {
+impl Wake for Incoming {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
@@ -181,7 +181,7 @@ impl Wake for Call {
 
 /// A poll that is due. A runtime that has shut down drops it, which must free the work: that
 /// refers back to its call.
-struct Turn(Option<Arc<Call>>);
+struct Turn(Option<Arc<Incoming>>);
 
 impl Turn {
     fn take(mut self) {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::call::Call;
+use super::call::Incoming;
 use super::question::{self, Question, QuestionKind};
 use crate::json::Object;
 use crate::{Json, Level, Result, Revision};
@@ -15,7 +15,7 @@ use crate::{Json, Level, Result, Revision};
 /// question instead, and the handler is dropped; when the client comes back, the handler runs
 /// **again from the top** and gets its earlier answers at once. So ask before any side effect.
 #[derive(Clone)]
-pub struct Context(pub(super) Arc<Call>);
+pub struct Context(pub(super) Arc<Incoming>);
 
 impl Context {
     /// The revision that the client speaks.

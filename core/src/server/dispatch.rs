@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Context;
-use super::call::{Call, Life};
+use super::call::{Incoming, Life};
 use super::methods::{Job, perform};
 use super::outlet::Route;
 use super::peer::Peer;
@@ -79,7 +79,7 @@ impl Peer {
         }
     }
 
-    fn admit(self: &Arc<Self>, request: &Request, route: &Route) -> Result<(Arc<Call>, Job), RpcError> {
+    fn admit(self: &Arc<Self>, request: &Request, route: &Route) -> Result<(Arc<Incoming>, Job), RpcError> {
         if !request.params.is_object() {
             return Err(invalid("params must be an object"));
         }
@@ -101,7 +101,7 @@ impl Peer {
                 request.responses.clone(),
             )
         });
-        let call = Arc::new(Call {
+        let call = Arc::new(Incoming {
             id: request.id.clone(),
             peer: self.clone(),
             terms,

@@ -2,7 +2,7 @@
 
 use http::HeaderMap;
 
-use super::call::Call;
+use super::call::Incoming;
 use super::changes::{Listener, MAX_SUBSCRIPTIONS};
 use super::http::mirror;
 use super::peer::{Peer, Terms};
@@ -152,7 +152,7 @@ pub(super) async fn perform(
     }
 }
 
-async fn listen(call: &Call, filter: &Json) -> Result<Json, RpcError> {
+async fn listen(call: &Incoming, filter: &Json) -> Result<Json, RpcError> {
     let mut granted = Object::new();
     let mut lists = Vec::new();
     for (key, change) in [

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::call::Call;
+use super::call::Incoming;
 use super::changes::Listener;
 use super::outlet::Outlet;
 use super::{Change, Engine, Run};
@@ -43,7 +43,7 @@ struct State {
     /// Set by `initialize`.
     terms: Option<Terms>,
     listener: Option<Arc<Listener>>,
-    calls: HashMap<Id, Arc<Call>>,
+    calls: HashMap<Id, Arc<Incoming>>,
     questions: HashMap<u64, Answer>,
     last_question: u64,
 }
@@ -91,7 +91,7 @@ impl Peer {
     }
 
     /// Fails if the id is taken.
-    pub(super) fn begin(&self, call: &Arc<Call>) -> bool {
+    pub(super) fn begin(&self, call: &Arc<Incoming>) -> bool {
         let mut state = self.state.lock();
         Arc::ptr_eq(state.calls.entry(call.id.clone()).or_insert_with(|| call.clone()), call)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::try_join_all;
 use serde::Deserialize;
 
-use super::call::Call;
+use super::call::Incoming;
 use super::outlet::Outlet;
 use super::rounds::Round;
 use crate::hex::unguessable;
@@ -121,7 +121,7 @@ impl Question {
     }
 }
 
-pub(super) async fn ask(call: &Arc<Call>, questions: Vec<Question>) -> Result<Vec<Json>> {
+pub(super) async fn ask(call: &Arc<Incoming>, questions: Vec<Question>) -> Result<Vec<Json>> {
     for question in &questions {
         question.check()?;
         if let Some(needed) = question.lacks(&call.terms.capabilities) {
@@ -157,7 +157,7 @@ pub(super) async fn ask(call: &Arc<Call>, questions: Vec<Question>) -> Result<Ve
 }
 
 /// The answers, if the client has given them all. Otherwise this ends the call.
-fn replay(call: &Arc<Call>, round: &Round, questions: &[Question]) -> Option<Vec<Json>> {
+fn replay(call: &Arc<Incoming>, round: &Round, questions: &[Question]) -> Option<Vec<Json>> {
     let (mut answers, mut open) = (Vec::new(), Object::new());
     for question in questions {
         let key = round.key_for(question);
@@ -181,7 +181,7 @@ fn replay(call: &Arc<Call>, round: &Round, questions: &[Question]) -> Option<Vec
     None
 }
 
-async fn request(call: &Call, question: &Question) -> Result<Json> {
+async fn request(call: &Incoming, question: &Question) -> Result<Json> {
     let mut params = question.params.clone();
     if question.is_url() && params.get("elicitationId").is_none() {
         params = Object::new().extend(&params).text("elicitationId", &unguessable()?).finish();
@@ -205,7 +205,7 @@ async fn request(call: &Call, question: &Question) -> Result<Json> {
 
 /// Withdraws a question that is dropped unanswered.
 struct Asked<'a> {
-    call: &'a Call,
+    call: &'a Incoming,
     id: u64,
     stream: Option<Arc<dyn Outlet>>,
 }

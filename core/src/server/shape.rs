@@ -1,6 +1,6 @@
 //! Fits a result, written for any revision, to the revision of the client that gets it.
 
-use super::call::Call;
+use super::call::Incoming;
 use crate::json::Object;
 use crate::wire::{RpcError, code, meta};
 use crate::{Json, Revision};
@@ -18,7 +18,7 @@ pub(super) enum Shape {
 
 const STATELESS_ONLY: [&str; 4] = ["resultType", "ttlMs", "cacheScope", "_meta"];
 
-pub(super) fn result(call: &Call, result: Json) -> Result<Json, RpcError> {
+pub(super) fn result(call: &Incoming, result: Json) -> Result<Json, RpcError> {
     if !result.is_object() {
         return Err(RpcError::new(code::INTERNAL_ERROR, "the handler's result is not an object"));
     }
@@ -60,7 +60,7 @@ pub(super) fn result(call: &Call, result: Json) -> Result<Json, RpcError> {
     })
 }
 
-fn unfinished(call: &Call, result: &Json) -> Result<Json, RpcError> {
+fn unfinished(call: &Incoming, result: &Json) -> Result<Json, RpcError> {
     let engine = &call.peer.engine;
     let round = call.round.as_ref();
     let round = round

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Format;
 use crate::Json;
+use crate::wire::content::ToolResult;
 
 pub(super) const PDF: &str = "application/pdf";
 const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/webp", "image/gif"];
@@ -29,16 +30,15 @@ pub(super) struct Media {
 
 impl Content {
     pub(super) fn read(result: &Json, format: Format) -> Self {
-        let [blocks, structured, failed] = result.pick(["content", "structuredContent", "isError"]);
-        let mut content = Self { parts: Vec::new(), failed: failed.is_some_and(|failed| failed.is_true()) };
-        for block in blocks.iter().flat_map(Json::elements) {
+        let ToolResult { blocks, structured, is_error } = ToolResult::read(result);
+        let mut content = Self { parts: Vec::new(), failed: is_error };
+        for block in blocks.unwrap_or_default() {
             if content.add(&block, format).is_none() {
                 // Links, and kinds of block yet to be invented, read well enough as JSON.
                 content.parts.push(Part::Text(block.to_string()));
             }
         }
-        let structured =
-            structured.filter(|structured| !structured.is_null() && !content.repeats(structured));
+        let structured = structured.filter(|structured| !content.repeats(structured));
         content.parts.extend(structured.map(|structured| Part::Text(structured.to_string())));
         content
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Format;
 use super::content::{Content, PDF, Part, audio_format};
 use crate::json::Object;
+use crate::wire::content::{text_block, text_result};
 use crate::{Error, ErrorCode, Json, Result};
 
 /// How one of a model's calls ended.
@@ -38,7 +39,7 @@ pub fn render(format: Format, outcomes: &[Outcome]) -> Result<Json> {
         let result = match &outcome.result {
             Ok(result) if result.is_object() => result.clone(),
             Ok(_) => return Err(invalid("needs a tool's result, or an error")),
-            Err(message) => json!({"content": [{"type": "text", "text": message}], "isError": true}).into(),
+            Err(message) => text_result(message, true),
         };
         let read = || Content::read(&result, format);
         results.push(match format {
@@ -69,7 +70,7 @@ fn openai(id: &str, content: Content, attachments: &mut Vec<Json>) -> Value {
     let content = content.marked();
     for (number, media) in content.media() {
         let label = format!("Attachment {number} of the result of tool call {id}:");
-        attachments.push(json!({"type": "text", "text": label}).into());
+        attachments.push(text_block(&label));
         attachments.push(Json::from(match audio_format(&media.mime) {
             Some(format) => {
                 json!({"type": "input_audio", "input_audio": {"data": media.data, "format": format}})

@@ -5,8 +5,8 @@ use http::{HeaderMap, HeaderValue, Method};
 use reqwest::Response;
 
 use super::Failure;
-use super::endpoint::{Endpoint, has_media_type, refusal};
-use crate::host::Host;
+use super::remote::{Remote, has_media_type, refusal};
+use crate::link::Host;
 use crate::wire::{SseDecoder, SseEvent};
 use crate::{Error, Result};
 
@@ -31,7 +31,7 @@ impl Events {
     /// Asks for the stream with GET, from the last event seen if there was one.
     pub(super) async fn open(
         &mut self,
-        endpoint: &Endpoint,
+        remote: &Remote,
         mut headers: HeaderMap,
         host: &Host,
     ) -> Result<(), Failure> {
@@ -39,7 +39,7 @@ impl Events {
         if let Some(id) = self.decoder.last_id.as_ref().and_then(|id| HeaderValue::from_bytes(id).ok()) {
             headers.insert("last-event-id", id);
         }
-        let response = endpoint.send(Method::GET, &endpoint.url, headers, None, host).await?;
+        let response = remote.send(Method::GET, &remote.url, headers, None, host).await?;
         if !has_media_type(&response, EVENT_STREAM) {
             return Err(refusal(response, host).await);
         }
@@ -48,7 +48,7 @@ impl Events {
     }
 
     /// `None` when the response has ended. An error means an oversized event, which resuming would only repeat.
-    pub(super) async fn next(&mut self, endpoint: &Endpoint) -> Result<Option<SseEvent>> {
+    pub(super) async fn next(&mut self, remote: &Remote) -> Result<Option<SseEvent>> {
         self.count += 1;
         if self.count.is_multiple_of(TURN) {
             tokio::task::yield_now().await;
@@ -61,7 +61,7 @@ impl Events {
             match response.chunk().await {
                 Ok(Some(chunk)) => self.decoder.feed(&chunk),
                 ended => {
-                    (self.response, self.broken) = (None, ended.err().map(|error| endpoint.broken(error)));
+                    (self.response, self.broken) = (None, ended.err().map(|error| remote.broken(error)));
                     // An event without its blank line counts only if it is visibly whole.
                     return Ok(self
                         .decoder

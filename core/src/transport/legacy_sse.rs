@@ -9,10 +9,10 @@ use http::{HeaderMap, HeaderValue, Method};
 use parking_lot::Mutex;
 use url::Url;
 
-use super::endpoint::Endpoint;
 use super::events::Events;
+use super::remote::Remote;
 use super::{Failure, Inbox, Outgoing};
-use crate::host::Host;
+use crate::link::Host;
 use crate::tasks::Tasks;
 use crate::{Error, ErrorCode, Result};
 
@@ -20,14 +20,14 @@ use crate::{Error, ErrorCode, Result};
 const ENDPOINT_WAIT: Duration = Duration::from_secs(3);
 
 pub(crate) struct LegacySse {
-    endpoint: Arc<Endpoint>,
+    endpoint: Arc<Remote>,
     post_url: Url,
     unstarted: Mutex<Option<Box<Events>>>,
     tasks: Tasks,
 }
 
 impl LegacySse {
-    pub(crate) async fn open(endpoint: Arc<Endpoint>, host: &Host, tasks: Tasks) -> Result<Self, Failure> {
+    pub(crate) async fn open(endpoint: Arc<Remote>, host: &Host, tasks: Tasks) -> Result<Self, Failure> {
         let mut events = Box::new(Events::new(None, host));
         events.open(&endpoint, HeaderMap::new(), host).await?;
         let announced = tokio::time::timeout(ENDPOINT_WAIT, async {

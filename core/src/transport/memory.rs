@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Channel, Connector, Inbox, Outcome};
+use super::Inbox;
+use crate::error::Delivery;
 use crate::tasks::Tasks;
-use crate::{Error, ErrorCode, Json, Result};
+use crate::{Channel, Connector, Error, ErrorCode, Json, Result};
 
 pub(crate) struct Memory {
     /// Weak, so that the other end sees the close as soon as the reader stops.
@@ -31,7 +32,7 @@ impl Memory {
 
     pub(super) async fn send(&self, message: Json) -> Result<()> {
         let sent = async { self.channel.upgrade().ok_or_else(closed)?.send(message).await };
-        sent.await.map_err(|error| Outcome::NotSent.mark(error))
+        sent.await.map_err(|error| Delivery::NotSent.mark(error))
     }
 }
 

@@ -1,11 +1,10 @@
 //! Carries messages to and from one server. A transport only reads, writes and closes:
-//! what the messages mean is the client's business. Depends on `wire`, `host`, `process` and `auth`.
+//! what the messages mean is the client's business. Depends on `wire`, `link`, `process` and `auth`.
 
-mod channel;
-mod endpoint;
 mod events;
 mod legacy_sse;
 mod memory;
+mod remote;
 mod stdio;
 mod streamable;
 
@@ -14,13 +13,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, StatusCode};
 
-pub use self::channel::{Channel, Connector};
-pub(crate) use self::endpoint::Endpoint;
 pub(crate) use self::legacy_sse::LegacySse;
 pub(crate) use self::memory::Memory;
+pub(crate) use self::remote::Remote;
 pub(crate) use self::stdio::Stdio;
 pub(crate) use self::streamable::Streamable;
-use crate::host::Host;
+use crate::error::Delivery;
+use crate::link::Host;
 use crate::wire::RpcError;
 use crate::{Error, Json};
 
@@ -86,24 +85,6 @@ impl From<Failure> for Error {
     }
 }
 
-/// What is known of a request that got no answer. It is the `outcome` in an error's details.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Outcome {
-    NotSent,
-    Unknown,
-}
-
-impl Outcome {
-    pub(crate) fn mark(self, error: Error) -> Error {
-        error.with_detail("outcome", &self)
-    }
-
-    pub(crate) fn is_marked_on(self, error: &Error) -> bool {
-        error.details().and_then(|details| details.get("outcome")) == Some(Json::of(&self))
-    }
-}
-
 pub(crate) enum Transport {
     Stdio(Stdio),
     Streamable(Streamable),
@@ -148,10 +129,10 @@ impl Transport {
     }
 
     /// Takes back a request if none of it has left yet.
-    pub(crate) fn withdraw(&self, id: u64) -> Outcome {
+    pub(crate) fn withdraw(&self, id: u64) -> Delivery {
         match self {
-            Self::Stdio(stdio) if stdio.withdraw(id) => Outcome::NotSent,
-            _ => Outcome::Unknown,
+            Self::Stdio(stdio) if stdio.withdraw(id) => Delivery::NotSent,
+            _ => Delivery::Unknown,
         }
     }
 

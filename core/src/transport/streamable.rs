@@ -9,11 +9,12 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use reqwest::Response;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::endpoint::{Endpoint, has_media_type, refusal};
 use super::events::{EVENT_STREAM, Events};
-use super::{Failure, Inbox, Outcome, Outgoing};
+use super::remote::{Remote, has_media_type, refusal};
+use super::{Failure, Inbox, Outgoing};
 use crate::backoff::Backoff;
-use crate::host::Host;
+use crate::error::Delivery;
+use crate::link::Host;
 use crate::tasks::Tasks;
 use crate::wire::header;
 use crate::{Error, ErrorCode, Level};
@@ -28,13 +29,13 @@ const COURTESY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Streamable {
-    endpoint: Arc<Endpoint>,
+    remote: Arc<Remote>,
     tasks: Tasks,
 }
 
 impl Streamable {
-    pub(crate) fn new(endpoint: Arc<Endpoint>, tasks: Tasks) -> Self {
-        Self { endpoint, tasks }
+    pub(crate) fn new(remote: Arc<Remote>, tasks: Tasks) -> Self {
+        Self { remote, tasks }
     }
 
     pub(super) async fn send(
@@ -47,13 +48,13 @@ impl Streamable {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         let response = self
-            .endpoint
-            .send(Method::POST, &self.endpoint.url, headers, Some(message.into_bytes()), host)
+            .remote
+            .send(Method::POST, &self.remote.url, headers, Some(message.into_bytes()), host)
             .await?;
         let session = response.headers().get(header::SESSION_ID).cloned();
         let (Some(id), status) = (id, response.status()) else { return Ok(session) };
 
-        let accepted = |error| Outcome::Unknown.mark(error);
+        let accepted = |error| Delivery::Unknown.mark(error);
         if has_media_type(&response, EVENT_STREAM) {
             if let (Some(headers), Some(session)) = (&mut resume_headers, &session) {
                 headers.insert(header::SESSION_ID, session.clone());
@@ -61,7 +62,7 @@ impl Streamable {
             self.read_stream(response, id, resume_headers, inbox, host).await.map_err(accepted)?;
         } else if has_media_type(&response, JSON) && status != StatusCode::ACCEPTED {
             inbox.deliver(
-                self.endpoint.read_body(response, host.limits().max_message_bytes).await.map_err(accepted)?,
+                self.remote.read_body(response, host.limits().max_message_bytes).await.map_err(accepted)?,
                 Some(id),
             );
         } else {
@@ -74,7 +75,7 @@ impl Streamable {
             );
             return Err(Failure {
                 status: Some(status),
-                ..Outcome::Unknown.mark(error.with_detail("status", &status.as_u16())).into()
+                ..Delivery::Unknown.mark(error.with_detail("status", &status.as_u16())).into()
             });
         }
         Ok(session)
@@ -94,7 +95,7 @@ impl Streamable {
         let (mut fruitless, mut resumed_from) = (0, None);
         loop {
             let opened = Instant::now();
-            while let Some(event) = events.next(&self.endpoint).await? {
+            while let Some(event) = events.next(&self.remote).await? {
                 if event.name == "message" {
                     inbox.deliver(event.data, Some(id));
                 }
@@ -112,8 +113,8 @@ impl Streamable {
                 return events.broken.map_or(Ok(()), Err);
             };
             sleep(events.decoder.retry.unwrap_or(DEFAULT_RETRY).max(MIN_RETRY)).await;
-            if let Err(failure) = events.open(&self.endpoint, headers.clone(), host).await {
-                let error = Outcome::Unknown.mark(
+            if let Err(failure) = events.open(&self.remote, headers.clone(), host).await {
+                let error = Delivery::Unknown.mark(
                     failure
                         .error
                         .with_code(ErrorCode::TransportError)
@@ -148,7 +149,7 @@ impl Streamable {
         let (mut backoff, mut was_open) = (Backoff::default(), false);
         loop {
             let mut lasted = Duration::ZERO;
-            match events.open(&self.endpoint, headers.clone(), host).await {
+            match events.open(&self.remote, headers.clone(), host).await {
                 Ok(()) => {
                     let opened = Instant::now();
                     was_open = true;
@@ -175,7 +176,7 @@ impl Streamable {
     }
 
     async fn deliver_all(&self, events: &mut Events, inbox: &dyn Inbox) -> Result<(), Error> {
-        while let Some(event) = events.next(&self.endpoint).await? {
+        while let Some(event) = events.next(&self.remote).await? {
             if event.name == "message" {
                 inbox.deliver(event.data, None);
             }
@@ -186,7 +187,6 @@ impl Streamable {
     /// Tells the server that a session is over. It may refuse, or be gone.
     pub(crate) async fn end_session(&self, headers: HeaderMap, host: &Host) {
         let _ =
-            timeout(COURTESY, self.endpoint.send(Method::DELETE, &self.endpoint.url, headers, None, host))
-                .await;
+            timeout(COURTESY, self.remote.send(Method::DELETE, &self.remote.url, headers, None, host)).await;
     }
 }

@@ -1,6 +1,7 @@
 //! JSON-RPC as MCP uses it: envelopes, revisions, framing and header encoding.
 //! Bytes in, messages out; no I/O and no clock.
 
+pub(crate) mod content;
 pub(crate) mod encode;
 pub(crate) mod header;
 mod lines;

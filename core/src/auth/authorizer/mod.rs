@@ -14,7 +14,7 @@ use super::login::{Login, Tokens, now};
 use super::store::Logins;
 use super::token::bearer;
 use super::{Challenge, OAuthGrant, Server, failed, identity};
-use crate::host::Host;
+use crate::link::Host;
 use crate::{ClientOptions, Error, Level, Result};
 
 /// Times that one request is sent again.

@@ -10,8 +10,8 @@ use crate::auth::failed;
 use crate::auth::fetch::Fetcher;
 use crate::auth::login::Login;
 use crate::auth::store::Logins;
-use crate::auth::token::{Grant, TokenEndpoint, oauth_code};
-use crate::host::Host;
+use crate::auth::token::{Grant, TokenEndpoint};
+use crate::link::Host;
 use crate::{Level, Result};
 
 /// How long the winner of a race for a refresh token gets to write to a store that has no lock.
@@ -83,7 +83,7 @@ impl Authorizer {
                 Err(error) => error,
             };
         // An outage says nothing about the login.
-        let Some(code) = oauth_code(&error).filter(|code| FINAL_REFUSALS.contains(&code.as_str())) else {
+        let Some(code) = error.oauth_code().filter(|code| FINAL_REFUSALS.contains(code)) else {
             return Err(error.context("cannot refresh the token"));
         };
         if matches!(self.logins, Logins::Host { .. }) {
@@ -96,7 +96,7 @@ impl Authorizer {
         }
         host.log(Level::Info, format_args!("the login has ended: {error}"));
         let refused = Refresh::refused(&code);
-        *self.refused.lock() = seen.tokens.refresh.map(|token| (token, code));
+        *self.refused.lock() = seen.tokens.refresh.map(|token| (token, code.to_owned()));
         Ok(refused)
     }
 

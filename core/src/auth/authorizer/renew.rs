@@ -14,7 +14,7 @@ use crate::auth::sign_in::Flow;
 use crate::auth::store::Logins;
 use crate::auth::token::bearer;
 use crate::auth::{Challenge, failed, misconfigured};
-use crate::host::{Host, excerpt};
+use crate::link::{Host, excerpt};
 use crate::{Error, RequestKind, Result};
 
 /// The refreshes and sign-ins that one request may cause.

@@ -26,16 +26,16 @@ use crate::{Json, Revision};
 
 const METHODS: HeaderValue = HeaderValue::from_static("GET, POST, DELETE");
 
-type Outcome = Result<Response, Box<Refusal>>;
+type Routed = Result<Response, Box<Refusal>>;
 
-pub(super) struct Endpoint {
+pub(super) struct Site {
     pub engine: Arc<Engine>,
     pub run: Run,
     pub gate: Gate,
     pub sessions: Sessions,
 }
 
-impl Endpoint {
+impl Site {
     pub(super) async fn handle(&self, request: axum::extract::Request) -> Response {
         let origin = match self.gate.check_source(request.headers()) {
             Ok(origin) => origin,
@@ -63,7 +63,7 @@ impl Endpoint {
         response
     }
 
-    async fn route(&self, request: axum::extract::Request) -> Outcome {
+    async fn route(&self, request: axum::extract::Request) -> Routed {
         let (head, body) = request.into_parts();
         if head.uri.path() != self.gate.path {
             return refuse(StatusCode::NOT_FOUND, format!("the MCP endpoint is {}", self.gate.path));
@@ -88,7 +88,7 @@ impl Endpoint {
         }
     }
 
-    async fn post(&self, headers: HeaderMap, body: Body) -> Outcome {
+    async fn post(&self, headers: HeaderMap, body: Body) -> Routed {
         let is_json = |value: &str| media_type(value).eq_ignore_ascii_case("application/json");
         if !headers.get(CONTENT_TYPE).is_some_and(|value| value.to_str().is_ok_and(is_json)) {
             return refuse(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type must be application/json");
@@ -144,7 +144,7 @@ impl Endpoint {
         Ok(Reply { outbox, caller }.into_response(accepted).await)
     }
 
-    async fn initialize(&self, request: Request, accepted: Accepted) -> Outcome {
+    async fn initialize(&self, request: Request, accepted: Accepted) -> Routed {
         let id = request.id.clone();
         let unavailable = |why: String| Refusal {
             status: StatusCode::SERVICE_UNAVAILABLE,

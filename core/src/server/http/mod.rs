@@ -20,7 +20,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{interval, sleep, timeout};
 use url::Url;
 
-use self::endpoint::Endpoint;
+use self::endpoint::Site;
 use self::gate::Gate;
 use self::sessions::Sessions;
 use super::{Engine, HttpOptions, LAST_WRITES, Run};
@@ -47,7 +47,7 @@ pub(super) async fn listen(engine: &Arc<Engine>, run: Run, options: HttpOptions)
     let listener = bind(address).map_err(failed)?;
     let url = gate.url(listener.local_addr().map_err(failed)?)?;
     let sessions = Sessions::new(&engine.limits);
-    let endpoint = Arc::new(Endpoint { engine: engine.clone(), run: run.clone(), gate, sessions });
+    let endpoint = Arc::new(Site { engine: engine.clone(), run: run.clone(), gate, sessions });
     run.transports.spawn(accept(Private::new(listener), endpoint));
     Ok(url)
 }
@@ -60,7 +60,7 @@ fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 /// Accepts until the very end: while calls drain, their clients may still have answers to send.
-async fn accept(listener: Private<TcpListener>, endpoint: Arc<Endpoint>) {
+async fn accept(listener: Private<TcpListener>, endpoint: Arc<Site>) {
     let limits = &endpoint.engine.limits;
     let places = Arc::new(Semaphore::new(limits.max_connections.min(Semaphore::MAX_PERMITS)));
     let accepting = async {
@@ -89,7 +89,7 @@ async fn accept(listener: Private<TcpListener>, endpoint: Arc<Endpoint>) {
     endpoint.sessions.close();
 }
 
-async fn serve(stream: TcpStream, endpoint: Arc<Endpoint>) {
+async fn serve(stream: TcpStream, endpoint: Arc<Site>) {
     let _ = stream.set_nodelay(true);
     let ended = endpoint.run.ended.child_token();
     let handler = move |request: axum::extract::Request| async move { endpoint.handle(request).await };

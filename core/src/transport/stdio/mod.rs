@@ -20,7 +20,7 @@ use tokio::time::timeout;
 use self::input::{Input, MAX_UNREAD, Stall};
 use self::output::Stderr;
 use super::Inbox;
-use crate::host::Host;
+use crate::link::Host;
 use crate::process::{Private, Tree};
 use crate::tasks::Tasks;
 use crate::{Error, ErrorCode, Json, Result, StdioConfig};

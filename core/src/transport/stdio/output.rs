@@ -7,7 +7,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::task::yield_now;
 
-use crate::host::{Host, excerpt, printable};
+use crate::link::{Host, excerpt, printable};
 use crate::transport::Inbox;
 use crate::wire::{self, Line, LineDecoder};
 use crate::{Level, Result};

@@ -92,7 +92,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub(super) fn unhandled(&self) -> Error {
+    pub(crate) fn unhandled(&self) -> Error {
         Error::new(ErrorCode::Cancelled, format!("nothing handles {} requests", Json::of(&self.kind)))
     }
 }

@@ -1,8 +1,7 @@
-//! The engine's side of its link to the embedding program: events out, requests out, answers in.
-//! Every layer above `wire` may use it.
+//! A client's link to its host, the program that embeds the engine: events and requests out, answers in.
+//! Depends on `handler` and `options`.
 
 mod clock;
-mod handler;
 mod quote;
 mod secrets;
 
@@ -13,11 +12,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use parking_lot::RwLock;
 
 pub(crate) use self::clock::{Clock, Pause};
-pub use self::handler::{Event, EventKind, Handler, Level, Request, RequestKind, Source};
 pub(crate) use self::quote::{excerpt, printable};
 pub(crate) use self::secrets::{Secrets, is_secret_name};
 use crate::json::Object;
-use crate::{ClientOptions, Json, Limits, Result};
+use crate::{
+    ClientOptions, Event, EventKind, Handler, Json, Level, Limits, Request, RequestKind, Result, Source,
+};
 
 /// One client's link to the host. Clones share everything but a call's own handler.
 #[derive(Clone)]

@@ -10,10 +10,10 @@ use http::{HeaderMap, Method, StatusCode};
 use reqwest::Response;
 use url::Url;
 
-use super::{Failure, Outcome};
+use super::Failure;
 use crate::auth::{Attempt, Authorizer, Challenge, Effort};
-use crate::error::with_causes;
-use crate::host::{Host, excerpt};
+use crate::error::{Delivery, with_causes};
+use crate::link::{Host, excerpt};
 use crate::network;
 use crate::wire::{self, Decoded, Message};
 use crate::{Error, ErrorCode, HttpConfig, Json, Result};
@@ -26,14 +26,14 @@ const ERROR_BODY_WAIT: Duration = Duration::from_secs(2);
 const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 
 #[derive(Debug)]
-pub(crate) struct Endpoint {
+pub(crate) struct Remote {
     client: reqwest::Client,
     pub url: Url,
     headers: HeaderMap,
     authorizer: Option<Arc<Authorizer>>,
 }
 
-impl Endpoint {
+impl Remote {
     pub(crate) fn new(config: &HttpConfig, authorizer: Option<Arc<Authorizer>>) -> Result<Self> {
         let builder = network::client_builder(&config.url, config.ca_file.as_deref())?
             .pool_idle_timeout(IDLE_CONNECTION);
@@ -61,7 +61,7 @@ impl Endpoint {
                 && let Some(token) = authorizer
                     .header(&mut attempt, host)
                     .await
-                    .map_err(|error| Outcome::NotSent.mark(error))?
+                    .map_err(|error| Delivery::NotSent.mark(error))?
             {
                 all_headers.insert(AUTHORIZATION, token);
             }
@@ -133,9 +133,9 @@ impl Endpoint {
     pub(super) fn broken(&self, error: reqwest::Error) -> Error {
         let origin = self.url.origin().ascii_serialization();
         let (outcome, what) = if error.is_connect() {
-            (Outcome::NotSent, "cannot reach")
+            (Delivery::NotSent, "cannot reach")
         } else {
-            (Outcome::Unknown, "lost the connection to")
+            (Delivery::Unknown, "lost the connection to")
         };
         let proxy = network::proxy_variable(&self.url).filter(|_| error.is_connect());
         let hint = proxy
@@ -237,7 +237,7 @@ pub(super) async fn refusal(mut response: Response, host: &Host) -> Failure {
                 message += &format!(": {shown}");
             }
             let error = Error::new(ErrorCode::TransportError, message).with_detail("body", &shown);
-            Failure::from(if status.is_client_error() { error } else { Outcome::Unknown.mark(error) })
+            Failure::from(if status.is_client_error() { error } else { Delivery::Unknown.mark(error) })
         }
     };
     failure.error = failure.error.with_detail("status", &status.as_u16());
