@@ -19,8 +19,7 @@ native:
 	cargo build --workspace --locked
 	install -D $(DEBUG)/libindusagi_mcp_python.so bindings/python/indusagi_mcp/_native.abi3.so
 	install -D $(DEBUG)/libindusagi_mcp_node.so bindings/node/indusagi_mcp.node
-	ln -sf libindusagi_mcp_ffi.so $(DEBUG)/libindusagi_mcp.so
-	ln -sf libindusagi_mcp_ffi.so $(DEBUG)/libindusagi_mcp.so.0
+	ln -sf libindusagi_mcp.so $(DEBUG)/libindusagi_mcp.so.0
 
 # The clients on the official Rust SDK, which are peers for the tests.
 rmcp:

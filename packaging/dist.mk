@@ -9,7 +9,7 @@ PROFILE ?= release
 OBJCOPY ?= objcopy
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-# ffi/build.rs gives the library this name.
+# bindings/c/build.rs gives the library this name.
 SONAME := libindusagi_mcp.so.0
 BUILT := $(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(PROFILE))
 CARGO_FLAGS := --locked --profile $(PROFILE)
@@ -29,13 +29,14 @@ command:
 # another Rust library's. So it is linked into one object, in which only imcp_* stays global.
 # No --gc-sections: with it, ld makes weak references to newer libc functions strong.
 libraries:
-	cargo rustc $(CARGO_FLAGS) --package indusagi-mcp-ffi --lib --crate-type cdylib,staticlib
+	cargo rustc $(CARGO_FLAGS) --package indusagi-mcp-c --lib --crate-type cdylib,staticlib
 	$(LD) --relocatable --force-group-allocation --strip-debug \
 	  $$(sed -n 's/^imcp_/--require-defined=&/p' packaging/abi.txt) \
-	  $(BUILT)/libindusagi_mcp_ffi.a -o $(BUILT)/indusagi_mcp.o
+	  $(BUILT)/libindusagi_mcp.a -o $(BUILT)/indusagi_mcp.o
 	$(OBJCOPY) --wildcard --keep-global-symbol='imcp_*' --remove-section='.llvm*' $(BUILT)/indusagi_mcp.o
-	rm -f $(BUILT)/libindusagi_mcp.a
-	$(AR) rcsD $(BUILT)/libindusagi_mcp.a $(BUILT)/indusagi_mcp.o
+	mkdir -p $(BUILT)/static
+	rm -f $(BUILT)/static/libindusagi_mcp.a
+	$(AR) rcsD $(BUILT)/static/libindusagi_mcp.a $(BUILT)/indusagi_mcp.o
 
 $(NOTICES): Cargo.lock packaging/notices.sh
 	mkdir -p build
@@ -53,8 +54,8 @@ install: command libraries
 	install -D $(BUILT)/indusagi-mcp "$(DESTDIR)$(BINDIR)/indusagi-mcp"
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" include/*.h include/*.hpp
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)/indusagi_mcp" include/indusagi_mcp/*
-	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILT)/libindusagi_mcp.a
-	install $(BUILT)/libindusagi_mcp_ffi.so "$(DESTDIR)$(LIBDIR)/libindusagi_mcp.so.$(VERSION)"
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILT)/static/libindusagi_mcp.a
+	install $(BUILT)/libindusagi_mcp.so "$(DESTDIR)$(LIBDIR)/libindusagi_mcp.so.$(VERSION)"
 	ln -sf libindusagi_mcp.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libindusagi_mcp.so"
 	$(call configure,indusagi-mcp.pc,pkgconfig)

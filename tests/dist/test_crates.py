@@ -9,7 +9,7 @@ import pytest
 from dist.packages import BUILD_SECONDS, GREETING, NOTICES, PROFILE, VERSION
 from harness import ROOT
 
-SHIPPED = ["indusagi-mcp-ffi", "indusagi-mcp-cli", "indusagi-mcp-python", "indusagi-mcp-node"]
+SHIPPED = ["indusagi-mcp-c", "indusagi-mcp-cli", "indusagi-mcp-python", "indusagi-mcp-node"]
 
 
 def cargo(arguments: str) -> str:

@@ -4,7 +4,6 @@
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use oauth2::CsrfToken;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
@@ -14,6 +13,7 @@ use super::fetch::Fetcher;
 use super::login::{AuthMethod, Identity, now};
 use super::token::refusal;
 use super::{OAuthGrant, OAuthOptions, failed, misconfigured, redirect};
+use crate::hex::unguessable;
 use crate::network::is_loopback;
 use crate::{Json, Result};
 
@@ -137,7 +137,7 @@ pub(super) async fn assertion(oauth: &OAuthOptions, client_id: &str, issuer: &st
         "aud": issuer,
         "iat": issued,
         "exp": issued + ASSERTION_LIFE_S,
-        "jti": CsrfToken::new_random().secret(),
+        "jti": unguessable()?,
     });
     let oauth = oauth.clone();
     // Reading the key and signing with RSA both take too long for the runtime's thread.

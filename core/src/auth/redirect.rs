@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use oauth2::RedirectUrl;
 use subtle::ConstantTimeEq;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -22,17 +21,20 @@ const VISIT_LIMIT: Duration = Duration::from_secs(10);
 const MAX_REQUEST: u64 = 64 << 10;
 
 pub(super) struct Redirect {
-    pub uri: RedirectUrl,
+    /// As it was written, since issuers compare it as text.
+    pub uri: String,
+    pub url: Url,
     /// Being unable to listen matters only if the host then leaves the redirect to us.
     listener: Result<TcpListener>,
 }
 
-pub(super) fn configured(oauth: &OAuthOptions) -> Result<Option<RedirectUrl>> {
+pub(super) fn configured(oauth: &OAuthOptions) -> Result<Option<(String, Url)>> {
     let port = oauth.callback_port.filter(|port| *port != 0);
     let written = oauth.redirect_uri.clone().or(port.map(|port| format!("http://localhost:{port}/callback")));
-    let read = |written| {
-        let uri = RedirectUrl::new(written).ok().filter(|uri| is_secure(uri.url()));
-        uri.ok_or_else(|| misconfigured("oauth.redirectUri must be an https URL, or http on loopback"))
+    let read = |written: String| {
+        let url = Url::parse(&written).ok().filter(is_secure);
+        url.map(|url| (written, url))
+            .ok_or_else(|| misconfigured("oauth.redirectUri must be an https URL, or http on loopback"))
     };
     written.map(read).transpose()
 }
@@ -40,19 +42,20 @@ pub(super) fn configured(oauth: &OAuthOptions) -> Result<Option<RedirectUrl>> {
 impl Redirect {
     /// Unless a URI is configured, this takes the port that was `registered` if it is free, else any.
     pub(super) async fn open(oauth: &OAuthOptions, registered: Option<&str>) -> Result<Self> {
-        if let Some(uri) = configured(oauth)? {
-            return Ok(Self { listener: listen(uri.url()).await, uri });
+        if let Some((uri, url)) = configured(oauth)? {
+            return Ok(Self { listener: listen(&url).await, uri, url });
         }
-        if let Some(uri) = registered.and_then(|uri| RedirectUrl::new(uri.to_owned()).ok())
-            && let Ok(listener) = listen(uri.url()).await
+        if let Some(uri) = registered
+            && let Ok(url) = Url::parse(uri)
+            && let Ok(listener) = listen(&url).await
         {
-            return Ok(Self { uri, listener: Ok(listener) });
+            return Ok(Self { uri: uri.to_owned(), url, listener: Ok(listener) });
         }
         let cannot = |why: &dyn std::fmt::Display| failed(format!("cannot listen for the redirect: {why}"));
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(|error| cannot(&error))?;
         let address = listener.local_addr().map_err(|error| cannot(&error))?;
-        let uri = RedirectUrl::new(format!("http://{address}/callback")).map_err(|error| cannot(&error))?;
-        Ok(Self { uri, listener: Ok(listener) })
+        let uri = format!("http://{address}/callback");
+        Ok(Self { url: Url::parse(&uri).map_err(|error| cannot(&error))?, uri, listener: Ok(listener) })
     }
 
     /// Waits for the one request that carries `state`. Anyone else is turned away and changes nothing.
@@ -81,8 +84,8 @@ impl Redirect {
         // Closing with headers unread would reset the connection, and the page would be lost.
         while lines.next_line().await.is_ok_and(|line| line.is_some_and(|line| !line.is_empty())) {}
         let target = request.strip_prefix("GET ").and_then(|rest| rest.split(' ').next());
-        let url = target.and_then(|target| self.uri.url().join(target).ok());
-        let url = url.filter(|url| url.path() == self.uri.url().path() && has_state(url, state));
+        let url = target.and_then(|target| self.url.join(target).ok());
+        let url = url.filter(|url| url.path() == self.url.path() && has_state(url, state));
         let (status, page) = match &url {
             Some(url) if parameter(url, "code").is_some() => ("200 OK", "Done. You can close this page.\n"),
             Some(_) => ("200 OK", "The sign-in did not succeed. The program that started it says why.\n"),

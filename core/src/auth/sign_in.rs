@@ -3,9 +3,10 @@
 
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use futures_util::FutureExt;
-use oauth2::basic::BasicClient;
-use oauth2::{AuthUrl, ClientId, CsrfToken, PkceCodeChallenge, Scope};
+use ring::digest::{SHA256, digest};
 use url::Url;
 
 use super::discovery::Found;
@@ -14,6 +15,7 @@ use super::login::{Identity, Login};
 use super::redirect::{Redirect, has_state, parameter};
 use super::token::{Grant, TokenEndpoint, oauth_error};
 use super::{OAuthGrant, failed, identity};
+use crate::hex::unguessable;
 use crate::json::Object;
 use crate::{Error, ErrorCode, Request, RequestKind, Result};
 
@@ -53,10 +55,10 @@ impl Flow<'_> {
             None => identity::register(self.fetcher, issuer, &redirect.uri, &self.scopes).await?,
         };
 
-        let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-        let (url, state) = self.authorization_url(page, &client, &redirect, challenge);
-        let callback = self.visit(&url, &redirect, state.secret()).await?;
-        let code = self.code_in(&callback, state.secret())?;
+        let secret = || Ok::<_, Error>(unguessable()? + &unguessable()?);
+        let (state, verifier) = (secret()?, secret()?);
+        let url = self.authorization_url(page, &client, &redirect, &state, &verifier);
+        let code = self.code_in(&self.visit(&url, &redirect, &state).await?, &state)?;
         self.redeem(token_url, &client, Grant::Code { code, verifier, redirect: &redirect.uri }).await
     }
 
@@ -72,22 +74,24 @@ impl Flow<'_> {
 
     fn authorization_url(
         &self,
-        page: Url,
+        mut page: Url,
         client: &Identity,
         redirect: &Redirect,
-        challenge: PkceCodeChallenge,
-    ) -> (Url, CsrfToken) {
-        let client = BasicClient::new(ClientId::new(client.id.clone()))
-            .set_auth_uri(AuthUrl::from_url(page))
-            .set_redirect_uri(redirect.uri.clone());
-        let request = client
-            .authorize_url(|| CsrfToken::new_random_len(32))
-            .set_pkce_challenge(challenge)
-            .add_scopes(self.scopes.iter().cloned().map(Scope::new))
-            .add_extra_param("resource", &self.found.resource);
-        // OpenID Connect ignores offline_access unless consent is asked for.
-        let offline = self.scopes.iter().any(|scope| scope == OFFLINE);
-        if offline { request.add_extra_param("prompt", "consent").url() } else { request.url() }
+        state: &str,
+        verifier: &str,
+    ) -> Url {
+        page.query_pairs_mut()
+            .append_pair("response_type", "code")
+            .append_pair("client_id", &client.id)
+            .append_pair("state", state)
+            .append_pair("code_challenge", &URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.as_bytes())))
+            .append_pair("code_challenge_method", "S256")
+            .append_pair("redirect_uri", &redirect.uri)
+            .extend_pairs((!self.scopes.is_empty()).then(|| ("scope", self.scopes.join(" "))))
+            .append_pair("resource", &self.found.resource)
+            // OpenID Connect ignores offline_access unless consent is asked for.
+            .extend_pairs(self.scopes.iter().any(|scope| scope == OFFLINE).then_some(("prompt", "consent")));
+        page
     }
 
     /// Hands the host the URL, and takes the redirect from the host or the listener, whichever has it first.
@@ -106,11 +110,9 @@ impl Flow<'_> {
             };
             let answer = answer.map_err(|error| error.context("the sign-in handler failed"))?;
             match answer.text() {
-                Some(text) if !text.trim().is_empty() => redirect
-                    .uri
-                    .url()
-                    .join(text.trim())
-                    .map_err(|_| failed("the sign-in handler returned no URL")),
+                Some(text) if !text.trim().is_empty() => {
+                    redirect.url.join(text.trim()).map_err(|_| failed("the sign-in handler returned no URL"))
+                }
                 _ if answer.as_str() == "false" => {
                     Err(Error::new(ErrorCode::Cancelled, "the sign-in was declined"))
                 }

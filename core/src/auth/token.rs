@@ -1,17 +1,12 @@
 //! The token endpoint: one request for each of the three grants, and what its answer means.
 
-use std::borrow::Cow;
-
-use futures_util::future::BoxFuture;
-use http::HeaderValue;
-use http::header::AUTHORIZATION;
-use oauth2::basic::BasicClient;
-use oauth2::{
-    AsyncHttpClient, AuthType, AuthorizationCode, ClientId, ClientSecret, HttpRequest, HttpResponse,
-    PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, Scope, TokenResponse, TokenUrl,
-};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 use url::Url;
+use url::form_urlencoded::{Serializer, byte_serialize};
 
 use super::fetch::{Fetcher, Reply};
 use super::login::{AuthMethod, Identity, Tokens, now};
@@ -22,7 +17,7 @@ const JWT_BEARER: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer
 const MAX_TOKEN: usize = 64 << 10;
 
 pub(super) enum Grant<'a> {
-    Code { code: String, verifier: PkceCodeVerifier, redirect: &'a RedirectUrl },
+    Code { code: String, verifier: String, redirect: &'a str },
     Refresh(&'a str),
     ClientCredentials(&'a [String]),
 }
@@ -38,96 +33,84 @@ pub(super) struct TokenEndpoint<'a> {
 
 impl TokenEndpoint<'_> {
     pub(super) async fn request(&self, grant: Grant<'_>) -> Result<Tokens> {
-        let (oauth, secrets) = (&self.fetcher.server.oauth, self.fetcher.host.secrets());
-        let mut client = BasicClient::new(ClientId::new(self.client.id.clone()))
-            .set_token_uri(TokenUrl::from_url(self.url.clone()));
-        let mut extra = vec![("resource", self.resource.to_owned())];
-        match (self.client.auth_method, oauth.client_secret.as_ref().or(self.client.secret.as_ref())) {
-            (AuthMethod::PrivateKeyJwt, _) => {
-                let assertion = identity::assertion(oauth, &self.client.id, self.issuer).await?;
-                secrets.learn(&assertion);
-                extra.extend([("client_assertion_type", JWT_BEARER.into()), ("client_assertion", assertion)]);
-            }
-            (AuthMethod::None, _) | (_, None) => {}
-            (method, Some(secret)) => {
-                secrets.learn(secret);
-                let in_body = method == AuthMethod::ClientSecretPost;
-                client = client
-                    .set_client_secret(ClientSecret::new(secret.clone()))
-                    .set_auth_type(if in_body { AuthType::RequestBody } else { AuthType::BasicAuth });
-            }
-        }
-
-        // The three kinds of request share their methods' names, but no trait.
-        macro_rules! send {
-            ($request:expr) => {{
-                let mut request = $request;
-                for (name, value) in extra {
-                    request = request.add_extra_param(name, value);
-                }
-                request.request_async(self).await
-            }};
-        }
-        let issued_at = now();
-        let response = match grant {
+        let secrets = self.fetcher.host.secrets();
+        let mut form = match grant {
             Grant::Code { code, verifier, redirect } => {
                 secrets.learn(&code);
-                let request = client.exchange_code(AuthorizationCode::new(code));
-                send!(request.set_pkce_verifier(verifier).set_redirect_uri(Cow::Borrowed(redirect)))
+                vec![
+                    ("grant_type", "authorization_code".into()),
+                    ("code", code),
+                    ("code_verifier", verifier),
+                    ("redirect_uri", redirect.into()),
+                ]
             }
             Grant::Refresh(token) => {
-                let token = RefreshToken::new(token.to_owned());
-                send!(client.exchange_refresh_token(&token))
+                vec![("grant_type", "refresh_token".into()), ("refresh_token", token.into())]
             }
             Grant::ClientCredentials(scopes) => {
-                let scopes: Vec<_> = scopes.iter().cloned().map(Scope::new).collect();
-                send!(client.exchange_client_credentials().add_scopes(scopes))
+                let scope = (!scopes.is_empty()).then(|| ("scope", scopes.join(" ")));
+                [("grant_type", "client_credentials".into())].into_iter().chain(scope).collect()
             }
         };
-        let response = response.map_err(|error| match error {
-            RequestTokenError::Request(error) => error,
-            // A parser's message could quote a token.
-            RequestTokenError::Parse(error, _) => unusable(&format!("bad {}", error.path())),
-            error => unusable(&error.to_string()),
-        })?;
+        form.push(("resource", self.resource.into()));
+        let mut headers = HeaderMap::from_iter([
+            (ACCEPT, HeaderValue::from_static("application/json")),
+            (CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded")),
+        ]);
+        self.identify(&mut form, &mut headers).await?;
 
+        let issued_at = now();
+        let body = Serializer::new(String::new()).extend_pairs(form).finish();
+        let reply = self.fetcher.post(&self.url, headers, body.into()).await?;
+        // Some issuers report errors with status 200.
+        let document = serde_json::from_slice::<Value>(&reply.body).unwrap_or_default();
+        if !reply.status.is_success() || document["error"].is_string() {
+            return Err(refusal(self.fetcher, &reply).context("the issuer refused the token request"));
+        }
+        let response = standardized(&document)?;
+        let text = |key: &str| response[key].as_str().map(String::from);
         let tokens = Tokens {
-            access: response.access_token().secret().clone(),
-            refresh: response.refresh_token().map(|token| token.secret().clone()),
-            scopes: response.scopes().map(|scopes| scopes.iter().map(|scope| scope.to_string()).collect()),
+            access: text("access_token").unwrap_or_default(),
+            refresh: text("refresh_token"),
+            scopes: text("scope").map(|scope| scope.split(' ').map(String::from).collect()),
             issued_at,
-            expires_at: response.expires_in().map(|life| issued_at.saturating_add(life.as_secs())),
+            expires_at: response["expires_in"].as_u64().map(|life| issued_at.saturating_add(life)),
         };
         bearer(&tokens)?;
         tokens.conceal(secrets);
         Ok(tokens)
     }
 
-    async fn exchange(&self, request: HttpRequest) -> Result<HttpResponse> {
-        let (head, body) = request.into_parts();
-        if let Some(basic) = head.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()) {
-            self.fetcher.host.secrets().learn(basic.trim_start_matches("Basic "));
+    /// Adds the client's id, and its proof if it has one (RFC 6749, section 2.3; RFC 7523).
+    async fn identify(&self, form: &mut Vec<(&str, String)>, headers: &mut HeaderMap) -> Result<()> {
+        let (oauth, secrets) = (&self.fetcher.server.oauth, self.fetcher.host.secrets());
+        match (self.client.auth_method, oauth.client_secret.as_ref().or(self.client.secret.as_ref())) {
+            (AuthMethod::PrivateKeyJwt, _) => {
+                let assertion = identity::assertion(oauth, &self.client.id, self.issuer).await?;
+                secrets.learn(&assertion);
+                form.extend([("client_assertion_type", JWT_BEARER.into()), ("client_assertion", assertion)]);
+            }
+            (AuthMethod::None, _) | (_, None) => {}
+            (AuthMethod::ClientSecretPost, Some(secret)) => {
+                secrets.learn(secret);
+                form.push(("client_secret", secret.clone()));
+            }
+            (AuthMethod::ClientSecretBasic, Some(secret)) => {
+                let pair =
+                    [&self.client.id, secret].map(|part| String::from_iter(byte_serialize(part.as_bytes())));
+                let basic = STANDARD.encode(pair.join(":"));
+                secrets.learn(secret);
+                secrets.learn(&basic);
+                headers.insert(AUTHORIZATION, format!("Basic {basic}").parse().map_err(failed)?);
+                return Ok(());
+            }
         }
-        let reply = self.fetcher.post(&self.url, head.headers, body).await?;
-        // Some issuers report errors with status 200.
-        let document = serde_json::from_slice::<Value>(&reply.body).unwrap_or_default();
-        if !reply.status.is_success() || document["error"].is_string() {
-            return Err(refusal(self.fetcher, &reply).context("the issuer refused the token request"));
-        }
-        Ok(HttpResponse::new(standardized(&document)?.to_string().into()))
+        form.push(("client_id", self.client.id.clone()));
+        Ok(())
     }
 }
 
-impl<'c> AsyncHttpClient<'c> for TokenEndpoint<'_> {
-    type Error = Error;
-    type Future = BoxFuture<'c, Result<HttpResponse>>;
-
-    fn call(&'c self, request: HttpRequest) -> Self::Future {
-        Box::pin(self.exchange(request))
-    }
-}
-
-/// Issuers omit `token_type`, quote `expires_in`, and send scopes as a list. `oauth2` takes none of that.
+/// The response as RFC 6749 has it. Issuers omit `token_type`, quote `expires_in`, and send scopes as a list.
 fn standardized(response: &Value) -> Result<Value> {
     let text = |key: &str| response[key].as_str().filter(|text| !text.is_empty());
     if text("token_type").is_some_and(|kind| kind.eq_ignore_ascii_case("dpop")) {

@@ -30,9 +30,7 @@ impl Validator {
         }
         let mut root = document.root().clone();
         let stated = root.as_object_mut().and_then(|root| root.shift_remove("$schema"));
-        let build = |draft| {
-            jsonschema::options().offline().with_draft(draft).should_validate_formats(false).build(&root)
-        };
+        let build = |draft| indusagi_mcp_validator::compile(&root, draft);
         // Schemas often use an older draft's tuples or bounds without saying so.
         let built = build(draft(stated.as_ref().and_then(Value::as_str).unwrap_or_default()))
             .or_else(|error| build(Draft::Draft7).or_else(|_| build(Draft::Draft4)).map_err(|_| error));

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::body::{Body, HttpBody};
-use axum::response::Response;
+use axum_core::body::Body;
+use axum_core::response::Response;
 use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
 use http::header::{self, ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use hyper::body::Body as _;
 use tokio::time::timeout;
 
 use super::PATIENCE;
@@ -36,7 +37,7 @@ pub(super) struct Site {
 }
 
 impl Site {
-    pub(super) async fn handle(&self, request: axum::extract::Request) -> Response {
+    pub(super) async fn handle(&self, request: http::Request<Body>) -> Response {
         let origin = match self.gate.check_source(request.headers()) {
             Ok(origin) => origin,
             Err(why) => return Refusal::new(StatusCode::FORBIDDEN, why).into_response(),
@@ -63,7 +64,7 @@ impl Site {
         response
     }
 
-    async fn route(&self, request: axum::extract::Request) -> Routed {
+    async fn route(&self, request: http::Request<Body>) -> Routed {
         let (head, body) = request.into_parts();
         if head.uri.path() != self.gate.path {
             return refuse(StatusCode::NOT_FOUND, format!("the MCP endpoint is {}", self.gate.path));

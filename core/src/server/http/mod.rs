@@ -6,15 +6,17 @@ pub(super) mod mirror;
 mod reply;
 mod sessions;
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::handler::HandlerWithoutStateExt;
+use axum_core::body::Body;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use tokio::sync::Semaphore;
 use tokio::time::{interval, sleep, timeout};
@@ -92,14 +94,15 @@ async fn accept(listener: Private<TcpListener>, endpoint: Arc<Site>) {
 async fn serve(stream: TcpStream, endpoint: Arc<Site>) {
     let _ = stream.set_nodelay(true);
     let ended = endpoint.run.ended.child_token();
-    let handler = move |request: axum::extract::Request| async move { endpoint.handle(request).await };
+    let handler =
+        |request: http::Request<_>| endpoint.handle(request.map(Body::new)).map(Ok::<_, Infallible>);
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(PATIENCE)
         .max_buf_size(MAX_HEAD)
         // A plain write to a socket is made with MSG_NOSIGNAL; a vectored one can raise SIGPIPE.
         .writev(false)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(handler.into_service()));
+        .serve_connection(TokioIo::new(stream), service_fn(handler));
     let mut connection = pin!(connection);
     if ended.run_until_cancelled(&mut connection).await.is_none() {
         connection.as_mut().graceful_shutdown();
