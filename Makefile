@@ -9,8 +9,10 @@ VENV := build/venv
 NODE_BIN := tests/node_modules/.bin
 PYTHON_TOOLS := $(VENV)/.installed
 NODE_TOOLS := tests/node_modules/.installed
+PYTEST := $(VENV)/bin/pytest --numprocesses auto
+QUICK_TESTS := tests/scenarios tests/facade/test_surface.py -k "surface or filesystem or typescript_sdk_2026"
 
-.PHONY: build native rmcp demo test lint format generated
+.PHONY: build native rmcp rust-tests tools demo check test test-rust test-node test-python lint format generated
 
 build: native $(NODE_TOOLS)
 	node bindings/node/bundle.mjs
@@ -32,12 +34,27 @@ demo: build
 	node examples/demo.mjs
 	build/demo
 
-test: build rmcp $(PYTHON_TOOLS)
-	cargo test --workspace --locked
-	node --test tests/node/*.test.mjs
-	$(VENV)/bin/pytest
+tools: $(PYTHON_TOOLS) $(NODE_TOOLS)
 
-lint: $(PYTHON_TOOLS) $(NODE_TOOLS)
+# What to run before each commit: all of Rust's tests, and each language once against real servers.
+check: lint test-rust build
+	$(PYTEST) $(QUICK_TESTS)
+
+test: test-rust test-node test-python
+
+rust-tests:
+	cargo test --workspace --locked --no-run
+
+test-rust:
+	cargo test --workspace --locked
+
+test-node: build
+	node --test tests/node/*.test.mjs
+
+test-python: build rmcp tools
+	$(PYTEST)
+
+lint: tools
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
 	$(VENV)/bin/ruff format --check
@@ -46,7 +63,7 @@ lint: $(PYTHON_TOOLS) $(NODE_TOOLS)
 	$(NODE_BIN)/biome ci --error-on-warnings
 	$(NODE_BIN)/tsc --project bindings/node --noEmit
 
-format: $(PYTHON_TOOLS) $(NODE_TOOLS)
+format: tools
 	cargo fmt --all
 	$(VENV)/bin/ruff check --fix-only --quiet
 	$(VENV)/bin/ruff format

@@ -90,4 +90,4 @@ dist-python: $(PYTHON_TOOLS)
 	$(VENV)/bin/maturin sdist --out dist
 
 test-dist: dist
-	PROFILE=$(PROFILE) $(VENV)/bin/pytest tests/dist --timeout 1500
+	PROFILE=$(PROFILE) $(PYTEST) tests/dist --timeout 1500

@@ -94,6 +94,8 @@ def test_the_sets_are_whole() -> None:
     assert [len(suite.scored("client", revision)) for revision in suite.REVISIONS] == [18, 32]
 
 
+# One whole run at a time is all that a small machine can take.
+@pytest.mark.xdist_group("client-conformance")
 @pytest.mark.parametrize(("revision", "scenario"), CASES)
 @pytest.mark.parametrize("language", DRIVERS)
 def test_scenario(language: str, revision: str, scenario: str) -> None:

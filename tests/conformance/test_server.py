@@ -49,6 +49,7 @@ def test_the_suite_requires_what_the_docs_say() -> None:
     assert {revision: len(suite.scored("server", revision)) for revision in suite.REVISIONS} == REQUIRED
 
 
+@pytest.mark.xdist_group("server-conformance")
 @pytest.mark.parametrize(
     ("revision", "scenario"),
     [

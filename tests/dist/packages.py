@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 
 import harness
+import pytest
 from harness import ROOT
 
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
@@ -14,6 +15,8 @@ GREETING = (ROOT / "examples/hello.txt").read_text().strip()
 NOTICES = "LICENSE-THIRD-PARTY"
 LICENCES = {"LICENSE-MIT", "LICENSE-APACHE", NOTICES}
 BUILD_SECONDS = 1400
+# Builds share one target folder, so the tests that start one take turns.
+BUILDS = pytest.mark.xdist_group("builds")
 
 WHEEL = f"indusagi_mcp-{VERSION}-cp311-abi3-manylinux*.whl"
 SDIST = f"indusagi_mcp-{VERSION}.tar.gz"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from dist.packages import BUILD_SECONDS, GREETING, NOTICES, PROFILE, VERSION
+from dist.packages import BUILD_SECONDS, BUILDS, GREETING, NOTICES, PROFILE, VERSION
 from harness import ROOT
 
 SHIPPED = ["indusagi-mcp-c", "indusagi-mcp-cli", "indusagi-mcp-python", "indusagi-mcp-node"]
@@ -16,6 +16,7 @@ def cargo(arguments: str) -> str:
     return harness.run(["cargo", *arguments.split(), "--locked"], cwd=ROOT).stdout
 
 
+@BUILDS
 def test_cargo_installs_the_command(project: Path) -> None:
     install = [
         "cargo",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from dist.packages import BUILD_SECONDS, LICENCES, PROGRAMS, TARBALL, VERSION, built, does_the_main_job
+from dist.packages import BUILD_SECONDS, BUILDS, LICENCES, PROGRAMS, TARBALL, VERSION, built, does_the_main_job
 from harness import NODE_MODULES, ROOT
 
 
@@ -52,6 +52,7 @@ def test_the_tarball_has_its_metadata_and_no_stray_files(tmp_path: Path) -> None
     assert others == {"package.json", "README.md", "bindings/node/indusagi_mcp.node", *LICENCES}
 
 
+@BUILDS
 def test_the_git_url_installs(project: Path, repository: Path) -> None:
     install(project, f"git+{repository.as_uri()}")
     works(project)

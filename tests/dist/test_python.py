@@ -11,6 +11,7 @@ import harness
 import pytest
 from dist.packages import (
     BUILD_SECONDS,
+    BUILDS,
     LICENCES,
     NOTICES,
     PROGRAMS,
@@ -69,6 +70,7 @@ def test_the_wheel_has_its_metadata_and_no_stray_files() -> None:
     assert generated == ["indusagi_mcp/_native.abi3.so"]
 
 
+@BUILDS
 def test_the_sdist_builds(project: Path, tmp_path: Path) -> None:
     # With the archive's own file times, cargo would take the checkout's build for this one's.
     harness.run(["tar", "--extract", "--touch", "--file", built(SDIST)], cwd=tmp_path)
@@ -82,5 +84,6 @@ def test_the_sdist_holds_only_sources() -> None:
     assert names > LICENCES
 
 
+@BUILDS
 def test_the_git_url_installs(project: Path, repository: Path) -> None:
     works(project, install(project, f"git+{repository.as_uri()}"))

@@ -6,12 +6,13 @@ port for the length of a `with` block, and gives its URL.
 
 import os
 import re
+import secrets
 import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -90,6 +91,13 @@ def listening(
 
 
 def free_port() -> int:
-    """A loopback port that nothing listened on a moment ago."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """A loopback port that nothing listened on a moment ago.
+
+    It lies below the ports that the system hands out, so a test in another process is not given it.
+    """
+    while True:
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", 10000 + secrets.randbelow(22000))) as probe,
+        ):
+            return int(probe.getsockname()[1])

@@ -48,7 +48,13 @@ def peers() -> Iterator[Peer]:
 
 
 CASES = [
-    pytest.param(peer, language, scenario, id=f"{peer.name}-{peer.transport}-{language}-{scenario['name']}")
+    pytest.param(
+        peer,
+        language,
+        scenario,
+        id=f"{peer.name}-{peer.transport}-{language}-{scenario['name']}",
+        marks=pytest.mark.xdist_group(f"{peer.name}-{peer.transport}"),
+    )
     for peer in peers()
     for language in LANGUAGES
     for scenario in SCENARIOS
