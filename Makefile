@@ -75,7 +75,8 @@ generated:
 
 # Stamps hold a copy of the list that was installed, so a checkout's new file times cost nothing.
 $(PYTHON_TOOLS): tests/requirements.txt
-	cmp -s $< $@ || { $(PYTHON) -m venv $(VENV) && $(VENV)/bin/pip install --quiet --requirement $<; }
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	cmp -s $< $@ || $(VENV)/bin/pip install --quiet --requirement $<
 	cp $< $@
 
 $(NODE_TOOLS): tests/package.json
