@@ -10,6 +10,7 @@
 pub mod agent;
 pub mod auth;
 mod backoff;
+mod catalog;
 mod channel;
 mod client;
 pub mod config;
@@ -25,23 +26,27 @@ pub mod interop;
 pub mod json;
 mod limits;
 mod link;
+mod member;
 mod network;
 mod options;
 mod pool;
 mod process;
 pub mod schema;
 pub mod server;
+mod session;
 mod tasks;
 pub mod tools;
 mod transport;
 mod wire;
 
+pub use catalog::Listing;
 pub use channel::{Channel, Connector};
-pub use client::{CallOptions, Client, Handshake, Listing, State};
+pub use client::Client;
 pub use error::{Error, ErrorCode, Result};
 pub use handler::{Event, EventKind, Handler, Level, Request, RequestKind, Source};
 pub use json::Json;
 pub use limits::Limits;
+pub use member::State;
 pub use options::{
     AllowedTool, ClientOptions, HttpConfig, HttpTransport, Policy, Root, SecretMap, ServerConfig,
     StdioConfig, ToolOutput,
@@ -49,6 +54,7 @@ pub use options::{
 pub use pool::{Pool, PoolOptions, ServerStatus};
 #[doc(hidden)]
 pub use process::{fork::depth as fork_depth, stack_size, without_signals};
+pub use session::{CallOptions, Handshake};
 pub use wire::Revision;
 
 #[cfg(doctest)]

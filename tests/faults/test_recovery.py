@@ -145,6 +145,16 @@ def test_reload_touches_only_the_servers_that_changed(every_host, faulty, tmp_pa
     assert living == [[True], [False, True], [False], [True]]
 
 
+def test_a_server_that_never_lists_its_tools_is_reported_with_its_stderr(every_host, faulty):
+    sick = faulty("stdio", on("tools/list", ["stderr", "waiting for the database"]))
+    servers = [{"name": "sick", "config": sick.config, "timeout": 500, "connectTimeout": 30_000}]
+    pool = every_host.pool(servers=servers + entries(well=faulty()))
+    pool.call("connectAll")
+    assert names(pool.call("getTools")) == ["well_echo", "well_run"]
+    failure = pool.call("getFailures")["sick"]
+    assert failure["code"] == "TIMEOUT" and "waiting for the database" in failure["message"]
+
+
 def test_bad_servers_and_bad_tools_cost_only_themselves(every_host, faulty):
     odd_tools = [
         None,

@@ -88,6 +88,17 @@ def test_failures_are_skipped_and_told_only_under_the_debug_variable(language: s
     assert all(word in told for word in ["missing.json", "broken.json", "no-such-program"])
 
 
+@languages
+def test_a_tool_repairs_a_models_arguments_as_the_pool_does(language: str, tmp_path: Path) -> None:
+    schema = {"type": "object", "properties": {"$top": {"type": "integer"}, "note": {"type": "string"}}}
+    server = Faulty(tmp_path, "stdio", tools=[{"name": "echo", "inputSchema": schema}])
+    (tmp_path / "mcp.json").write_text(json.dumps({"servers": {"s": server.config}}))
+    run, program = (run_python, PYTHON) if language == "python" else (run_node, NODE)
+    wrong = '{"_top": "5", "note": None}' if language == "python" else '{_top: "5", note: null}'
+    run(program.replace('"1", {}', f'"1", {wrong}'), json.dumps([str(tmp_path / "mcp.json")]))
+    assert [call["params"]["arguments"] for call in server.received("tools/call")] == [{"$top": 5}]
+
+
 async def test_a_server_runs_for_as_long_as_one_of_its_tools_is_held(tmp_path: Path) -> None:
     used, unused = configure(tmp_path / "a.json", "a", "x"), configure(tmp_path / "b.json", "b", "y")
     tools = await loadMCPTools([tmp_path / "a.json", tmp_path / "b.json"], "a_x")

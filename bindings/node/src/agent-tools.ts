@@ -65,7 +65,7 @@ function executor(client: MCPToolClient, toolName: string, toolOutput?: MCPToolO
       : undefined;
     try {
       const details = await (client instanceof MCPClient
-        ? client.callTool(toolName, args, { signal, onProgress })
+        ? client.callTool(toolName, args, { signal, onProgress, repairArguments: true })
         : unlessAborted(client.callTool(toolName, args), signal));
       return { ...compute<AgentToolResult>("agentToolResult", { result: details, toolOutput }), details };
     } catch (error) {

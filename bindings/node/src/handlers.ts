@@ -86,7 +86,7 @@ export function split(options: Partial<MCPClientOptions>): [data: object, callba
 /** A call's params with its options beside them. */
 export function withOptions(params: object, options: MCPCallOptions | undefined): object {
   if (!options) return params;
-  const { timeout, maxTotalTimeout, headers, meta, onProgress } = options;
+  const { timeout, maxTotalTimeout, headers, meta, onProgress, repairArguments } = options;
   const progress = onProgress ? true : undefined;
   return {
     ...params,
@@ -95,6 +95,7 @@ export function withOptions(params: object, options: MCPCallOptions | undefined)
     headers: plain(headers),
     meta,
     progress,
+    repairArguments,
   };
 }
 

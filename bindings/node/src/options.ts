@@ -185,5 +185,7 @@ export interface MCPCallOptions {
   headers?: Record<string, string>;
   /** Members for the request's `_meta`. */
   meta?: Record<string, unknown>;
+  /** The arguments are a model's: put them right against the tool's schema, as a pool always does. */
+  repairArguments?: boolean;
   onProgress?: MCPProgressHandler;
 }

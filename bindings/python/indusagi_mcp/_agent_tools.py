@@ -14,7 +14,7 @@ from ._cancellation import Aborted, has_fired, unless_aborted
 from ._client import MCPClient
 from ._errors import MCPError
 from ._models import member, plain
-from ._protocol import MCPProgressNotification, MCPToolCallResult, MCPToolDefinition
+from ._protocol import MCPToolCallResult, MCPToolDefinition
 from ._schema import JsonSchema
 
 
@@ -94,12 +94,10 @@ def _executor(client: MCPToolClient, toolName: str, toolOutput: str | None) -> _
         arguments = {} if params is None else params
         try:
             call: Awaitable[object]
-            if onUpdate is not None and getattr(client.callTool, "__func__", None) is MCPClient.callTool:
-
-                def report(progress: MCPProgressNotification) -> Any:
-                    return onUpdate(_answer("agentToolUpdate", **vars(progress)))
-
-                call = cast(MCPClient, client).callTool(toolName, arguments, onProgress=report)
+            if getattr(client.callTool, "__func__", None) is MCPClient.callTool:
+                report = onUpdate and (lambda step: onUpdate(_answer("agentToolUpdate", **vars(step))))
+                ours = cast(MCPClient, client)
+                call = ours.callTool(toolName, arguments, onProgress=report, repairArguments=True)
             else:
                 call = client.callTool(toolName, arguments)
             # A blocking client has made the call already, so to fail here would hide its effects.

@@ -76,6 +76,7 @@ class MCPCallOptions(TypedDict, total=False):
     headers: Mapping[str, str] | None
     meta: Mapping[str, Any] | None
     onProgress: MCPProgressHandler | None
+    repairArguments: bool | None
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)

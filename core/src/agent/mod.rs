@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::errors::StockError;
 pub use self::result::{Failure, progress_update, show_result};
+use crate::catalog::names::prefixed;
 use crate::{Error, ErrorCode, Json, Result, schema};
 
 /// What an agent loop is told about a tool.
@@ -46,10 +47,7 @@ impl Description {
             })?;
         let description = description.as_ref().and_then(Json::text).unwrap_or_default();
         Ok(Self {
-            name: match namespace.unwrap_or(server) {
-                "" => name.clone(),
-                prefix => format!("{prefix}_{name}"),
-            },
+            name: prefixed(namespace.unwrap_or(server), &name),
             label: name,
             category: "mcp",
             description: format!("[{server}] {description}"),

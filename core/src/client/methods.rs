@@ -5,16 +5,13 @@ use std::sync::Arc;
 use http::HeaderMap;
 use indexmap::IndexMap;
 
-use super::call::{Call, CallOptions};
-use super::connection::{Connection, Outbound};
-use super::gate::ToolCall;
-use super::life::not_connected;
-use super::lists::{Freshness, List};
-use super::{Client, Listing, State};
+use super::Client;
+use crate::catalog::{List, as_object};
 use crate::json::Object;
+use crate::session::{Call, Freshness, Gate, Lists, Outbound, Session, ToolCall, complete};
 use crate::transport::Failure;
 use crate::wire::{code, encode};
-use crate::{Error, ErrorCode, Json, Level, Result, Root};
+use crate::{CallOptions, Error, ErrorCode, Json, Level, Listing, Result, Root, State};
 
 impl Client {
     /// Every tool that the options let through.
@@ -45,15 +42,15 @@ impl Client {
         arguments: Json,
         options: &CallOptions,
     ) -> impl Future<Output = Result<Json>> + Send {
-        self.tool_call(ToolCall { name, arguments, extra: Json::empty_object() }, options)
+        self.route(name, arguments, options.repair_arguments, options)
     }
 
     /// Reads a resource: `{contents}`.
     pub async fn read_resource(&self, uri: &str, options: &CallOptions) -> Result<Json> {
         let read = async {
-            let (connection, mut call) = self.begin(options).await?;
+            let (session, mut call) = self.begin(options).await?;
             let params = Object::new().text("uri", uri).finish();
-            let reply = connection.complete(&Outbound::new("resources/read", &params), &mut call).await;
+            let reply = complete(&session, &Outbound::new("resources/read", &params), &mut call).await;
             reply.map(|reply| reply.body).map_err(missing_resource)
         };
         self.finish(read.await)
@@ -62,20 +59,20 @@ impl Client {
     /// Asks for `resourceUpdated` events, also after a reconnect.
     pub async fn subscribe_resource(&self, uri: &str, options: &CallOptions) -> Result<()> {
         let subscribed = async {
-            let (connection, call) = self.begin(options).await?;
-            connection.subscribe(uri, &call).await
+            let (session, call) = self.begin(options).await?;
+            session.subscriptions.subscribe(&session, uri, &call).await
         };
         self.finish(subscribed.await)?;
-        self.shared.setup.subscriptions.lock().insert(uri.to_owned());
+        self.setup().subscriptions.lock().insert(uri.to_owned());
         Ok(())
     }
 
     /// Ends a subscription.
     pub async fn unsubscribe_resource(&self, uri: &str, options: &CallOptions) -> Result<()> {
-        self.shared.setup.subscriptions.lock().shift_remove(uri);
+        self.setup().subscriptions.lock().shift_remove(uri);
         let unsubscribed = async {
-            let (connection, call) = self.begin(options).await?;
-            connection.unsubscribe(uri, &call).await
+            let (session, call) = self.begin(options).await?;
+            session.subscriptions.unsubscribe(&session, uri, &call).await
         };
         self.finish(unsubscribed.await)
     }
@@ -91,12 +88,12 @@ impl Client {
                 texts.text(&key, value.text().as_deref().unwrap_or(value.as_str()))
             });
             let params = Object::new().text("name", name).raw("arguments", &texts.finish()).finish();
-            let (connection, mut call) = self.begin(options).await?;
-            let failure = match connection.complete(&Outbound::new("prompts/get", &params), &mut call).await {
+            let (session, mut call) = self.begin(options).await?;
+            let failure = match complete(&session, &Outbound::new("prompts/get", &params), &mut call).await {
                 Ok(reply) => return Ok(reply.body),
                 Err(failure) => failure,
             };
-            let listed = async || connection.list(List::Prompts, Freshness::New, &call).await;
+            let listed = async || Lists(&session).get(List::Prompts, Freshness::New, &call).await;
             let missing = failure.rpc.is_some() && listed().await.is_ok_and(|prompts| prompts.lacks(name));
             Err(if missing { failure.error.with_code(ErrorCode::PromptNotFound) } else { failure.error })
         };
@@ -126,68 +123,110 @@ impl Client {
             return self
                 .tool_call(
                     ToolCall { name: &name, arguments: arguments.unwrap_or_default(), extra },
+                    options.repair_arguments,
                     &options,
                 )
                 .await;
         }
         let answered = async {
-            let (connection, mut call) = self.begin(&options).await?;
+            let (session, mut call) = self.begin(&options).await?;
             let params = Object::without(&params, &["_meta"]).finish();
-            Ok(connection.complete(&Outbound::new(method, &params), &mut call).await?.body)
+            Ok(complete(&session, &Outbound::new(method, &params), &mut call).await?.body)
         };
         self.finish(answered.await)
     }
 
     /// Replaces the roots, and tells a server that keeps them.
     pub async fn set_roots(&self, roots: Vec<Root>) -> Result<()> {
-        self.redeclare(|| *self.shared.setup.roots.lock() = Some(roots));
-        let Some(connection) =
-            self.connection().filter(|connection| connection.terms().declared.get("roots").is_some())
+        self.redeclare(|| *self.setup().roots.lock() = Some(roots));
+        let Some(session) = self
+            .member
+            .session()
+            .filter(|session| session.connection.terms().declared.get("roots").is_some())
         else {
             return Ok(());
         };
         let changed = encode::notification("notifications/roots/list_changed", &Json::empty_object());
-        self.finish(connection.send(changed, HeaderMap::new()).await.map_err(Error::from))
+        self.finish(session.connection.send(changed, HeaderMap::new()).await.map_err(Error::from))
     }
 
-    async fn list(&self, list: List, options: &CallOptions) -> Result<Arc<Listing>> {
+    /// The one route to a tool, for the pool, the gateway, interop and agent tools alike.
+    /// With `repair`, what a model was shown differently, or tends to get wrong, is put right in its arguments.
+    pub(crate) fn route(
+        &self,
+        name: &str,
+        arguments: Json,
+        repair: bool,
+        options: &CallOptions,
+    ) -> impl Future<Output = Result<Json>> + Send {
+        self.tool_call(ToolCall { name, arguments, extra: Json::empty_object() }, repair, options)
+    }
+
+    /// A list, for a caller who is asking many servers and must not be held up by this one for long.
+    pub(crate) async fn survey(&self, list: List, options: &CallOptions) -> Result<Arc<Listing>> {
+        if let Some(last) = self.setup().known(list).listing.filter(|_| self.state() == State::Reconnecting) {
+            return Ok(last);
+        }
         let listed = async {
-            let (connection, call) = self.begin(options).await?;
-            connection.list(list, Freshness::Valid, &call).await
+            let (session, call) = self.begin(options).await?;
+            let lists = Lists(&session);
+            if call.is_personal() {
+                lists.get(list, Freshness::Valid, &call).await
+            } else {
+                lists.survey(list, &call).await
+            }
         };
         self.finish(listed.await)
     }
 
-    async fn tool_call(&self, mut tool: ToolCall<'_>, options: &CallOptions) -> Result<Json> {
+    async fn list(&self, list: List, options: &CallOptions) -> Result<Arc<Listing>> {
+        let listed = async {
+            let (session, call) = self.begin(options).await?;
+            Lists(&session).get(list, Freshness::Valid, &call).await
+        };
+        self.finish(listed.await)
+    }
+
+    async fn tool_call(&self, mut tool: ToolCall<'_>, repair: bool, options: &CallOptions) -> Result<Json> {
         let name = tool.name;
         let called = async {
-            tool.arguments = object_or_empty(std::mem::take(&mut tool.arguments), "arguments")?;
-            let (connection, mut call) = self.begin(options).await?;
+            let given = std::mem::take(&mut tool.arguments);
+            tool.arguments =
+                if repair { self.repaired(name, given)? } else { object_or_empty(given, "arguments")? };
+            let (session, call) = self.begin(options).await?;
             call.host.log(Level::Debug, format_args!("Calling tool: {name}"));
-            connection
-                .call_tool(&mut tool, &mut call)
-                .await
-                .inspect_err(|error| call.host.log(Level::Error, format_args!("Tool {name} failed: {error}")))
+            let mut gate = Gate { session: &session, tool, call };
+            let outcome = gate.pass().await;
+            outcome.inspect_err(|error| {
+                gate.call.host.log(Level::Error, format_args!("Tool {name} failed: {error}"))
+            })
         };
         self.finish(called.await).map_err(|error| error.on_tool(name))
     }
 
-    async fn begin(&self, options: &CallOptions) -> Result<(Arc<Connection>, Call)> {
-        let call = Call::new(&self.shared.setup, options)?;
-        if let Some(connection) = self.connection() {
-            return Ok((connection, call));
+    fn repaired(&self, name: &str, given: Json) -> Result<Json> {
+        let (given, listing) = (as_object(given)?, self.setup().known(List::Tools).listing);
+        Ok(match listing.as_ref().and_then(|listing| listing.parameters(name)) {
+            Some(parameters) => parameters.restore(given),
+            None => given,
+        })
+    }
+
+    async fn begin(&self, options: &CallOptions) -> Result<(Arc<Session>, Call)> {
+        let call = Call::new(self.setup(), options)?;
+        if let Some(session) = self.member.session() {
+            return Ok((session, call));
         }
-        let life = self.life().ok_or_else(not_connected)?;
-        if matches!(life.state(), State::Reconnecting | State::Ready)
-            && let Some(Ok(connection)) = Box::pin(call.within_timeout(life.next_connection())).await
+        if let Some(waiter) = self.member.demand()
+            && let Some(Ok(session)) = Box::pin(call.within_timeout(waiter.session())).await
         {
-            return Ok((connection, call));
+            return Ok((session, call));
         }
-        Err(life.unreachable())
+        Err(self.member.unreachable())
     }
 
     fn finish<T>(&self, outcome: Result<T>) -> Result<T> {
-        outcome.map_err(|error| self.host().secrets().mask_error(error).on_server(self.name()))
+        outcome.map_err(|error| self.setup().fit_to_show(error))
     }
 }
 

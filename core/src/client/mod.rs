@@ -1,77 +1,46 @@
-//! One server: connecting, negotiation, requests, timeouts, handlers and lists.
-//! Depends on `transport`, `link` and `wire`.
+//! The public face of one server: its lifecycle, and what can be asked of it.
+//! Depends on `member` and `session`.
 
-mod answers;
-mod call;
-mod connection;
-mod gate;
-mod incoming;
-mod life;
-mod listing;
-mod lists;
 mod methods;
-mod negotiate;
-mod notifications;
-mod open;
-mod pending;
-mod questions;
-mod rounds;
-mod session;
-mod setup;
-mod subscriptions;
-mod terms;
 
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-pub use self::call::CallOptions;
-pub(crate) use self::call::Relay;
-use self::connection::Connection;
-pub use self::life::State;
-use self::life::{Life, Waiter};
-pub use self::listing::Listing;
-use self::setup::Setup;
-pub use self::terms::Handshake;
+use crate::catalog::{List, Shelf};
 use crate::link::Host;
-use crate::{ClientOptions, Error, Handler, Level, RequestKind, Result, Root};
+use crate::member::{Member, Waiter};
+use crate::session::{Known, Setup};
+use crate::{ClientOptions, Error, Handler, Handshake, Level, RequestKind, Result, Root, State};
 
 /// A client of one server. Clones share it, and dropping the last one starts the shutdown.
 ///
 /// Its async methods need a tokio runtime with I/O and time enabled. Dropping a call's future cancels the call.
 #[derive(Clone)]
 pub struct Client {
-    shared: Arc<Shared>,
+    member: Arc<Member>,
     _owner: Option<Arc<Owner>>,
 }
 
-struct Shared {
-    setup: Arc<Setup>,
-    life: Mutex<Option<Arc<Life>>>,
-}
-
-struct Owner(Arc<Shared>);
+struct Owner(Arc<Member>);
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        let life = self.0.life.lock().clone();
-        life.inspect(|life| life.end());
+        drop(self.0.stop());
     }
 }
 
 impl Client {
     /// A client that has not connected yet.
     pub fn new(options: ClientOptions) -> Self {
-        let shared = Arc::new(Shared { setup: Arc::new(Setup::new(options)), life: Mutex::default() });
-        Self { _owner: Some(Arc::new(Owner(shared.clone()))), shared }
+        let member = Member::new(options);
+        Self { _owner: Some(Arc::new(Owner(member.clone()))), member }
     }
 
     /// The same client, without keeping its server running.
     #[must_use]
     #[doc(hidden)]
     pub fn unowned(&self) -> Self {
-        Self { shared: self.shared.clone(), _owner: None }
+        Self { member: self.member.clone(), _owner: None }
     }
 
     /// A number that no other client in this process has.
@@ -86,7 +55,7 @@ impl Client {
 
     /// The options that it was made with.
     pub fn options(&self) -> &ClientOptions {
-        &self.shared.setup.options
+        &self.setup().options
     }
 
     /// Sets who takes its events and answers its requests.
@@ -112,71 +81,78 @@ impl Client {
 
     /// Whether calls can be made.
     pub fn connected(&self) -> bool {
-        self.connection().is_some()
+        self.member.session().is_some()
     }
 
     /// Where it stands.
     pub fn state(&self) -> State {
-        self.life().map_or(State::Idle, |life| life.state())
+        self.member.state()
     }
 
     /// Why it is faulted or reconnecting.
     pub fn failure(&self) -> Option<Error> {
-        self.life()?.failure()
+        self.member.failure()
     }
 
     /// What the server said of itself, while connected.
     pub fn handshake(&self) -> Option<Handshake> {
-        Some(self.connection()?.terms().handshake.clone())
+        Some(self.member.session()?.connection.terms().handshake.clone())
     }
 
     /// The roots on offer.
     pub fn roots(&self) -> Vec<Root> {
-        self.shared.setup.roots.lock().clone().unwrap_or_default()
+        self.setup().roots.lock().clone().unwrap_or_default()
     }
 
     pub(crate) fn start(&self) -> Waiter {
-        let mut life = self.shared.life.lock();
-        let running = life.clone().filter(|life| !matches!(life.state(), State::Closed | State::Faulted));
-        let running = running.unwrap_or_else(|| Life::begin(self.shared.setup.clone(), life.as_deref()));
-        *life = Some(running.clone());
-        Waiter::new(running)
+        self.member.connect()
     }
 
     /// Starts the shutdown at once. The future ends when the server has gone, and may be dropped.
     pub(crate) fn stop(&self) -> impl Future<Output = ()> + Send + use<> {
-        self.shared.setup.subscriptions.lock().clear();
-        let life = self.life().inspect(|life| life.end());
-        async move {
-            if let Some(life) = life {
-                life.gone().await;
-            }
-        }
+        self.setup().subscriptions.lock().clear();
+        self.member.stop()
     }
 
     /// Whether its latest `connect` succeeded, whatever has happened since.
     pub(crate) fn was_ready(&self) -> bool {
-        self.life().is_some_and(|life| life.was_ready())
+        self.member.was_ready()
+    }
+
+    /// Why a server that has connected is of no use: a list of its has timed out.
+    pub(crate) fn stall(&self) -> Option<Error> {
+        List::ALL.into_iter().find_map(|list| self.setup().stall(list)).filter(|_| self.connected())
+    }
+
+    /// What its tools' names start with.
+    pub(crate) fn namespace(&self) -> &str {
+        self.options().namespace.as_deref().unwrap_or(self.name())
+    }
+
+    /// What it last listed, for a catalog.
+    pub(crate) fn shelf(&self, list: List) -> Shelf {
+        let Known { listing, failure } = self.setup().known(list);
+        let failure = match self.state() {
+            State::Ready => failure,
+            // Calls wait for a server that is on its way back, so its tools stay on offer.
+            State::Reconnecting if listing.is_some() => None,
+            _ => Some(self.setup().fit_to_show(self.member.unreachable())),
+        };
+        Shelf { server: self.name().to_owned(), namespace: self.namespace().to_owned(), listing, failure }
     }
 
     pub(crate) fn host(&self) -> &Host {
-        &self.shared.setup.host
+        &self.setup().host
     }
 
-    fn life(&self) -> Option<Arc<Life>> {
-        self.shared.life.lock().clone()
-    }
-
-    fn connection(&self) -> Option<Arc<Connection>> {
-        self.shared.life.lock().as_ref()?.connection()
+    fn setup(&self) -> &Setup {
+        &self.member.setup
     }
 
     /// Makes a change that may need another capability.
     fn redeclare(&self, change: impl FnOnce()) {
-        let setup = &self.shared.setup;
-        let fixed =
-            self.connection().map(|connection| connection.terms()).filter(|terms| !terms.is_stateless());
-        let declared = || fixed.as_ref().map(|terms| setup.capabilities(terms.revision()));
+        let session = self.member.session();
+        let declared = || session.as_ref()?.connection.terms().would_declare(self.setup());
         let before = declared();
         change();
         if declared() != before {

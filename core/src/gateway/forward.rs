@@ -21,10 +21,10 @@ use tokio::time::timeout;
 
 use super::caller::{Asked, Caller};
 use super::upstream::Listener;
-use crate::client::Relay;
 use crate::hex::unguessable;
 use crate::json::Object;
 use crate::server::Context;
+use crate::session::Relay;
 use crate::tasks::Tasks;
 use crate::wire::meta;
 use crate::{CallOptions, Client, Error, ErrorCode, Json, RequestKind, Result};
@@ -43,7 +43,7 @@ pub(super) enum Errand {
 impl Errand {
     async fn run(self, client: Client, options: CallOptions) -> Result<Json> {
         match self {
-            Self::Tool(name, arguments) => client.call_tool(&name, arguments, &options).await,
+            Self::Tool(name, arguments) => client.route(&name, arguments, true, &options).await,
             Self::Prompt(name, arguments) => client.get_prompt(&name, arguments, &options).await,
             Self::Resource(uri) => client.read_resource(&uri, &options).await,
         }

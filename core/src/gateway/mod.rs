@@ -54,9 +54,9 @@ impl Gateway {
         let tasks = Tasks::new(stop.clone());
         let upstream = Upstream::new(servers, handler);
         let pool = upstream.pool.clone();
-        let supervision = upstream.supervise();
+        let starting = upstream.start();
         let server = Server::new(options, Front::new(upstream, tasks.clone()))?;
-        tasks.spawn(supervision);
+        tasks.spawn(starting);
         Ok(Self { server, pool, tasks, _stop: stop.drop_guard() })
     }
 

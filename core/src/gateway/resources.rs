@@ -6,6 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
+use crate::catalog::List;
 use crate::{CallOptions, Client, Json, Listing, Pool};
 
 type Listings = IndexMap<String, Arc<Listing>>;
@@ -23,9 +24,7 @@ impl Directory {
     }
 
     pub(super) async fn templates(&self, pool: &Pool) -> Vec<Json> {
-        let options = &CallOptions::default();
-        let listed = pool.list_all(|client| async move { client.list_resource_templates(options).await });
-        merge(&self.templates, listed.await)
+        merge(&self.templates, pool.list_all(List::Templates, &CallOptions::default()).await)
     }
 
     /// The servers to ask for a URI or a template, in order: those that list it, those with a template

@@ -1,18 +1,17 @@
 //! What a gateway answers to each request: a merged list, or the answer of the server concerned.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::forward::{Errand, Forwarder, State, moved};
 use super::resources::{Claim, Directory, offers};
 use super::upstream::Upstream;
+use crate::catalog::List;
 use crate::json::Object;
-use crate::pool::Kind;
 use crate::server::{Announcer, Context, NO_COMPLETIONS, Service, unknown};
 use crate::tasks::Tasks;
-use crate::tools::{Catalog, Tool};
+use crate::tools::Tool;
 use crate::{CallOptions, Client, Error, ErrorCode, Json, Result};
 
 pub(super) struct Front {
@@ -29,30 +28,24 @@ impl Front {
         Self { upstream, forwarder, directory: Directory::default(), watched: Mutex::default() }
     }
 
-    async fn list(&self, kind: Kind) -> Result<Vec<Json>> {
+    async fn list(&self, kind: List) -> Result<Vec<Json>> {
         self.upstream.started().await;
-        Ok(self
-            .upstream
-            .pool
-            .catalog(kind, &CallOptions::default())
-            .await
-            .iter()
-            .map(Tool::renamed)
-            .collect())
+        Ok(self.upstream.pool.catalog(kind).await.iter().map(Tool::renamed).collect())
     }
 
     /// What `read` makes of the tool or prompt of this name.
-    async fn find<T>(&self, kind: Kind, name: &str, read: impl FnOnce(&Tool) -> T) -> Result<T> {
+    async fn find<T>(&self, kind: List, name: &str, read: impl FnOnce(&Tool) -> T) -> Result<T> {
         let look = || async {
             let catalog = self.upstream.pool.catalog_with(kind, name, &CallOptions::default()).await;
-            catalog.get(name).is_some().then_some(catalog)
+            Some(catalog)
+                .filter(|catalog| catalog.as_ref().map_or(true, |catalog| catalog.get(name).is_some()))
         };
-        let catalog: Option<Arc<Catalog>> = self.upstream.find(look).await;
-        let code = if kind == Kind::Tools { ErrorCode::ToolNotFound } else { ErrorCode::PromptNotFound };
+        let catalog = self.upstream.find(look).await.transpose()?;
+        let code = if kind == List::Tools { ErrorCode::ToolNotFound } else { ErrorCode::PromptNotFound };
         catalog.as_ref().and_then(|catalog| catalog.get(name)).map(read).ok_or_else(|| unknown(code, name))
     }
 
-    async fn route(&self, kind: Kind, name: &str) -> Result<(Client, String)> {
+    async fn route(&self, kind: List, name: &str) -> Result<(Client, String)> {
         self.find(kind, name, |found| (found.client().clone(), found.original_name().to_owned())).await
     }
 
@@ -72,15 +65,15 @@ impl Service for Front {
     }
 
     async fn tools(&self) -> Result<Vec<Json>> {
-        self.list(Kind::Tools).await
+        self.list(List::Tools).await
     }
 
     async fn input_schema(&self, name: &str) -> Option<Json> {
-        self.find(Kind::Tools, name, |tool| tool.definition().get("inputSchema")).await.ok()?
+        self.find(List::Tools, name, |tool| tool.definition().get("inputSchema")).await.ok()?
     }
 
     async fn call_tool(&self, name: &str, arguments: Json, context: &Context) -> Result<Json> {
-        let (client, name) = self.route(Kind::Tools, name).await?;
+        let (client, name) = self.route(List::Tools, name).await?;
         self.forward(&client, Errand::Tool(name, arguments), context).await
     }
 
@@ -134,11 +127,11 @@ impl Service for Front {
     }
 
     async fn prompts(&self) -> Result<Vec<Json>> {
-        self.list(Kind::Prompts).await
+        self.list(List::Prompts).await
     }
 
     async fn get_prompt(&self, name: &str, arguments: Json, context: &Context) -> Result<Json> {
-        let (client, name) = self.route(Kind::Prompts, name).await?;
+        let (client, name) = self.route(List::Prompts, name).await?;
         self.forward(&client, Errand::Prompt(name, arguments), context).await
     }
 
@@ -148,7 +141,7 @@ impl Service for Front {
         let client = match text("uri") {
             Some(uri) => self.candidates(&uri).await.into_iter().next().map(|(_, client)| client),
             None => {
-                let (client, name) = self.route(Kind::Prompts, &text("name").unwrap_or_default()).await?;
+                let (client, name) = self.route(List::Prompts, &text("name").unwrap_or_default()).await?;
                 let reference = Object::without(&reference, &["name"]).text("name", &name).finish();
                 params = Object::without(&params, &["ref"]).raw("ref", &reference).finish();
                 Some(client)

@@ -7,8 +7,8 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
 use super::*;
-use crate::client::Relay;
 use crate::server::Registry;
+use crate::session::Relay;
 use crate::{CallOptions, Client, ClientOptions, Json, Revision};
 
 #[tokio::test(start_paused = true)]

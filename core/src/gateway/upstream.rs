@@ -1,17 +1,14 @@
-//! The servers behind a gateway: starting them, restarting them, and passing on their changes.
+//! The servers behind a gateway: starting them, and passing on their changes.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::BoxFuture;
 use tokio::sync::watch;
-use tokio::time::sleep;
 
-use crate::backoff::Backoff;
 use crate::server::{Announcer, Change};
 use crate::{
-    Client, Error, ErrorCode, Event, EventKind, Handler, Json, Pool, PoolOptions, Request, RequestKind,
-    Result, Source,
+    Error, ErrorCode, Event, EventKind, Handler, Json, Pool, PoolOptions, Request, RequestKind, Result,
+    Source,
 };
 
 pub(super) struct Upstream {
@@ -32,6 +29,7 @@ impl Upstream {
         use RequestKind::{Elicitation, Sampling, SamplingTools, UrlElicitation};
         options.handles.extend([Elicitation, UrlElicitation, Sampling, SamplingTools]);
         options.reconnect.get_or_insert(true);
+        options.persistent = true;
         let pool = Pool::new(options);
         let listener =
             Arc::new(Listener { announcer: OnceLock::new(), started: watch::Sender::new(false), operator });
@@ -39,14 +37,13 @@ impl Upstream {
         Self { pool, listener }
     }
 
-    /// Starts every server, then retries those that failed. Once a client has connected, it reconnects itself.
-    pub(super) fn supervise(&self) -> impl Future<Output = ()> + Send + use<> {
+    /// Makes the first attempt for every server. Each retries by itself.
+    pub(super) fn start(&self) -> impl Future<Output = ()> + Send + use<> {
         let (pool, listener) = (self.pool.clone(), self.listener.clone());
         async move {
             // This fails only if the owner is connecting the pool already.
             let _ = pool.connect_all().await;
             listener.started.send_replace(true);
-            join_all(pool.members().into_iter().map(retry)).await;
         }
     }
 
@@ -64,22 +61,6 @@ impl Upstream {
             if found.is_some() || is_last || started.changed().await.is_err() {
                 return found;
             }
-        }
-    }
-}
-
-async fn retry(client: Client) {
-    let mut backoff = Backoff::default();
-    let may_pass = || {
-        !client.was_ready()
-            && client.options().reconnect == Some(true)
-            && client.failure().is_some_and(|error| error.code() != ErrorCode::ConfigError)
-    };
-    while may_pass() {
-        sleep(backoff.after(Duration::ZERO)).await;
-        if may_pass() {
-            // The outcome reaches the operator as a change of state.
-            let _ = client.connect().await;
         }
     }
 }

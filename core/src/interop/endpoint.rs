@@ -82,7 +82,7 @@ impl Endpoint {
             let reference = Object::new().text("server", self.id()).text("name", name).finish();
             Object::new()
                 .raw("ref", &reference)
-                .raw("descriptor", &self.describe(name, tool, Json::clone))
+                .raw("descriptor", &describe(&qualify(self.id(), name), tool, Json::clone))
                 .finish()
         }))
     }
@@ -90,10 +90,14 @@ impl Endpoint {
     /// Calls a tool by its own name: `{content, isError, structuredContent?}`.
     /// Arguments that are not an object count as none.
     pub async fn invoke(&self, name: &str, arguments: Json) -> Result<Json, Fault> {
+        self.call(name, arguments, false).await
+    }
+
+    pub(super) async fn call(&self, name: &str, arguments: Json, repair: bool) -> Result<Json, Fault> {
         self.require_ready()?;
         let arguments = if arguments.is_object() { arguments } else { Json::empty_object() };
         let result =
-            self.client.call_tool(name, arguments, &CallOptions::default()).await.map_err(|error| {
+            self.client.route(name, arguments, repair, &CallOptions::default()).await.map_err(|error| {
                 Fault::caused(
                     FaultKind::ToolError,
                     &format!("tool {name:?} on server {:?} failed", self.id()),
@@ -144,16 +148,6 @@ impl Endpoint {
         })?;
         self.memory.lock().tools = tools.clone();
         Ok(tools)
-    }
-
-    /// `{name, description, parameters}`
-    pub(super) fn describe(&self, name: &str, tool: &Json, adapt: fn(&Json) -> Json) -> Json {
-        let [description, schema] = tool.pick(["description", "inputSchema"]);
-        Object::new()
-            .text("name", &qualify(self.id(), name))
-            .text("description", &description.as_ref().and_then(Json::text).unwrap_or_default())
-            .raw("parameters", &adapt(&schema.unwrap_or_else(Json::empty_object)))
-            .finish()
     }
 
     /// Faults the endpoint, unless it has ended already.
@@ -210,6 +204,16 @@ impl Endpoint {
             phase.text().unwrap_or_default()
         ))
     }
+}
+
+/// `{name, description, parameters}`
+pub(super) fn describe(name: &str, tool: &Json, adapt: fn(&Json) -> Json) -> Json {
+    let [description, schema] = tool.pick(["description", "inputSchema"]);
+    Object::new()
+        .text("name", name)
+        .text("description", &description.as_ref().and_then(Json::text).unwrap_or_default())
+        .raw("parameters", &adapt(&schema.unwrap_or_else(Json::empty_object)))
+        .finish()
 }
 
 fn unreachable(options: &ClientOptions) -> FaultKind {

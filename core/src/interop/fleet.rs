@@ -1,19 +1,21 @@
 //! A pool whose members, failed ones included, are seen as endpoints.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use super::Endpoint;
+use crate::catalog::Definitions;
 use crate::{ClientOptions, Error, ErrorCode, Pool, PoolOptions, Result};
 
 /// Many endpoints. One that fails stays in the fleet, faulted, and harms no other.
 #[derive(Debug, Default)]
 pub struct Fleet {
     run: Mutex<Run>,
-    /// The server and tool behind each name in the tool box.
-    pub(super) routes: Mutex<HashMap<String, (String, String)>>,
+    /// What the tool box offers.
+    pub(super) mounted: Mutex<Arc<Definitions>>,
 }
 
 /// One start of the fleet.

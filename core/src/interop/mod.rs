@@ -11,13 +11,9 @@ use serde::{Deserialize, Serialize};
 pub use self::endpoint::Endpoint;
 pub use self::fleet::Fleet;
 pub use self::tool_box::{project, unfinished};
+pub use crate::catalog::names::qualify;
 use crate::json::Object;
 use crate::{ClientOptions, Error, ErrorCode, Json};
-
-/// `{server}__{name}`
-pub fn qualify(server: &str, name: &str) -> String {
-    format!("{server}__{name}")
-}
 
 /// A client's options from an endpoint's config: `{id, kind, …}`.
 pub fn client_options(config: &Json, inherit_env: Option<bool>) -> ClientOptions {

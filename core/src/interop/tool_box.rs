@@ -1,11 +1,12 @@
 //! A fleet's tools under qualified names, and their results as outcomes: `{output, isError}`.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::{Fleet, qualify};
+use super::Fleet;
+use super::endpoint::describe;
+use crate::catalog::{Definitions, Shelf};
 use crate::json::Object;
 use crate::wire::content::{ToolResult, text_result};
 use crate::{Json, Result, schema};
@@ -15,27 +16,23 @@ impl Fleet {
     pub async fn mount(&self) -> Json {
         let endpoints = self.endpoints();
         let listings = join_all(endpoints.iter().map(|(_, endpoint)| endpoint.listing())).await;
-        let (mut routes, mut descriptors) = (HashMap::new(), Vec::new());
-        for ((_, endpoint), listing) in endpoints.iter().zip(listings) {
-            let Ok(listing) = listing.map_err(|fault| endpoint.give_up(fault)) else { continue };
-            for (name, tool) in listing.iter() {
-                if let Entry::Vacant(route) = routes.entry(qualify(endpoint.id(), name)) {
-                    route.insert((endpoint.id().to_owned(), name.to_owned()));
-                    descriptors
-                        .push(endpoint.describe(name, tool, |schema| {
-                            schema::as_parameters(&schema::normalize(schema))
-                        }));
-                }
-            }
-        }
-        *self.routes.lock() = routes;
-        Json::array(descriptors)
+        let shelves = endpoints.iter().zip(listings).map(|((_, endpoint), listing)| Shelf {
+            server: endpoint.id().to_owned(),
+            listing: listing.map_err(|fault| endpoint.give_up(fault)).ok(),
+            ..Shelf::default()
+        });
+        let mounted = Arc::new(Definitions::qualified(shelves.collect()));
+        *self.mounted.lock() = mounted.clone();
+        let adapt = |schema: &Json| schema::as_parameters(&schema::normalize(schema));
+        Json::array(mounted.entries.iter().map(|tool| describe(&tool.name, &tool.json, adapt)))
     }
 
     /// Runs a mounted tool. `input` is an object, its JSON text, or `null`.
     pub async fn run_tool(&self, name: &str, input: Json) -> Json {
-        let route = self.routes.lock().get(name).cloned();
-        let Some((endpoint, tool)) = route.and_then(|(server, tool)| Some((self.endpoint(&server)?, tool)))
+        let mounted = self.mounted.lock().clone();
+        let tool = mounted.position(name).map(|at| &mounted.entries[at]);
+        let Some((tool, endpoint)) =
+            tool.and_then(|tool| Some((tool, self.endpoint(&mounted.shelves[tool.shelf].server)?)))
         else {
             return failed(&format!("This session exposes no tool called \"{name}\"."));
         };
@@ -43,7 +40,7 @@ impl Fleet {
             Ok(arguments) => arguments,
             Err(error) => return unfinished(name, Some(error.context("its input is not JSON").message())),
         };
-        match endpoint.invoke(&tool, arguments).await {
+        match endpoint.call(&tool.original_name, arguments, true).await {
             Ok(result) => outcome(&result),
             Err(fault) => unfinished(name, Some(&fault.message)),
         }

@@ -91,6 +91,9 @@ pub struct ClientOptions {
     /// How to sign in.
     #[serde(deserialize_with = "oauth::block", skip_serializing_if = "is_default")]
     pub oauth: Option<OAuthOptions>,
+    /// `reconnect` also covers a server that has never connected.
+    #[serde(skip)]
+    pub(crate) persistent: bool,
 }
 
 impl ClientOptions {

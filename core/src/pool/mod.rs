@@ -13,7 +13,6 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 
 pub use self::options::PoolOptions;
-pub(crate) use self::routing::Kind;
 use self::routing::Routing;
 pub use self::survey::ServerStatus;
 use crate::{Client, ClientOptions, Error, ErrorCode, Handler, Level, Result, State};
@@ -183,10 +182,13 @@ impl Pool {
         self.0.roster.lock().members.values().cloned().collect()
     }
 
-    /// Why each server that could not be connected failed, by name.
+    /// Why each server failed that could not be connected, or does not answer a listing, by name.
     pub fn failures(&self) -> IndexMap<String, Error> {
-        let failed = self.members().into_iter().filter(|client| !client.was_ready());
-        failed.filter_map(|client| Some((client.name().to_owned(), client.failure()?))).collect()
+        let failure = |client: &Client| if client.was_ready() { client.stall() } else { client.failure() };
+        self.members()
+            .iter()
+            .filter_map(|client| Some((client.name().to_owned(), failure(client)?)))
+            .collect()
     }
 
     fn take_turn(&self) -> Result<tokio::sync::MutexGuard<'_, ()>> {

@@ -25,6 +25,9 @@ pub struct PoolOptions {
     pub inherit_env: Option<bool>,
     /// The default for [`ClientOptions::quiet`].
     pub quiet: Option<bool>,
+    /// For the gateway: `reconnect` also covers a server that has never connected.
+    #[serde(skip)]
+    pub(crate) persistent: bool,
 }
 
 impl PoolOptions {
@@ -46,6 +49,7 @@ impl PoolOptions {
         server.reconnect = server.reconnect.or(self.reconnect);
         server.inherit_env = server.inherit_env.or(self.inherit_env);
         server.quiet = server.quiet.or(self.quiet);
+        server.persistent = self.persistent;
         server
     }
 }

@@ -1,102 +1,112 @@
 //! Keeps a pool's catalog, and sends a model's calls to the right server.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
+use tokio::time::timeout;
 
 use super::Pool;
-use crate::tools::{AllowList, Catalog, Shelf};
-use crate::{CallOptions, Client, Error, ErrorCode, Json, Result, State};
+use crate::catalog::List;
+use crate::catalog::names::could_own;
+use crate::error::Delivery;
+use crate::tools::{AllowList, Catalog};
+use crate::{CallOptions, Client, Error, ErrorCode, Json, Result};
 
-/// What a pool remembers about its tools.
+/// Once one server has listed a name, how long others with the same prefix get to contest it.
+const RIVALS_WAIT: Duration = Duration::from_millis(250);
+
+/// What a pool remembers about its tools and prompts.
 #[derive(Debug, Default)]
 pub(super) struct Routing(Mutex<Table>);
 
 #[derive(Debug, Default)]
 struct Table {
     allowed: Option<AllowList>,
-    catalogs: [Arc<Catalog>; 2],
-}
-
-/// What a catalog lists. A gateway's prompts need unique names as much as its tools do.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Tools,
-    Prompts,
-}
-
-impl Table {
-    fn rebuild(&mut self, kind: Kind, shelves: Vec<Shelf>) {
-        let allowed = self.allowed.as_ref().filter(|_| kind == Kind::Tools);
-        self.catalogs[kind as usize] = Arc::new(Catalog::new(shelves, allowed));
-    }
+    catalogs: [Arc<Catalog>; 4],
 }
 
 impl Pool {
     /// Hides every tool that `allowed` does not name from [`tools`](Self::tools) and
     /// [`call_tool`](Self::call_tool). The others keep their names.
     pub fn restrict_tools(&self, allowed: AllowList) {
-        let mut table = self.0.routing.0.lock();
-        table.allowed = Some(allowed);
-        let shelves = table.catalogs[Kind::Tools as usize].shelves.clone();
-        table.rebuild(Kind::Tools, shelves);
+        *self.0.routing.0.lock() = Table { allowed: Some(allowed), ..Table::default() };
     }
 
     /// The tools of every connected server. Lists are fetched in parallel, when they are out of date.
     pub async fn tools(&self) -> Arc<Catalog> {
-        self.catalog(Kind::Tools, &CallOptions::default()).await
+        self.catalog(List::Tools).await
     }
 
     /// Calls a tool by its name for a model, with the arguments that the model gave: an object, the text
     /// of one, or `null`. What was changed in the tool's schema is changed back in them.
     pub async fn call_tool(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
-        let catalog = self.catalog_with(Kind::Tools, name, options).await;
+        let catalog =
+            self.catalog_with(List::Tools, name, options).await.map_err(|error| error.on_tool(name))?;
         let tool = catalog.get(name).ok_or_else(|| not_found(name, self))?;
-        tool.client().call_tool(tool.original_name(), tool.arguments(arguments)?, options).await
+        tool.client().route(tool.original_name(), arguments, true, options).await
     }
 
-    /// The last catalog if it leads from `name` to a current member, else a new one.
-    pub(crate) async fn catalog_with(&self, kind: Kind, name: &str, options: &CallOptions) -> Arc<Catalog> {
-        let catalog = self.0.routing.0.lock().catalogs[kind as usize].clone();
+    pub(crate) async fn catalog(&self, list: List) -> Arc<Catalog> {
+        let options = CallOptions::default();
+        join_all(self.clients().iter().map(|client| client.survey(list, &options))).await;
+        self.snapshot(list)
+    }
+
+    /// A catalog that has `name` if any server does. It fails if one that might could not be asked.
+    pub(crate) async fn catalog_with(
+        &self,
+        list: List,
+        name: &str,
+        options: &CallOptions,
+    ) -> Result<Arc<Catalog>> {
+        let catalog = self.0.routing.0.lock().catalogs[list as usize].clone();
         let is_member =
             |client: &Client| self.client(client.name()).is_some_and(|now| now.id() == client.id());
         if catalog.get(name).is_some_and(|tool| is_member(tool.client())) {
-            return catalog;
+            return Ok(catalog);
         }
-        // A call's headers and metadata are meant for one server, so only its timeout applies to all.
-        Box::pin(self.catalog(kind, &CallOptions { timeout: options.timeout, ..CallOptions::default() }))
-            .await
+        // A call's headers and metadata are meant for one server, so only its timeout applies to the rest.
+        let options = CallOptions { timeout: options.timeout, ..CallOptions::default() };
+        Box::pin(self.look_for(list, name, &options)).await
     }
 
-    pub(crate) async fn catalog(&self, kind: Kind, options: &CallOptions) -> Arc<Catalog> {
-        let before = self.0.routing.0.lock().catalogs[kind as usize].clone();
-        let known: HashMap<_, _> = before.shelves.iter().map(|shelf| (shelf.client.id(), shelf)).collect();
-        let listing = self.clients().into_iter().map(|client| {
-            let last = known.get(&client.id()).map(|shelf| shelf.listing.clone());
-            async move {
-                let listed = match (client.state(), &last) {
-                    // Calls wait for a server that is on its way back, so its tools stay on offer.
-                    (State::Reconnecting, Some(last)) => Ok(last.clone()),
-                    _ if kind == Kind::Prompts => client.list_prompts(options).await,
-                    _ => client.list_tools(options).await,
-                };
-                let failure = listed.as_ref().err().cloned();
-                Shelf { client, listing: listed.ok().or(last).unwrap_or_default(), failure }
+    /// Asks only the servers whose prefix the name has, and stops waiting soon after one has it.
+    async fn look_for(&self, list: List, name: &str, options: &CallOptions) -> Result<Arc<Catalog>> {
+        let clients = self.clients();
+        let rivals = clients.iter().filter(|client| could_own(client.namespace(), name));
+        let mut surveys: FuturesUnordered<_> =
+            rivals.map(|client| async move { (client, client.survey(list, options).await) }).collect();
+        let mut doubt = None;
+        while let Some((client, listed)) = surveys.next().await {
+            if self.snapshot(list).get(name).is_some() {
+                let _ = timeout(RIVALS_WAIT, surveys.count()).await;
+                return Ok(self.snapshot(list));
             }
-        });
-        let shelves = join_all(listing.collect::<Vec<_>>()).await;
-
-        let mut table = self.0.routing.0.lock();
-        let same = |(old, new): (&Shelf, &Shelf)| {
-            Arc::ptr_eq(&old.listing, &new.listing) && old.failure == new.failure
-        };
-        let old = &table.catalogs[kind as usize].shelves;
-        if old.len() != shelves.len() || !old.iter().zip(&shelves).all(same) {
-            table.rebuild(kind, shelves);
+            let is_unsure =
+                |error: &Error| error.code() == ErrorCode::Timeout || client.shelf(list).listing.is_none();
+            doubt = doubt.or(listed.err().filter(is_unsure).map(|error| {
+                Delivery::NotSent
+                    .mark(error.context(format_args!("cannot tell if server {:?} has {name}", client.name())))
+            }));
         }
-        table.catalogs[kind as usize].clone()
+        doubt.map_or_else(|| Ok(self.snapshot(list)), Err)
+    }
+
+    /// The catalog of what each server last listed. It is the same object for as long as nothing changes.
+    fn snapshot(&self, list: List) -> Arc<Catalog> {
+        let clients = self.clients();
+        let Table { allowed, catalogs } = &mut *self.0.routing.0.lock();
+        let shelves: Vec<_> = clients.iter().map(|client| client.shelf(list)).collect();
+        let catalog = &mut catalogs[list as usize];
+        if !catalog.is_of(&shelves, &clients) {
+            *catalog =
+                Arc::new(Catalog::new(shelves, clients, allowed.as_ref().filter(|_| list == List::Tools)));
+        }
+        catalog.clone()
     }
 }
 

@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::Pool;
-use crate::{CallOptions, Client, Level, Listing, Result};
+use crate::catalog::List;
+use crate::{CallOptions, Client, Level, Listing};
 
 /// One server in [`Pool::status`]. A count is `None` if it is not connected or that listing failed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -35,11 +36,8 @@ impl Pool {
         join_all(self.clients().into_iter().map(|client| async move {
             let (connected, mut counts) = (client.connected(), [None; 3]);
             if connected {
-                let lists = tokio::join!(
-                    client.list_tools(options),
-                    client.list_resources(options),
-                    client.list_prompts(options)
-                );
+                let survey = |list| client.survey(list, options);
+                let lists = tokio::join!(survey(List::Tools), survey(List::Resources), survey(List::Prompts));
                 counts = [lists.0, lists.1, lists.2].map(|list| list.ok().map(|list| list.len()));
             }
             let [tool_count, resource_count, prompt_count] = counts;
@@ -56,26 +54,23 @@ impl Pool {
 
     /// Each connected server's tools. A listing that fails is logged and counts as empty.
     pub async fn list_all_tools(&self, options: &CallOptions) -> IndexMap<String, Arc<Listing>> {
-        self.list_all(|client| async move { client.list_tools(options).await }).await
+        self.list_all(List::Tools, options).await
     }
 
     /// Each connected server's resources.
     pub async fn list_all_resources(&self, options: &CallOptions) -> IndexMap<String, Arc<Listing>> {
-        self.list_all(|client| async move { client.list_resources(options).await }).await
+        self.list_all(List::Resources, options).await
     }
 
     /// Each connected server's prompts.
     pub async fn list_all_prompts(&self, options: &CallOptions) -> IndexMap<String, Arc<Listing>> {
-        self.list_all(|client| async move { client.list_prompts(options).await }).await
+        self.list_all(List::Prompts, options).await
     }
 
-    pub(crate) async fn list_all<F>(&self, list: impl Fn(Client) -> F) -> IndexMap<String, Arc<Listing>>
-    where
-        F: Future<Output = Result<Arc<Listing>>>,
-    {
+    pub(crate) async fn list_all(&self, list: List, options: &CallOptions) -> IndexMap<String, Arc<Listing>> {
         let mut clients = self.clients();
         clients.retain(Client::connected);
-        let listings = join_all(clients.iter().cloned().map(list).collect::<Vec<_>>()).await;
+        let listings = join_all(clients.iter().map(|client| client.survey(list, options))).await;
         let named = clients.iter().zip(listings).map(|(client, listing)| {
             let logged = listing.inspect_err(|error| {
                 client.host().log(Level::Error, format_args!("Listing failed: {error}"))

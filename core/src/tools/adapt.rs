@@ -7,9 +7,9 @@ use std::fmt::{Display, Write};
 use serde_json::{Value, json};
 
 use super::Format;
-use super::names::PROPERTY;
-use super::parameters::Parameters;
 use super::respell::{describe, isolate_reference, modernise};
+use crate::catalog::names::PROPERTY;
+use crate::catalog::parameters::Parameters;
 use crate::schema::{Node, Resolver, TYPES};
 
 /// Losses listed for one tool; one more entry counts the rest.

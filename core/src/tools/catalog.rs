@@ -1,46 +1,31 @@
-//! All of a pool's tools at one moment, under the names that a model sees.
+//! A pool's definitions at one moment, joined to the clients that can call them.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Format;
 use super::adapt::adapt;
-use super::mend::as_object;
-use super::names::{AllowList, Claim, TOOL};
-use super::parameters::Parameters;
+use super::{AllowList, Format};
+use crate::catalog::{Definition, Definitions, Shelf};
 use crate::json::Object;
-use crate::{Client, Error, Json, Listing, Result};
+use crate::{Client, Json};
 
 /// All of a pool's tools at one moment, in the config's order and then each server's.
 #[derive(Debug, Default)]
 pub struct Catalog {
-    pub(crate) shelves: Vec<Shelf>,
+    definitions: Arc<Definitions>,
+    /// One for each shelf.
+    clients: Vec<Client>,
+    /// One for each definition.
     tools: Vec<Tool>,
-    by_name: HashMap<String, usize>,
-}
-
-/// One server's tools.
-#[derive(Debug, Clone)]
-pub(crate) struct Shelf {
-    pub client: Client,
-    /// The last list that it gave. While it is down these keep their names, so that no name changes hands.
-    pub listing: Arc<Listing>,
-    /// Why they are not on offer.
-    pub failure: Option<Error>,
 }
 
 /// One tool of a [`Catalog`].
-#[derive(Debug)]
 pub struct Tool {
-    name: String,
-    original_name: String,
+    definitions: Arc<Definitions>,
+    position: usize,
     client: Client,
-    definition: Json,
-    offered: bool,
-    parameters: OnceLock<Parameters>,
 }
 
 /// Tools in one provider's shape.
@@ -69,47 +54,38 @@ pub struct Loss {
 }
 
 impl Catalog {
-    pub(crate) fn new(shelves: Vec<Shelf>, allowed: Option<&AllowList>) -> Self {
-        let found: Vec<_> =
-            shelves.iter().flat_map(|shelf| shelf.listing.iter().map(move |tool| (shelf, tool))).collect();
-        let claims: Vec<_> = found.iter().map(|(shelf, (name, _))| claim(&shelf.client, name)).collect();
-        let (mut tools, mut by_name) = (Vec::new(), HashMap::new());
-        let named = found.into_iter().zip(&claims).zip(TOOL.assign(&claims));
-        for (((shelf, (original_name, definition)), claim), name) in named {
-            if allowed.is_some_and(|allowed| !allowed.allows(&name) && !allowed.allows(&claim.wanted)) {
-                continue;
-            }
-            // A model may still hold the name from when a server that has since left contested this one.
-            by_name.entry(TOOL.fallback(claim)).or_insert(tools.len());
-            by_name.insert(name.clone(), tools.len());
-            tools.push(Tool {
-                name,
-                original_name: original_name.to_owned(),
-                client: shelf.client.clone(),
-                definition: definition.clone(),
-                offered: shelf.failure.is_none(),
-                parameters: OnceLock::new(),
-            });
-        }
-        Self { shelves, tools, by_name }
+    pub(crate) fn new(shelves: Vec<Shelf>, clients: Vec<Client>, allowed: Option<&AllowList>) -> Self {
+        let definitions = Arc::new(Definitions::for_models(shelves, allowed));
+        let tool = |(position, entry): (usize, &Definition)| Tool {
+            definitions: definitions.clone(),
+            position,
+            client: clients[entry.shelf].clone(),
+        };
+        Self { tools: definitions.entries.iter().enumerate().map(tool).collect(), definitions, clients }
+    }
+
+    /// Whether it was made from just these.
+    pub(crate) fn is_of(&self, shelves: &[Shelf], clients: &[Client]) -> bool {
+        self.definitions.shelves == shelves
+            && self.clients.iter().map(Client::id).eq(clients.iter().map(Client::id))
     }
 
     /// The tools on offer.
     pub fn iter(&self) -> impl Iterator<Item = &Tool> {
-        self.tools.iter().filter(|tool| tool.offered)
+        self.tools.iter().filter(|tool| tool.shelf().failure.is_none())
     }
 
     /// The tool that a model means by `name`, even if its server is down.
     pub fn get(&self, name: &str) -> Option<&Tool> {
-        self.tools.get(*self.by_name.get(name)?)
+        self.tools.get(self.definitions.position(name)?)
     }
 
     /// The tools for one provider. One whose schema cannot be adapted is left out, as a loss.
     pub fn offer(&self, format: Format) -> Offer {
         let mut losses = Vec::new();
-        for shelf in &self.shelves {
+        for shelf in &self.definitions.shelves {
             losses.extend(shelf.failure.as_ref().map(|failure| Loss {
-                server_name: Some(shelf.client.name().to_owned()),
+                server_name: Some(shelf.server.clone()),
                 ..Loss::new(format!("its tools are left out: {failure}"))
             }));
         }
@@ -127,12 +103,12 @@ impl Catalog {
 impl Tool {
     /// Its name for a model.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.entry().name
     }
 
     /// Its name on its server.
     pub fn original_name(&self) -> &str {
-        &self.original_name
+        &self.entry().original_name
     }
 
     /// Its server's client.
@@ -142,27 +118,20 @@ impl Tool {
 
     /// Its definition, as the server sent it.
     pub fn definition(&self) -> &Json {
-        &self.definition
+        &self.entry().json
     }
 
     /// Its definition under its name for a model.
     pub(crate) fn renamed(&self) -> Json {
-        Object::new()
-            .text("name", &self.name)
-            .extend(&Object::without(&self.definition, &["name"]).finish())
-            .finish()
+        Object::new().text("name", self.name()).extend_without(self.definition(), &["name"]).finish()
     }
 
-    /// What to send its server for the arguments that a model gave.
-    pub(crate) fn arguments(&self, given: Json) -> Result<Json> {
-        let given = as_object(given)
-            .map_err(|error| error.on_server(self.client.name()).on_tool(&self.original_name))?;
-        Ok(self.parameters().restore(given))
+    fn entry(&self) -> &Definition {
+        &self.definitions.entries[self.position]
     }
 
-    fn parameters(&self) -> &Parameters {
-        self.parameters
-            .get_or_init(|| Parameters::new(&self.definition.get("inputSchema").unwrap_or_default()))
+    fn shelf(&self) -> &Shelf {
+        &self.definitions.shelves[self.entry().shelf]
     }
 
     fn declare(&self, format: Format, losses: &mut Vec<Loss>) -> Option<Json> {
@@ -171,17 +140,23 @@ impl Tool {
         }
         let loss = |(path, message)| Loss {
             server_name: Some(self.client.name().to_owned()),
-            name: Some(self.name.clone()),
+            name: Some(self.name().to_owned()),
             path,
             message,
         };
-        let adapted = adapt(self.parameters(), format)
+        let adapted = adapt(self.shelf().listing.as_ref()?.parameters(self.original_name())?, format)
             .map_err(|why| losses.push(loss((String::new(), format!("the tool is left out: {why}")))))
             .ok()?;
         losses.extend(adapted.losses.into_iter().map(loss));
-        let mut texts = self.definition.pick(["description", "title"]).into_iter().flatten();
+        let mut texts = self.definition().pick(["description", "title"]).into_iter().flatten();
         let description = texts.find(|text| text.text().is_some_and(|text| !text.is_empty()));
-        Some(format.declare(&self.name, description.as_ref(), &adapted.schema.into()))
+        Some(format.declare(self.name(), description.as_ref(), &adapted.schema.into()))
+    }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.entry().fmt(f)
     }
 }
 
@@ -201,12 +176,4 @@ impl fmt::Display for Loss {
         }
         f.write_str(&self.message)
     }
-}
-
-fn claim(client: &Client, name: &str) -> Claim {
-    let wanted = match client.options().namespace.as_deref().unwrap_or(client.name()) {
-        "" => name.to_owned(),
-        namespace => format!("{namespace}_{name}"),
-    };
-    Claim { wanted, identity: Json::of(&[client.name(), name]).to_string() }
 }

@@ -1,5 +1,5 @@
 //! A pool's tools as a model needs them: safe names, schemas that its provider accepts, arguments put
-//! right, and results as messages. Depends on `client` and `schema`.
+//! right, and results as messages. Depends on `catalog`, `client` and `schema`.
 //!
 //! ```no_run
 //! use indusagi_mcp::tools::{Format, Outcome, render};
@@ -19,16 +19,12 @@ mod catalog;
 mod content;
 mod fold;
 mod format;
-mod mend;
-mod names;
-mod parameters;
 mod render;
 mod respell;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::catalog::Shelf;
 pub use self::catalog::{Catalog, Loss, Offer, Tool};
 pub use self::format::Format;
-pub use self::names::AllowList;
 pub use self::render::{Outcome, render};
+pub use crate::catalog::names::AllowList;

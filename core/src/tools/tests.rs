@@ -2,9 +2,9 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::adapt::{Adapted, adapt};
-use super::parameters::Parameters;
 use super::{Format, Outcome, render};
 use crate::Json;
+use crate::catalog::parameters::Parameters;
 
 fn adapted(schema: Value, format: Format) -> Result<Adapted, String> {
     adapt(&Parameters::new(&schema.into()), format)

@@ -166,6 +166,7 @@ impl Call<'_> {
             "headers",
             "meta",
             "progress",
+            "repairArguments",
         ]);
         let name = name.unwrap_or_default().decode().map_err(|error| error.context("name"))?;
         let options =

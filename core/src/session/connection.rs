@@ -1,4 +1,4 @@
-//! One live connection: sends a request, waits for its end, and cancels it if the caller leaves.
+//! A session's way out: sends a request, waits for its end, and cancels it if the caller leaves.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -7,96 +7,58 @@ use http::{HeaderMap, HeaderValue};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Semaphore, oneshot};
 
-use super::call::Call;
-use super::gate::ToolCall;
-use super::lists::Lists;
+use super::call::{Call, Outbound};
 use super::pending::{Ending, Pending, Registered};
-use super::questions::Questions;
 use super::setup::Setup;
-use super::subscriptions::Streams;
 use super::terms::Terms;
 use crate::error::Delivery;
 use crate::json::Object;
 use crate::link::Host;
 use crate::tasks::Tasks;
-use crate::transport::{Failure, Outgoing, Transport};
+use crate::transport::{Failure, Inbox, Outgoing, Transport};
 use crate::wire::{Reply, encode};
-use crate::{Error, ErrorCode, Json, Level, Result, Revision};
+use crate::{Error, ErrorCode, EventKind, Json, Level, Result, Revision};
 
 /// Notifications and replies being sent at once. Over HTTP each takes a socket.
 const MAX_POSTS: usize = 32;
 /// How long one that is on its way may hold up a disconnect.
 const LAST_POST: Duration = Duration::from_millis(250);
 
-pub(super) struct Connection {
-    pub setup: Arc<Setup>,
-    pub transport: Transport,
-    pub tasks: Tasks,
-    pub pending: Pending,
-    pub lists: Lists,
-    pub streams: Mutex<Streams>,
-    pub questions: Mutex<Questions>,
+pub(crate) struct Connection {
+    pub(super) setup: Arc<Setup>,
+    pub(super) transport: Transport,
+    pub(super) tasks: Tasks,
+    pub(super) pending: Pending,
     /// The last output that belonged to no request, which may explain a timeout.
-    pub stray: Mutex<Option<String>>,
-    /// Held while an expired session is replaced.
-    pub renewal: tokio::sync::Mutex<()>,
+    pub(super) stray: Mutex<Option<String>>,
     terms: RwLock<Arc<Terms>>,
     posts: Semaphore,
-    me: Weak<Self>,
-}
-
-/// A request before the terms have shaped it.
-pub(super) struct Outbound<'a> {
-    pub method: &'a str,
-    /// For `tools/call`, whose `params` then hold only the rest.
-    pub tool: Option<&'a ToolCall<'a>>,
-    pub params: &'a Json,
-    /// `Mcp-Param-*`.
-    pub mirrored: Option<&'a HeaderMap>,
-}
-
-impl<'a> Outbound<'a> {
-    pub(super) fn new(method: &'a str, params: &'a Json) -> Self {
-        Self { method, tool: None, params, mirrored: None }
-    }
-
-    pub(super) fn tool_call(tool: &'a ToolCall<'a>, mirrored: Option<&'a HeaderMap>) -> Self {
-        Self { method: "tools/call", tool: Some(tool), params: &tool.extra, mirrored }
-    }
-
-    fn add_params(&self, mut members: Object) -> Object {
-        if let Some(tool) = self.tool {
-            members = members.text("name", tool.name).raw("arguments", &tool.arguments);
-        }
-        members.extend(self.params)
-    }
-
-    /// An opening request is never cancelled, and has no progress.
-    fn is_opening(&self) -> bool {
-        matches!(self.method, "initialize" | "server/discover")
-    }
+    /// Takes what comes in the response to an HTTP request.
+    inbox: Weak<dyn Inbox>,
 }
 
 impl Connection {
-    /// Starts reading. The connection closes when `tasks` stops, and stops it on closing.
-    pub(super) fn start(transport: Transport, setup: Arc<Setup>, tasks: Tasks) -> Arc<Self> {
-        let connection = Arc::new_cyclic(|me| Self {
+    pub(super) fn new(
+        transport: Transport,
+        inbox: Weak<dyn Inbox>,
+        setup: Arc<Setup>,
+        tasks: Tasks,
+    ) -> Arc<Self> {
+        Arc::new(Self {
             pending: Pending::new(setup.host.clock().clone()),
             terms: Arc::new(Terms::proposed(Revision::LATEST_HANDSHAKE, transport.name())).into(),
-            lists: Lists::default(),
-            streams: Mutex::default(),
-            questions: Mutex::default(),
             stray: Mutex::default(),
-            renewal: tokio::sync::Mutex::default(),
             posts: Semaphore::new(MAX_POSTS),
-            me: me.clone(),
+            inbox,
             setup,
             transport,
             tasks,
-        });
-        connection.transport.start(connection.clone());
-        connection.tasks.spawn_to_end(connection.clone().run());
-        connection
+        })
+    }
+
+    pub(super) fn start(self: &Arc<Self>, inbox: Arc<dyn Inbox>) {
+        self.transport.start(inbox);
+        self.tasks.spawn_to_end(self.clone().run());
     }
 
     async fn run(self: Arc<Self>) {
@@ -112,7 +74,7 @@ impl Connection {
         &self.setup.host
     }
 
-    pub(super) fn terms(&self) -> Arc<Terms> {
+    pub(crate) fn terms(&self) -> Arc<Terms> {
         self.terms.read().clone()
     }
 
@@ -120,8 +82,9 @@ impl Connection {
         *self.terms.write() = terms;
     }
 
-    pub(super) fn is_open(&self) -> bool {
-        self.pending.closed().is_none()
+    /// Why it ended, if it has.
+    pub(crate) fn ended(&self) -> Option<Error> {
+        self.pending.closed()
     }
 
     /// Whether another notification or reply would have to wait its turn.
@@ -135,31 +98,21 @@ impl Connection {
     }
 
     /// Why it ended, once it has.
-    pub(super) async fn closed(&self) -> Error {
+    pub(crate) async fn closed(&self) -> Error {
         self.tasks.stop.cancelled().await;
         self.pending.closed().unwrap_or_else(disconnected)
     }
 
-    /// Runs `task` on this connection until it ends or `tasks` stops.
-    pub(super) fn spawn<F>(&self, tasks: &Tasks, task: impl FnOnce(Arc<Self>) -> F)
-    where
-        F: Future<Output = ()> + Send + 'static,
-    {
-        if let Some(me) = self.me.upgrade() {
-            tasks.spawn(task(me));
-        }
-    }
-
     /// One request and its answer, with the session id that came with it.
     pub(super) async fn exchange(
-        &self,
+        self: &Arc<Self>,
         terms: &Terms,
         request: &Outbound<'_>,
         call: &Call,
     ) -> Result<(Reply, Option<HeaderValue>), Failure> {
         let Registered { id, mut ending, busy } =
             self.pending.register(call).map_err(|cause| Delivery::NotSent.mark(cause))?;
-        let silent = request.is_opening() || terms.is_stateless_http();
+        let silent = request.is_opening() || terms.cancels_by_closing();
         let mut flight = Flight { connection: self, id, call, silent, over: false };
 
         let token = Some(id).filter(|_| !request.is_opening() && call.listen.is_none());
@@ -171,7 +124,7 @@ impl Connection {
             stdio.send(message, Some(id), busy);
             (&mut ending).await.ok()
         } else {
-            let (headers, resumable) = (terms.request_headers(request, call), !terms.is_stateless());
+            let (headers, resumable) = (terms.request_headers(request, call), terms.resumes_streams());
             let outgoing = Outgoing { message, id: Some(id), headers, resumable, host: &call.host };
             // Boxed, so that the state of a call over stdio stays small.
             Box::pin(self.post(outgoing, &mut ending, &mut session)).await
@@ -205,7 +158,7 @@ impl Connection {
     ) -> Option<Ending> {
         tokio::select! {
             biased;
-            sent = self.transport.send(outgoing, self) => match sent {
+            sent = self.carry(outgoing) => match sent {
                 Ok(issued) => {
                     *session = issued;
                     ending.await.ok()
@@ -216,6 +169,22 @@ impl Connection {
         }
     }
 
+    async fn carry(&self, outgoing: Outgoing<'_>) -> Result<Option<HeaderValue>, Failure> {
+        self.transport.send(outgoing, &*self.inbox.upgrade().ok_or_else(disconnected)?).await
+    }
+
+    /// Tells the host. One that lets events pile up unread loses the connection.
+    pub(super) fn emit(&self, host: &Host, kind: EventKind, params: Json) {
+        if let Err(overflow) = host.notify(kind, params) {
+            self.fail(overflow);
+        }
+    }
+
+    /// Adds what the server last wrote to its stderr.
+    pub(super) fn with_stderr(&self, error: Error) -> Error {
+        if let Transport::Stdio(stdio) = &self.transport { stdio.explain(error) } else { error }
+    }
+
     pub(super) fn with_stray(&self, error: Error) -> Error {
         let Some(stray) = self.stray.lock().clone() else { return error };
         let message =
@@ -224,12 +193,12 @@ impl Connection {
     }
 
     /// Sends a notification or a reply. `headers` are the caller's, if a call is behind it.
-    pub(super) async fn send(&self, message: Json, mut headers: HeaderMap) -> Result<(), Failure> {
+    pub(crate) async fn send(&self, message: Json, mut headers: HeaderMap) -> Result<(), Failure> {
         let _turn = self.posts.acquire().await;
         headers.extend(self.terms().headers.clone());
         let outgoing = Outgoing { message, id: None, headers, resumable: false, host: self.host() };
         let call = Call::routine(&self.setup);
-        let sent = call.within_timeout(self.transport.send(outgoing, self)).await;
+        let sent = call.within_timeout(self.carry(outgoing)).await;
         sent.unwrap_or_else(|| {
             Err(Error::new(ErrorCode::Timeout, "the server did not accept a message in time").into())
         })
@@ -237,13 +206,15 @@ impl Connection {
     }
 
     /// Runs something that must not wait for its caller, and may finish during a disconnect.
-    pub(super) fn in_background<F>(&self, what: &'static str, work: impl FnOnce(Arc<Self>) -> F)
-    where
-        F: Future<Output = Result<(), Failure>> + Send + 'static,
-    {
-        let Some(me) = self.me.upgrade().filter(|me| me.is_open()) else { return };
-        let work = work(me.clone());
+    pub(super) fn in_background(
+        self: &Arc<Self>,
+        what: &'static str,
+        work: impl Future<Output = Result<(), Failure>> + Send + 'static,
+    ) {
+        let Some(inbox) = self.inbox.upgrade().filter(|_| self.ended().is_none()) else { return };
+        let me = self.clone();
         self.tasks.spawn_to_end(async move {
+            let _until_done = inbox;
             let late = async {
                 me.tasks.stop.cancelled().await;
                 tokio::time::sleep(LAST_POST).await;
@@ -260,7 +231,7 @@ impl Connection {
 
 /// A request on its way. Dropping it is what cancels the request.
 struct Flight<'a> {
-    connection: &'a Connection,
+    connection: &'a Arc<Connection>,
     id: u64,
     call: &'a Call,
     /// The server needs no notification.
@@ -280,8 +251,8 @@ impl Flight<'_> {
             if let Transport::Stdio(stdio) = &self.connection.transport {
                 stdio.send(message, None, false);
             } else {
-                let headers = self.call.headers();
-                self.connection.in_background("cancel a request", |connection| async move {
+                let (connection, headers) = (self.connection.clone(), self.call.headers());
+                self.connection.in_background("cancel a request", async move {
                     connection.send(message, headers).await
                 });
             }

@@ -1,36 +1,62 @@
-//! Names that every provider accepts. A set of names maps to the same result in any order,
-//! and the way back is a table, never a split on a separator.
+//! The names that tools and their arguments are shown under.
+//!
+//! Providers accept only short names of a few characters, and two servers may want the same one. A name
+//! that is acceptable and unique is kept. Any other gets eight digits of a hash, so it is the same in
+//! every run and whatever the order of the servers. The way back is always a table: a name is never
+//! split at a separator, which a server's own name may hold.
 
 use std::collections::{HashMap, HashSet};
 
 use crate::hex::fingerprint;
 
+/// The room that `_` and the hash take at the end of a name.
+const SUFFIX: usize = 9;
+
+/// `{namespace}_{name}`, or just the name where the namespace is empty.
+pub(crate) fn prefixed(namespace: &str, name: &str) -> String {
+    if namespace.is_empty() { name.to_owned() } else { format!("{namespace}_{name}") }
+}
+
+/// `{server}__{name}`, as `indusagi.interop` names a tool.
+pub fn qualify(server: &str, name: &str) -> String {
+    format!("{server}__{name}")
+}
+
+/// Whether a tool in this namespace could be shown as `name`, so that its server is worth asking.
+pub(crate) fn could_own(namespace: &str, name: &str) -> bool {
+    let start = TOOL.clean(&prefixed(namespace, ""));
+    namespace.is_empty() || name.starts_with(&start[..start.len().min(TOOL.kept_start())])
+}
+
 /// What a provider allows in one kind of name.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     longest: usize,
     punctuation: &'static str,
     starts_like_identifier: bool,
 }
 
 /// `^[A-Za-z_][A-Za-z0-9_-]{0,62}$`, which OpenAI, Anthropic, Bedrock and Gemini all take.
-pub(super) const TOOL: Rule = Rule { longest: 63, punctuation: "_-", starts_like_identifier: true };
+pub(crate) const TOOL: Rule = Rule { longest: 63, punctuation: "_-", starts_like_identifier: true };
 
 /// `^[A-Za-z0-9_.-]{1,64}$`, Anthropic's rule for property keys.
-pub(super) const PROPERTY: Rule = Rule { longest: 64, punctuation: "_.-", starts_like_identifier: false };
+pub(crate) const PROPERTY: Rule = Rule { longest: 64, punctuation: "_.-", starts_like_identifier: false };
 
-/// A wish for a name, by something that `identity` tells apart from every other.
+/// Something that needs a name.
 #[derive(Debug)]
-pub(super) struct Claim {
+pub(crate) struct Claim {
+    /// The name that it would have if there were no rules.
     pub wanted: String,
+    /// Text that no other claim has, from which its hash is made.
     pub identity: String,
 }
 
 impl Rule {
-    pub(super) fn fits(self, name: &str) -> bool {
+    pub(crate) fn fits(self, name: &str) -> bool {
         name.len() <= self.longest && self.clean(name) == name
     }
 
+    /// Replaces each character that the rule forbids with `_`.
     fn clean(self, name: &str) -> String {
         let allowed = |c: char| c.is_ascii_alphanumeric() || self.punctuation.contains(c);
         let mut clean: String = name.chars().map(|c| if allowed(c) { c } else { '_' }).collect();
@@ -41,26 +67,32 @@ impl Rule {
         clean
     }
 
-    /// The cleaned name, shortened in the middle to make room for eight digits of a hash.
+    /// A name that is too long is shortened in the middle. This many characters of its start stay, and
+    /// twice as many of its end, which is the tool's own name and says more than the server's does.
+    fn kept_start(self) -> usize {
+        (self.longest - SUFFIX) / 3
+    }
+
+    /// The cleaned name with a hash. `attempt` changes the hash, in case a tool has that very name.
     fn hashed(self, claim: &Claim, attempt: u32) -> String {
         let mut name = self.clean(&claim.wanted);
-        let room = self.longest - 9;
+        let (room, start) = (self.longest - SUFFIX, self.kept_start());
         if name.len() > room {
-            // The end of a name says more than the end of its prefix does.
-            name.replace_range(room / 3..name.len() - (room - room / 3 - 1), "_");
+            name.replace_range(start..name.len() - (room - start - 1), "_");
         }
         format!("{name}_{}", fingerprint(&format!("{attempt}:{}", claim.identity), 4))
     }
 
-    /// The name that `claim` has whenever its wish is contested.
-    pub(super) fn fallback(self, claim: &Claim) -> String {
+    /// The name that `claim` gets whenever it cannot have the one that it wants.
+    pub(crate) fn fallback(self, claim: &Claim) -> String {
         self.hashed(claim, 0)
     }
 
-    /// One name per claim. A name goes to the only claim that wants it as it stands, else to the only
-    /// one that cleans to it. Every other claim gets a hash.
-    pub(super) fn assign(self, claims: &[Claim]) -> Vec<String> {
+    /// One name for each claim, in the same order. If `a_b` and `a.b` are both wanted, `a_b` keeps its name
+    /// because it needed no cleaning, and `a.b` gets a hash. If two claims have an equal right, both do.
+    pub(crate) fn assign(self, claims: &[Claim]) -> Vec<String> {
         let cleaned: Vec<_> = claims.iter().map(|claim| self.clean(&claim.wanted)).collect();
+        // For each cleaned name: how many claims want exactly that, and how many clean to it.
         let mut demand = HashMap::<&str, (usize, usize)>::new();
         for (claim, clean) in claims.iter().zip(&cleaned) {
             let (exact, all) = demand.entry(clean).or_default();
@@ -103,7 +135,7 @@ impl AllowList {
     }
 
     /// Whether the list has this name.
-    pub(super) fn allows(&self, name: &str) -> bool {
+    pub(crate) fn allows(&self, name: &str) -> bool {
         self.0.contains(&loosely(name))
     }
 }
@@ -151,11 +183,12 @@ mod tests {
     proptest! {
         #[test]
         fn names_fit_differ_and_do_not_depend_on_order(
-            tools in prop::collection::hash_set(("[a1_.é]{0,3}", "[a_./]{0,3}(x{60})?"), 0..40)
+            tools in prop::collection::hash_set(("[a1_.é]{0,3}(s{40})?", "[a_./]{0,3}(x{60})?"), 0..40)
         ) {
             let mut claims: Vec<_> = tools.iter().map(|(server, tool)| claim(server, tool)).collect();
             let mut names = TOOL.assign(&claims);
             prop_assert!(names.iter().all(|name| TOOL.fits(name)));
+            prop_assert!(tools.iter().zip(&names).all(|((server, _), name)| could_own(server, name)));
             prop_assert_eq!(names.iter().collect::<HashSet<_>>().len(), claims.len());
             claims.reverse();
             names.reverse();

@@ -1,25 +1,31 @@
 //! The one way to a tool. Every call passes the filter, the `beforeCall` hook, approval,
 //! the server, output validation and the `afterCall` hook, in that order.
 
-use super::call::Call;
-use super::connection::{Connection, Outbound};
-use super::lists::{Freshness, List};
+use std::sync::Arc;
+
+use super::Session;
+use super::call::{Call, Outbound, ToolCall};
+use super::kept::Freshness;
+use super::lists::Lists;
+use super::rounds::complete;
+use crate::catalog::List;
 use crate::error::Delivery;
 use crate::json::Object;
 use crate::transport::Failure;
+use crate::wire::content::text_result;
 use crate::wire::{Reply, code};
-use crate::{Error, ErrorCode, Json, Request, RequestKind, Result};
+use crate::{Error, ErrorCode, Json, Listing, Request, RequestKind, Result};
 
-/// A call to a tool, with any members of its params that are neither of the two.
-pub(super) struct ToolCall<'a> {
-    pub name: &'a str,
-    pub arguments: Json,
-    pub extra: Json,
+/// One call to a tool, on its way through.
+pub(crate) struct Gate<'a> {
+    pub session: &'a Arc<Session>,
+    pub tool: ToolCall<'a>,
+    pub call: Call,
 }
 
-impl Connection {
-    pub(super) async fn call_tool(&self, tool: &mut ToolCall<'_>, call: &mut Call) -> Result<Json> {
-        let options = &self.setup.options;
+impl Gate<'_> {
+    pub(crate) async fn pass(&mut self) -> Result<Json> {
+        let (options, tool, call) = (&self.session.setup().options, &self.tool, &self.call);
         let allowed =
             options.tools.as_ref().is_none_or(|tools| tools.iter().any(|allowed| allowed.name == tool.name));
         if !allowed || options.policy.exclude.iter().any(|excluded| excluded == tool.name) {
@@ -29,27 +35,27 @@ impl Connection {
             .iter()
             .any(|kind| call.host.handles(*kind));
         if hooked || options.policy.read_only || options.validate_output == Some(true) {
-            return Box::pin(self.call_guarded(tool, call)).await;
+            return Box::pin(self.call_guarded()).await;
         }
-        self.send_call(tool, call).await.map(|reply| reply.body)
+        self.send_call().await.map(|reply| reply.body)
     }
 
-    async fn call_guarded(&self, tool: &mut ToolCall<'_>, call: &mut Call) -> Result<Json> {
-        let (options, name) = (&self.setup.options, tool.name);
+    async fn call_guarded(&mut self) -> Result<Json> {
+        let (options, name) = (&self.session.setup().options, self.tool.name);
         let validates = options.validate_output == Some(true);
         let mut definition = None;
-        if options.policy.read_only || validates || call.host.handles(RequestKind::Approval) {
-            definition = self.list(List::Tools, Freshness::Valid, call).await?.get(name).cloned();
+        if options.policy.read_only || validates || self.call.host.handles(RequestKind::Approval) {
+            definition = self.tools(Freshness::Valid).await?.get(name).cloned();
             if definition.is_none() && options.policy.read_only {
                 return Err(not_found(name));
             }
         }
         let about = |arguments: &Json| Object::new().text("toolName", name).raw("arguments", arguments);
 
-        match ask(RequestKind::BeforeCall, about(&tool.arguments), call).await {
+        match self.ask(RequestKind::BeforeCall, about(&self.tool.arguments)).await {
             Some(Ok(answer)) => {
                 if let Some(arguments) = answer.get("arguments").filter(Json::is_object) {
-                    tool.arguments = arguments;
+                    self.tool.arguments = arguments;
                 }
             }
             Some(Err(error)) => {
@@ -57,7 +63,8 @@ impl Connection {
             }
             None => {}
         }
-        match ask(RequestKind::Approval, about(&tool.arguments).optional("tool", definition.as_ref()), call)
+        match self
+            .ask(RequestKind::Approval, about(&self.tool.arguments).optional("tool", definition.as_ref()))
             .await
         {
             Some(Ok(answer)) if !answer.is_true() => {
@@ -67,7 +74,7 @@ impl Connection {
             _ => {}
         }
 
-        let outcome = self.send_call(tool, call).await.and_then(|reply| {
+        let outcome = self.send_call().await.and_then(|reply| {
             let schema =
                 definition.and_then(|definition| definition.get("outputSchema")).filter(Json::is_object);
             schema
@@ -77,12 +84,11 @@ impl Connection {
         });
 
         let report = match &outcome {
-            Ok(result) => about(&tool.arguments).raw("result", result),
-            Err(error) => {
-                about(&tool.arguments).value("error", &call.host.secrets().mask_error(error.clone()))
-            }
+            Ok(result) => about(&self.tool.arguments).raw("result", result),
+            Err(error) => about(&self.tool.arguments)
+                .value("error", &self.call.host.secrets().mask_error(error.clone())),
         };
-        match ask(RequestKind::AfterCall, report, call).await {
+        match self.ask(RequestKind::AfterCall, report).await {
             Some(Ok(answer)) => answer.get("result").filter(Json::is_object).map_or(outcome, Ok),
             // The hook may be what removes secrets, so the result does not get past its failure.
             Some(Err(error)) => {
@@ -92,33 +98,35 @@ impl Connection {
         }
     }
 
-    async fn send_call(&self, tool: &ToolCall<'_>, call: &mut Call) -> Result<Reply> {
-        let outcome = if self.terms().is_stateless_http() {
-            Box::pin(self.send_mirrored(tool, call)).await
+    async fn send_call(&mut self) -> Result<Reply> {
+        let outcome = if self.session.connection.terms().mirrors_in_headers() {
+            Box::pin(self.send_mirrored()).await
         } else {
-            self.complete(&Outbound::tool_call(tool, None), call).await
+            complete(self.session, &Outbound::tool_call(&self.tool, None), &mut self.call).await
         };
         match outcome {
             Ok(reply) if !reply.body.is_object() => {
                 Err(Error::new(ErrorCode::ProtocolError, "the result of tools/call is not an object"))
             }
             Ok(reply) if !reply.is_error => Ok(reply),
-            failed => Box::pin(self.diagnose(tool.name, failed, call)).await,
+            failed => Box::pin(self.diagnose(failed)).await,
         }
     }
 
     /// A header mismatch means that the call was not run, and that our copy of its schema is old.
-    async fn send_mirrored(&self, tool: &ToolCall<'_>, call: &mut Call) -> Result<Reply, Failure> {
+    async fn send_mirrored(&mut self) -> Result<Reply, Failure> {
         let mut freshness = Freshness::Hint;
         loop {
-            let mirrored = match self.list(List::Tools, freshness, call).await {
-                Ok(tools) => Some(tools.mirror(tool.name, &tool.arguments)),
+            let mirrored = match self.tools(freshness).await {
+                Ok(tools) => Some(tools.mirror(self.tool.name, &self.tool.arguments)),
                 Err(error) if error.code() == ErrorCode::Timeout => {
                     return Err(Delivery::NotSent.mark(error).into());
                 }
                 Err(_) => None,
             };
-            match self.complete(&Outbound::tool_call(tool, mirrored.as_ref()), call).await {
+            match complete(self.session, &Outbound::tool_call(&self.tool, mirrored.as_ref()), &mut self.call)
+                .await
+            {
                 Err(failure)
                     if failure.rpc_code() == Some(code::HEADER_MISMATCH) && freshness == Freshness::Hint =>
                 {
@@ -130,10 +138,9 @@ impl Connection {
     }
 
     /// Servers report an unknown tool as `isError` or as -32602, so only their list can tell.
-    async fn diagnose(&self, name: &str, failed: Result<Reply, Failure>, call: &Call) -> Result<Reply> {
-        let lacks = async |freshness| {
-            self.list(List::Tools, freshness, call).await.is_ok_and(|tools| tools.lacks(name))
-        };
+    async fn diagnose(&self, failed: Result<Reply, Failure>) -> Result<Reply> {
+        let name = self.tool.name;
+        let lacks = async |freshness| self.tools(freshness).await.is_ok_and(|tools| tools.lacks(name));
         match failed {
             Ok(_) if lacks(Freshness::Valid).await && lacks(Freshness::New).await => Err(not_found(name)),
             Ok(reply) => Ok(reply),
@@ -149,12 +156,16 @@ impl Connection {
             Err(failure) => Err(failure.error),
         }
     }
-}
 
-/// `None` if the host does not take part in this step.
-async fn ask(kind: RequestKind, params: Object, call: &mut Call) -> Option<Result<Json>> {
-    let host = Some(call.host.clone()).filter(|host| host.handles(kind))?;
-    Some(call.uncharged(host.ask_between_requests(Request { kind, params: params.finish() })).await)
+    async fn tools(&self, freshness: Freshness) -> Result<Arc<Listing>> {
+        Lists(self.session).get(List::Tools, freshness, &self.call).await
+    }
+
+    /// `None` if the host does not take part in this step.
+    async fn ask(&mut self, kind: RequestKind, params: Object) -> Option<Result<Json>> {
+        let host = Some(self.call.host.clone()).filter(|host| host.handles(kind))?;
+        Some(self.call.uncharged(host.ask_between_requests(Request { kind, params: params.finish() })).await)
+    }
 }
 
 fn validate(result: &Json, schema: &Json) -> Result<()> {
@@ -171,7 +182,7 @@ fn validate(result: &Json, schema: &Json) -> Result<()> {
 
 /// A result rather than an error, since it is the model that has to hear it.
 fn refusal(text: &str) -> Json {
-    crate::wire::content::text_result(text, true)
+    text_result(text, true)
 }
 
 fn not_found(name: &str) -> Error {

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use super::connection::Connection;
-use super::negotiate::Opening;
+use super::Session;
+use super::negotiate::{Negotiation, Opening};
 use super::setup::{Detected, Setup};
 use crate::auth::Authorizer;
 use crate::tasks::Tasks;
@@ -12,7 +12,7 @@ use crate::transport::{Failure, LegacySse, Memory, Remote, Stdio, Streamable, Tr
 use crate::wire::code;
 use crate::{Error, ErrorCode, HttpConfig, HttpTransport, Result, Revision, ServerConfig, StdioConfig};
 
-pub(super) async fn open(setup: &Arc<Setup>, tasks: &Tasks) -> Result<Arc<Connection>> {
+pub(crate) async fn open(setup: &Arc<Setup>, tasks: &Tasks) -> Result<Arc<Session>> {
     let options = &setup.options;
     // A failed attempt leaves nothing remembered, so the next one detects afresh.
     let detected = std::mem::take(&mut *setup.detected.lock());
@@ -24,12 +24,12 @@ pub(super) async fn open(setup: &Arc<Setup>, tasks: &Tasks) -> Result<Arc<Connec
         () = clock.sleep_until(clock.now().saturating_add(limit)) => None,
     };
     let error = match opened {
-        Some(Ok(connection)) => {
-            let terms = connection.terms();
-            let handshake = Some(terms.revision()).filter(|_| !terms.is_stateless());
+        Some(Ok(session)) => {
+            let legacy_sse = matches!(session.connection.transport, Transport::LegacySse(_));
             *setup.detected.lock() =
-                Detected { handshake, legacy_sse: matches!(connection.transport, Transport::LegacySse(_)) };
-            return Ok(connection);
+                Detected { handshake: session.connection.terms().handshake_revision(), legacy_sse };
+            setup.known.lock().iter_mut().for_each(|known| known.failure = None);
+            return Ok(session);
         }
         Some(Err(failure)) if failure.error.code() == ErrorCode::ConfigError => return Err(failure.error),
         Some(Err(failure)) => failure.error.with_code(ErrorCode::ConnectionFailed),
@@ -48,15 +48,15 @@ struct Attempt<'a> {
     setup: &'a Arc<Setup>,
     tasks: &'a Tasks,
     detected: Detected,
-    latest: Option<Arc<Connection>>,
+    latest: Option<Arc<Session>>,
 }
 
-type Opened = Result<Arc<Connection>, Failure>;
+type Opened = Result<Arc<Session>, Failure>;
 
 impl Attempt<'_> {
     async fn run(&mut self) -> Opened {
         let opening = self.detected.handshake.map_or(Opening::Probe, Opening::Handshake);
-        let connection = match &self.setup.options.config {
+        let session = match &self.setup.options.config {
             ServerConfig::Stdio(config) => self.stdio(config, opening).await?,
             ServerConfig::Http(config) => self.http(config, opening).await?,
             ServerConfig::Channel(connector) => {
@@ -65,26 +65,29 @@ impl Attempt<'_> {
             }
             ServerConfig::Invalid(error) => return Err(error.clone().into()),
         };
-        if let Transport::Stdio(stdio) = &connection.transport {
+        if let Transport::Stdio(stdio) = &session.connection.transport {
             stdio.be_patient();
         }
-        connection.restore().await;
-        Ok(connection)
+        session.subscriptions.restore(&session).await;
+        Ok(session)
     }
 
     async fn over(&mut self, transport: Transport, tasks: Tasks, opening: Opening) -> Opened {
         if let Some(failed) = &self.latest {
-            failed.tasks.stop.cancel();
+            failed.connection.tasks.stop.cancel();
         }
-        let connection = self.latest.insert(Connection::start(transport, self.setup.clone(), tasks));
-        Box::pin(connection.negotiate(opening)).await.map(|()| connection.clone())
+        let session = self.latest.insert(Session::start(transport, self.setup.clone(), tasks));
+        Box::pin(Negotiation(&session.connection).run(opening)).await.map(|()| session.clone())
     }
 
     async fn stdio(&mut self, config: &StdioConfig, opening: Opening) -> Opened {
         let opened = self.spawn(config, opening).await;
         let probed = opening == Opening::Probe && self.setup.options.protocol_version.is_none();
         // Some servers exit on any request that precedes `initialize`.
-        if opened.is_err() && probed && self.latest.as_ref().is_some_and(|connection| !connection.is_open()) {
+        if opened.is_err()
+            && probed
+            && self.latest.as_ref().is_some_and(|session| session.connection.ended().is_some())
+        {
             return self.spawn(config, Opening::Handshake(Revision::LATEST_HANDSHAKE)).await;
         }
         opened
@@ -131,12 +134,8 @@ impl Attempt<'_> {
     }
 
     fn explain(&self, error: Error) -> Error {
-        let Some(connection) = &self.latest else { return error };
-        let error = connection.with_stray(error);
-        match &connection.transport {
-            Transport::Stdio(stdio) => stdio.explain(error),
-            _ => error,
-        }
+        let Some(session) = &self.latest else { return error };
+        session.connection.with_stderr(session.connection.with_stray(error))
     }
 }
 

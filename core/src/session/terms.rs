@@ -1,15 +1,23 @@
 //! What was agreed with a server, and what that adds to each request.
-//! A request's shape differs between the two eras here and nowhere else.
+//! The rest of a session asks these terms what to do, and never which revision or era it speaks.
+
+use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue};
 use serde::Serialize;
 
-use super::call::Call;
-use super::connection::Outbound;
+use super::call::{Call, Outbound};
 use super::setup::Setup;
+use crate::catalog::List;
 use crate::json::Object;
+use crate::transport::Failure;
 use crate::wire::{Era, header, meta};
-use crate::{Json, Revision};
+use crate::{Json, Level, RequestKind, Revision};
+
+const TASKS: &str = r#"{"io.modelcontextprotocol/tasks":{}}"#;
+const OWN_INFO: &str = concat!(r#"{"name":"indusagi-mcp","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
+/// What counts as "until the server says otherwise".
+pub(super) const LONGEST_KEPT: Duration = Duration::from_secs(365 * 86_400);
 
 /// What a server said of itself when the client connected.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -28,7 +36,7 @@ pub struct Handshake {
     pub transport: &'static str,
 }
 
-pub(super) struct Terms {
+pub(crate) struct Terms {
     pub handshake: Handshake,
     /// The version and session headers, for every HTTP request.
     pub headers: HeaderMap,
@@ -73,13 +81,58 @@ impl Terms {
         self.handshake.protocol_version
     }
 
-    pub(super) fn is_stateless(&self) -> bool {
+    fn is_stateless(&self) -> bool {
         self.revision().era() == Era::Stateless
     }
 
-    /// Whether headers mirror the body, and closing a response is what cancels its request.
-    pub(super) fn is_stateless_http(&self) -> bool {
+    /// Whether a request's headers repeat its method, its name and some of its arguments.
+    pub(super) fn mirrors_in_headers(&self) -> bool {
         self.is_stateless() && self.handshake.transport == "http"
+    }
+
+    /// Whether closing a response is what cancels its request, with no notification.
+    pub(super) fn cancels_by_closing(&self) -> bool {
+        self.mirrors_in_headers()
+    }
+
+    pub(super) fn resumes_streams(&self) -> bool {
+        !self.is_stateless()
+    }
+
+    /// Whether a result may ask for input, or stand for a task.
+    pub(super) fn has_rounds(&self) -> bool {
+        self.is_stateless()
+    }
+
+    /// Whether changes come through `subscriptions/listen`, in place of the GET stream and `resources/subscribe`.
+    pub(super) fn listens(&self) -> bool {
+        self.is_stateless()
+    }
+
+    /// The level to send with `logging/setLevel`, where the server keeps one.
+    pub(super) fn level_to_set(&self, setup: &Setup) -> Option<Level> {
+        setup.log_level().filter(|_| !self.is_stateless() && self.offers("logging"))
+    }
+
+    /// The revision that the next session can shake hands at, with no probe.
+    pub(super) fn handshake_revision(&self) -> Option<Revision> {
+        Some(self.revision()).filter(|_| !self.is_stateless())
+    }
+
+    /// What a new handshake would declare. `None` where every request declares afresh.
+    pub(crate) fn would_declare(&self, setup: &Setup) -> Option<Json> {
+        self.handshake_revision().map(|revision| capabilities(setup, revision))
+    }
+
+    /// How long a list may be reused. `ttl` is what its pages said.
+    pub(super) fn lifetime(&self, list: List, capability: &str, ttl: Duration) -> Duration {
+        let until_notified = list == List::Tools || self.announces_changes(capability);
+        if self.is_stateless() { ttl } else { LONGEST_KEPT * u32::from(until_notified) }
+    }
+
+    /// Whether a refusal could mean that the server has forgotten the HTTP session.
+    pub(super) fn may_have_expired(&self, refusal: &Failure) -> bool {
+        self.has_session() && refusal.has_status(&[400, 404])
     }
 
     pub(super) fn has_session(&self) -> bool {
@@ -117,7 +170,7 @@ impl Terms {
     fn introduce(&self, members: Object, call: &Call, setup: &Setup) -> Object {
         let given_level = call.meta().and_then(|given| given.get(meta::LOG_LEVEL));
         let level = setup.log_level().filter(|_| given_level.is_none()).map(|level| Json::of(&level));
-        let mut capabilities = setup.capabilities(self.revision());
+        let mut capabilities = capabilities(setup, self.revision());
         if let Some(relay) = &call.relay {
             let own = Object::without(&capabilities, &["elicitation", "sampling"]);
             capabilities = own.extend(&relay.capabilities).finish();
@@ -125,7 +178,7 @@ impl Terms {
         members
             .text(meta::PROTOCOL_VERSION, self.revision().as_str())
             .raw(meta::CLIENT_CAPABILITIES, &capabilities)
-            .raw(meta::CLIENT_INFO, &setup.client_info())
+            .raw(meta::CLIENT_INFO, &client_info(setup))
             .optional(meta::LOG_LEVEL, level.as_ref())
     }
 
@@ -138,7 +191,7 @@ impl Terms {
         for (name, value) in &self.headers {
             headers.insert(name, value.clone());
         }
-        if self.is_stateless_http() {
+        if self.mirrors_in_headers() {
             headers.insert(header::METHOD, header::encode(request.method));
             let named = header::name_key(request.method).and_then(|key| request.params.get(key));
             let name = request.tool.map(|tool| tool.name.into()).or_else(|| named.as_ref()?.text());
@@ -149,4 +202,27 @@ impl Terms {
         headers.extend(request.mirrored.cloned().unwrap_or_default());
         headers
     }
+}
+
+pub(super) fn client_info(setup: &Setup) -> Json {
+    setup.options.client_info.clone().unwrap_or(Json::from_static(OWN_INFO))
+}
+
+/// Only what has a handler is declared.
+pub(super) fn capabilities(setup: &Setup, revision: Revision) -> Json {
+    let stateless = revision > Revision::LATEST_HANDSHAKE;
+    let declare = |kind, extra, plain, extended| {
+        let extended_too = setup.host.handles(extra) && revision >= Revision::V2025_11_25;
+        setup.host.handles(kind).then(|| Json::from_static(if extended_too { extended } else { plain }))
+    };
+    let elicitation =
+        declare(RequestKind::Elicitation, RequestKind::UrlElicitation, "{}", r#"{"form":{},"url":{}}"#);
+    let sampling = declare(RequestKind::Sampling, RequestKind::SamplingTools, "{}", r#"{"tools":{}}"#);
+    let roots = Json::from_static(if stateless { "{}" } else { r#"{"listChanged":true}"# });
+    Object::new()
+        .optional("elicitation", elicitation.as_ref())
+        .optional("sampling", sampling.as_ref())
+        .optional("roots", setup.roots.lock().is_some().then_some(&roots))
+        .optional("extensions", stateless.then_some(&Json::from_static(TASKS)))
+        .finish()
 }

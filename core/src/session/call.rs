@@ -1,4 +1,4 @@
-//! What one call may set for itself, and the time that it has.
+//! One call: what it asks, what it may set for itself, and the time that it has.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use serde::Deserialize;
 use tokio::sync::watch;
 
 use super::setup::Setup;
+use crate::json::Object;
 use crate::link::Host;
 use crate::options::field::{millis, or_default};
 use crate::{Error, ErrorCode, Handler, Json, Result, SecretMap};
@@ -33,6 +34,10 @@ pub struct CallOptions {
     /// Whether progress is passed on as events.
     #[serde(deserialize_with = "or_default")]
     pub progress: bool,
+    /// Whether a tool's arguments come from a model, and are put right against its schema as last listed.
+    /// A pool, the gateway and agent tools always do this.
+    #[serde(deserialize_with = "or_default")]
+    pub repair_arguments: bool,
     /// Takes the events and requests that this call causes, in place of the client's handler.
     #[serde(skip)]
     pub handler: Option<Arc<dyn Handler>>,
@@ -50,11 +55,11 @@ pub(crate) struct Relay {
 }
 
 /// Told when a `subscriptions/listen` is acknowledged, with what was granted, or refused.
-pub(super) type Acknowledgement = watch::Sender<Option<Result<Json>>>;
+pub(crate) type Acknowledgement = watch::Sender<Option<Result<Json>>>;
 
 /// What a caller adds to its requests, for which the server may answer it differently from others.
 /// Few calls have any, so it is kept out of the state that every call moves about.
-pub(super) struct Personal {
+pub(crate) struct Personal {
     pub headers: HeaderMap,
     pub meta: Option<Json>,
 }
@@ -75,7 +80,7 @@ impl Personal {
 
 /// One call in progress, which may take several requests.
 #[derive(Clone)]
-pub(super) struct Call {
+pub(crate) struct Call {
     pub host: Host,
     pub idle: Duration,
     pub total: Duration,
@@ -88,26 +93,31 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub(super) fn new(setup: &Setup, options: &CallOptions) -> Result<Self> {
-        let idle = options.timeout.unwrap_or_else(|| setup.options.request_timeout());
-        let total =
-            options.max_total_timeout.or(setup.options.max_total_timeout).unwrap_or(idle.saturating_mul(10));
+    pub(crate) fn new(setup: &Setup, options: &CallOptions) -> Result<Self> {
         Ok(Self {
             personal: Personal::of(options)?,
             progress: options.progress,
             relay: options.relay.clone(),
-            ..Self::limited(setup.host.for_call(options.handler.clone()), idle, total)
+            host: setup.host.for_call(options.handler.clone()),
+            ..Self::timed(setup, options.timeout, options.max_total_timeout)
         })
     }
 
+    /// A call with these limits, or else the client's.
+    pub(crate) fn timed(setup: &Setup, idle: Option<Duration>, total: Option<Duration>) -> Self {
+        let idle = idle.unwrap_or_else(|| setup.options.request_timeout());
+        let total = total.or(setup.options.max_total_timeout).unwrap_or(idle.saturating_mul(10));
+        Self::limited(setup.host.clone(), idle, total)
+    }
+
     /// A call of the engine's own, with the client's `timeout`.
-    pub(super) fn routine(setup: &Setup) -> Self {
+    pub(crate) fn routine(setup: &Setup) -> Self {
         let timeout = setup.options.request_timeout();
         Self::limited(setup.host.clone(), timeout, timeout)
     }
 
     /// A call that something else bounds, or that is meant to stay open.
-    pub(super) fn unlimited(setup: &Setup) -> Self {
+    pub(crate) fn unlimited(setup: &Setup) -> Self {
         Self::limited(setup.host.clone(), FOR_EVER, FOR_EVER)
     }
 
@@ -117,20 +127,20 @@ impl Call {
         Self { host, idle, total, ends, personal: None, progress: false, listen: None, relay: None }
     }
 
-    pub(super) fn is_personal(&self) -> bool {
+    pub(crate) fn is_personal(&self) -> bool {
         self.personal.is_some()
     }
 
-    pub(super) fn headers(&self) -> HeaderMap {
+    pub(crate) fn headers(&self) -> HeaderMap {
         self.personal.as_ref().map(|personal| personal.headers.clone()).unwrap_or_default()
     }
 
-    pub(super) fn meta(&self) -> Option<&Json> {
+    pub(crate) fn meta(&self) -> Option<&Json> {
         self.personal.as_ref()?.meta.as_ref()
     }
 
     /// Awaits the host, whose time is not charged to the call.
-    pub(super) async fn uncharged<T>(&mut self, asking: impl Future<Output = T>) -> T {
+    pub(crate) async fn uncharged<T>(&mut self, asking: impl Future<Output = T>) -> T {
         let asked = self.host.clock().now();
         let answer = asking.await;
         self.ends += self.host.clock().now().saturating_sub(asked);
@@ -138,7 +148,7 @@ impl Call {
     }
 
     /// Waits for something other than the server's answer, as long as for that.
-    pub(super) async fn within_timeout<T>(&self, waiting: impl Future<Output = T>) -> Option<T> {
+    pub(crate) async fn within_timeout<T>(&self, waiting: impl Future<Output = T>) -> Option<T> {
         let clock = self.host.clock();
         tokio::select! {
             biased;
@@ -147,7 +157,7 @@ impl Call {
         }
     }
 
-    pub(super) fn timed_out(&self, method: &str, limit: TimeLimit) -> Error {
+    pub(crate) fn timed_out(&self, method: &str, limit: TimeLimit) -> Error {
         let (name, time) = match limit {
             TimeLimit::Idle => ("timeout", self.idle),
             TimeLimit::Total => ("maxTotalTimeout", self.total),
@@ -158,7 +168,46 @@ impl Call {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum TimeLimit {
+pub(crate) enum TimeLimit {
     Idle,
     Total,
+}
+
+/// A call to a tool, with any members of its params that are neither of the two.
+pub(crate) struct ToolCall<'a> {
+    pub name: &'a str,
+    pub arguments: Json,
+    pub extra: Json,
+}
+
+/// A request before the terms have shaped it.
+pub(crate) struct Outbound<'a> {
+    pub method: &'a str,
+    /// For `tools/call`, whose `params` then hold only the rest.
+    pub tool: Option<&'a ToolCall<'a>>,
+    pub params: &'a Json,
+    /// `Mcp-Param-*`.
+    pub mirrored: Option<&'a HeaderMap>,
+}
+
+impl<'a> Outbound<'a> {
+    pub(crate) fn new(method: &'a str, params: &'a Json) -> Self {
+        Self { method, tool: None, params, mirrored: None }
+    }
+
+    pub(crate) fn tool_call(tool: &'a ToolCall<'a>, mirrored: Option<&'a HeaderMap>) -> Self {
+        Self { method: "tools/call", tool: Some(tool), params: &tool.extra, mirrored }
+    }
+
+    pub(super) fn add_params(&self, mut members: Object) -> Object {
+        if let Some(tool) = self.tool {
+            members = members.text("name", tool.name).raw("arguments", &tool.arguments);
+        }
+        members.extend(self.params)
+    }
+
+    /// An opening request is never cancelled, and has no progress.
+    pub(super) fn is_opening(&self) -> bool {
+        matches!(self.method, "initialize" | "server/discover")
+    }
 }

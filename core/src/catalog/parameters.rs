@@ -11,7 +11,7 @@ use crate::schema::Document;
 
 /// An input schema as its server sent it, with a stand-in for each key that providers refuse.
 #[derive(Debug)]
-pub(super) struct Parameters {
+pub(crate) struct Parameters {
     pub schema: Document,
     /// The length of its text.
     pub bytes: usize,
@@ -20,7 +20,7 @@ pub(super) struct Parameters {
 }
 
 impl Parameters {
-    pub(super) fn new(schema: &Json) -> Self {
+    pub(crate) fn new(schema: &Json) -> Self {
         let (bytes, schema) = (schema.as_str().len(), Document::read(schema));
         let mut keys = BTreeSet::new();
         property_keys(schema.root(), &mut keys);
@@ -36,13 +36,13 @@ impl Parameters {
     }
 
     /// The key that a model is shown.
-    pub(super) fn alias<'a>(&'a self, key: &'a str) -> &'a str {
+    pub(crate) fn alias<'a>(&'a self, key: &'a str) -> &'a str {
         self.aliases.get(key).map_or(key, String::as_str)
     }
 
     /// Undoes the renaming of keys and two habits of models: `null` for an argument that they mean to
     /// omit, and JSON inside a string. A value that the schema's types allow is never touched.
-    pub(super) fn restore(&self, arguments: Json) -> Json {
+    pub(crate) fn restore(&self, arguments: Json) -> Json {
         mend(&arguments, &self.schema, &self.originals).unwrap_or(arguments)
     }
 }

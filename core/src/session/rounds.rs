@@ -2,15 +2,16 @@
 //! and through a task if the server makes one of it.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use serde::Deserialize;
 use tokio::time::sleep;
 
+use super::Session;
 use super::answers::answer;
-use super::call::{Call, TimeLimit};
-use super::connection::{Connection, Outbound};
+use super::call::{Call, Outbound, TimeLimit};
 use crate::error::Delivery;
 use crate::json::Object;
 use crate::transport::Failure;
@@ -36,32 +37,43 @@ struct Task {
     error: Option<RpcError>,
 }
 
-impl Connection {
-    pub(super) async fn complete(&self, request: &Outbound<'_>, call: &mut Call) -> Result<Reply, Failure> {
-        let relay = call.relay.as_ref().filter(|_| self.terms().is_stateless());
-        let continued =
-            relay.map(|relay| Object::new().extend(request.params).extend(&relay.continuation).finish());
-        let request = &Outbound { params: continued.as_ref().unwrap_or(request.params), ..*request };
-        let reply = self.request(request, call).await?;
-        match &reply.result_type {
-            Some(kind) if kind.as_str() != "\"complete\"" && self.terms().is_stateless() => {
-                Box::pin(self.follow(reply, request, call)).await
-            }
-            _ => Ok(reply),
+/// A request and its final result.
+pub(crate) async fn complete(
+    session: &Arc<Session>,
+    request: &Outbound<'_>,
+    call: &mut Call,
+) -> Result<Reply, Failure> {
+    let has_rounds = || session.connection.terms().has_rounds();
+    let relay = call.relay.as_ref().filter(|_| has_rounds());
+    let continued =
+        relay.map(|relay| Object::new().extend(request.params).extend(&relay.continuation).finish());
+    let request = &Outbound { params: continued.as_ref().unwrap_or(request.params), ..*request };
+    let reply = session.request(request, call).await?;
+    match &reply.result_type {
+        Some(kind) if kind.as_str() != "\"complete\"" && has_rounds() => {
+            Box::pin(Rounds { session, call }.follow(reply, request)).await
         }
+        _ => Ok(reply),
+    }
+}
+
+/// A call whose first reply was not its last.
+struct Rounds<'a> {
+    session: &'a Arc<Session>,
+    call: &'a mut Call,
+}
+
+impl Rounds<'_> {
+    async fn ask(&self, method: &str, params: &Json) -> Result<Reply, Failure> {
+        self.session.request(&Outbound::new(method, params), self.call).await
     }
 
-    async fn follow(
-        &self,
-        mut reply: Reply,
-        request: &Outbound<'_>,
-        call: &mut Call,
-    ) -> Result<Reply, Failure> {
+    async fn follow(&mut self, mut reply: Reply, request: &Outbound<'_>) -> Result<Reply, Failure> {
         for round in 0..=MAX_ROUNDS {
             match reply.result_type.as_ref().and_then(Json::text).as_deref() {
                 None | Some("complete") => return Ok(reply),
-                Some("task") => return self.await_task(&reply.body, call).await,
-                Some("input_required") if call.relay.is_some() => return Ok(reply),
+                Some("task") => return self.await_task(&reply.body).await,
+                Some("input_required") if self.call.relay.is_some() => return Ok(reply),
                 Some("input_required") if round < MAX_ROUNDS => {}
                 Some("input_required") => break,
                 Some(_) => return Err(broken("the result has an unknown resultType").into()),
@@ -70,7 +82,7 @@ impl Connection {
             let (questions, state) =
                 (questions.unwrap_or_default().members(), state.filter(|state| !state.is_null()));
             let answers = match (questions.is_empty(), &state) {
-                (false, _) => Some(self.gather(questions, call).await?),
+                (false, _) => Some(self.gather(questions).await?),
                 (true, Some(_)) => {
                     sleep(STATE_ONLY_PAUSE * round).await;
                     None
@@ -81,23 +93,23 @@ impl Connection {
                 .optional("inputResponses", answers.as_ref())
                 .optional("requestState", state.as_ref())
                 .finish();
-            reply = self.request(&Outbound { params: &params, ..*request }, call).await?;
+            reply = self.session.request(&Outbound { params: &params, ..*request }, self.call).await?;
         }
         Err(broken(&format!("the server still asks for input after the limit of {MAX_ROUNDS} rounds")).into())
     }
 
-    async fn gather(&self, questions: Vec<(String, Json)>, call: &mut Call) -> Result<Json> {
+    async fn gather(&mut self, questions: Vec<(String, Json)>) -> Result<Json> {
         if questions.len() > MAX_INPUT_REQUESTS {
             return Err(broken(&format!(
                 "the server asks more than the limit of {MAX_INPUT_REQUESTS} questions at once"
             )));
         }
-        let host = call.host.clone();
+        let (host, connection) = (self.call.host.clone(), &self.session.connection);
         let answering = questions.iter().map(async |(_, question)| {
             let [method, params] = question.pick(["method", "params"]);
             let method = method.and_then(|method| method.decode::<String>().ok()).unwrap_or_default();
             let answered =
-                answer(&self.setup, &host, &method, &params.unwrap_or_else(Json::empty_object)).await;
+                answer(&connection.setup, &host, &method, &params.unwrap_or_else(Json::empty_object)).await;
             answered.map_err(|error| {
                 Error::new(
                     ErrorCode::ServerError,
@@ -105,9 +117,10 @@ impl Connection {
                 )
             })
         });
-        let answering = self.tasks.stop.run_until_cancelled(try_join_all(answering.collect::<Vec<_>>()));
-        let Some(answers) = call.uncharged(answering).await.transpose()? else {
-            return Err(Delivery::Unknown.mark(self.closed().await));
+        let answering =
+            connection.tasks.stop.run_until_cancelled(try_join_all(answering.collect::<Vec<_>>()));
+        let Some(answers) = self.call.uncharged(answering).await.transpose()? else {
+            return Err(Delivery::Unknown.mark(connection.closed().await));
         };
         Ok(questions
             .iter()
@@ -116,17 +129,17 @@ impl Connection {
             .finish())
     }
 
-    async fn await_task(&self, created: &Json, call: &mut Call) -> Result<Reply, Failure> {
+    async fn await_task(&mut self, created: &Json) -> Result<Reply, Failure> {
         let read =
             |json: &Json| json.decode::<Task>().map_err(|error| broken(&format!("unreadable task: {error}")));
         let mut task = read(created)?;
         let id = Object::new().text("taskId", &task.task_id).finish();
-        let mut running = Running { connection: self, id: Some(id.clone()), call: call.clone() };
+        let mut running = Running { session: self.session, id: Some(id.clone()), call: self.call.clone() };
         let mut answered = HashSet::new();
         // Only `tasks/get` has to give the error of a task that failed at once.
         if task.status == "failed" && task.error.is_none() {
             running.id = None;
-            if let Ok(polled) = self.request(&Outbound::new("tasks/get", &id), call).await {
+            if let Ok(polled) = self.ask("tasks/get", &id).await {
                 task.error = read(&polled.body)?.error;
             }
         }
@@ -139,21 +152,20 @@ impl Connection {
             let mut questions = task.input_requests.unwrap_or_default().members();
             questions.retain(|(key, _)| answered.insert(key.clone()));
             if questions.is_empty() {
+                let (call, connection) = (&self.call, &self.session.connection);
                 let left = call.ends.saturating_sub(call.host.clock().now());
                 if left.is_zero() {
                     return Err(Delivery::Unknown.mark(call.timed_out("tasks/get", TimeLimit::Total)).into());
                 }
-                if self.tasks.stop.run_until_cancelled(sleep(pause.min(left))).await.is_none() {
-                    return Err(Delivery::Unknown.mark(self.closed().await).into());
+                if connection.tasks.stop.run_until_cancelled(sleep(pause.min(left))).await.is_none() {
+                    return Err(Delivery::Unknown.mark(connection.closed().await).into());
                 }
             } else {
-                let params = Object::new()
-                    .extend(&id)
-                    .raw("inputResponses", &self.gather(questions, call).await?)
-                    .finish();
-                self.request(&Outbound::new("tasks/update", &params), call).await.map_err(lost_track)?;
+                let params =
+                    Object::new().extend(&id).raw("inputResponses", &self.gather(questions).await?).finish();
+                self.ask("tasks/update", &params).await.map_err(lost_track)?;
             }
-            let polled = self.request(&Outbound::new("tasks/get", &id), call).await.map_err(lost_track)?;
+            let polled = self.ask("tasks/get", &id).await.map_err(lost_track)?;
             task = read(&polled.body)?;
         }
     }
@@ -186,7 +198,7 @@ impl Task {
 
 /// Cancels a task that nobody waits for any more.
 struct Running<'a> {
-    connection: &'a Connection,
+    session: &'a Arc<Session>,
     id: Option<Json>,
     call: Call,
 }
@@ -194,9 +206,10 @@ struct Running<'a> {
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         let Some(id) = self.id.take() else { return };
-        let call = Call { personal: self.call.personal.take(), ..Call::routine(&self.connection.setup) };
-        self.connection.in_background("cancel a task", |connection| async move {
-            connection.request(&Outbound::new("tasks/cancel", &id), &call).await.map(drop)
+        let call = Call { personal: self.call.personal.take(), ..Call::routine(self.session.setup()) };
+        let session = self.session.clone();
+        self.session.connection.in_background("cancel a task", async move {
+            session.request(&Outbound::new("tasks/cancel", &id), &call).await.map(drop)
         });
     }
 }

@@ -1,5 +1,14 @@
-//! The requests of one connection that await an answer, and their deadlines.
-//! One alarm serves them all: a timer per request would wake the runtime's thread on every call.
+//! The requests of one connection that await an answer, and when each runs out of time.
+//!
+//! A request has two limits: `timeout`, which progress restarts, and `maxTotalTimeout`. While the host is
+//! thinking about a question from the server, the time is not the server's fault:
+//!
+//! | The question belongs to | What stands still |
+//! |---|---|
+//! | one known call | both limits of that call |
+//! | one of several, or none | the `timeout` of the calls that were in flight when it came |
+//!
+//! One alarm serves all requests, since a timer for each would wake the runtime's thread on every call.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,8 +27,8 @@ use crate::wire::Reply;
 
 /// Each look at the deadlines visits every request, so the alarm rings no more often than this.
 const ALARM_STEP: Duration = Duration::from_millis(5);
-/// How often a question of unknown origin looks for its callers. Polling costs other calls nothing.
-const SUSPECTS_STEP: Duration = Duration::from_millis(50);
+/// How often a question with several possible callers checks whether any of them is left.
+const ASKERS_STEP: Duration = Duration::from_millis(50);
 
 /// How a request ended.
 pub(super) enum Ending {
@@ -37,11 +46,12 @@ pub(super) struct Pending {
 #[derive(Default)]
 struct Table {
     requests: FxHashMap<u64, Entry>,
-    /// How many of them are listens, which stay open and cause nothing.
+    /// How many of them are `subscriptions/listen`. Those never time out, and do not count as calls.
     listens: usize,
     last_id: u64,
-    /// How many calls have been given up.
+    /// How many calls have been cancelled or have timed out.
     abandoned: u64,
+    /// When to look at the deadlines next. All times here are on the host's [`Clock`].
     alarm: Option<Duration>,
     closed: Option<Error>,
 }
@@ -52,13 +62,17 @@ struct Entry {
     personal: Option<Arc<Personal>>,
     progress: bool,
     listen: Option<Acknowledgement>,
+    /// Its `timeout`, and when that runs out.
     idle: Duration,
     idle_ends: Duration,
+    /// When its `maxTotalTimeout` runs out.
     ends: Duration,
-    /// Answers that the host owes the server on this request's behalf, and since when.
-    owed: usize,
-    owed_since: Duration,
-    /// Withdraws those questions if the caller gives up.
+    /// How many open questions are known to be its own, and since when it has had one.
+    own_questions: usize,
+    asked_at: Duration,
+    /// How many open questions might be.
+    possible_questions: usize,
+    /// Withdraws its own questions if the caller gives up.
     abandoned: Option<CancellationToken>,
 }
 
@@ -69,23 +83,18 @@ pub(super) struct Registered {
     pub busy: bool,
 }
 
-/// The request that a server's question belongs to. Its timeouts stand still until [`Pending::repay`].
-pub(super) struct Debt {
-    pub id: u64,
-    pub host: Host,
-    pub abandoned: CancellationToken,
-}
-
-/// The calls in flight when a question came that none of them could be charged with.
-#[derive(Clone, Copy)]
-pub(super) struct Suspects {
-    last_id: u64,
-    abandoned: u64,
+/// Who may have caused a question. Their time stands still until [`Pending::resume`].
+pub(super) enum Askers {
+    /// The token is cancelled if that call is given up.
+    One { id: u64, abandoned: CancellationToken },
+    /// Every call with an id up to this one. `abandoned` is the table's count when the question came.
+    Several { last_id: u64, abandoned: u64 },
 }
 
 impl Entry {
     fn deadline(&self) -> Option<Duration> {
-        (self.owed == 0 && self.listen.is_none()).then(|| self.idle_ends.min(self.ends))
+        let deadline = if self.possible_questions > 0 { self.ends } else { self.idle_ends.min(self.ends) };
+        (self.own_questions == 0 && self.listen.is_none()).then_some(deadline)
     }
 }
 
@@ -96,12 +105,13 @@ impl Table {
         Some(entry)
     }
 
+    /// The only call in flight, if there is exactly one.
     fn sole_call(&self) -> Option<u64> {
         let mut calls = self.requests.iter().filter(|(_, entry)| entry.listen.is_none());
         (self.requests.len() - self.listens == 1).then(|| calls.next().map(|(id, _)| *id))?
     }
 
-    /// Whether the alarm had to be brought forward.
+    /// Makes the alarm ring by `deadline`, and tells whether that is sooner than it would have.
     fn arm(&mut self, deadline: Option<Duration>) -> bool {
         let sooner = deadline.is_some_and(|deadline| self.alarm.is_none_or(|alarm| deadline < alarm));
         if sooner {
@@ -127,8 +137,9 @@ impl Pending {
             idle: call.idle,
             idle_ends: self.clock.now() + call.idle,
             ends: call.ends,
-            owed: 0,
-            owed_since: Duration::ZERO,
+            own_questions: 0,
+            asked_at: Duration::ZERO,
+            possible_questions: 0,
             abandoned: None,
         };
         let mut table = self.table.lock();
@@ -157,24 +168,6 @@ impl Pending {
         table.abandoned += u64::from(entry.listen.is_none());
         drop(table);
         entry.abandoned.inspect(|questions| questions.cancel());
-    }
-
-    /// `None` if no call is in flight.
-    pub(super) fn suspects(&self) -> Option<Suspects> {
-        let table = self.table.lock();
-        (table.requests.len() > table.listens)
-            .then_some(Suspects { last_id: table.last_id, abandoned: table.abandoned })
-    }
-
-    /// Waits until all of `suspects` are over, and tells whether a call was given up meanwhile.
-    pub(super) async fn any_given_up(&self, suspects: Suspects) -> bool {
-        loop {
-            tokio::time::sleep(SUSPECTS_STEP).await;
-            let table = self.table.lock();
-            if table.requests.iter().all(|(id, entry)| *id > suspects.last_id || entry.listen.is_some()) {
-                return table.abandoned != suspects.abandoned;
-            }
-        }
     }
 
     pub(super) fn contains(&self, id: u64) -> bool {
@@ -219,30 +212,66 @@ impl Pending {
         Some((entry.host.clone(), entry.progress))
     }
 
-    pub(super) fn owe(&self, id: u64) -> Option<Debt> {
+    /// Stops the time of `call` for a question, or with none, that of every call in flight.
+    pub(super) fn suspend(&self, call: Option<u64>) -> Option<Askers> {
         let mut table = self.table.lock();
+        let Some(id) = call else {
+            table.requests.values_mut().for_each(|entry| entry.possible_questions += 1);
+            let askers = Askers::Several { last_id: table.last_id, abandoned: table.abandoned };
+            return (table.requests.len() > table.listens).then_some(askers);
+        };
         let entry = table.requests.get_mut(&id)?;
-        if entry.owed == 0 {
-            entry.owed_since = self.clock.now();
+        if entry.own_questions == 0 {
+            entry.asked_at = self.clock.now();
         }
-        entry.owed += 1;
-        Some(Debt {
-            id,
-            abandoned: entry.abandoned.get_or_insert_default().clone(),
-            host: entry.host.clone(),
-        })
+        entry.own_questions += 1;
+        Some(Askers::One { id, abandoned: entry.abandoned.get_or_insert_default().clone() })
     }
 
-    pub(super) fn repay(&self, debt: &Debt) {
+    /// The question is over. Each `timeout` starts afresh, and a known asker gets its time back.
+    pub(super) fn resume(&self, askers: &Askers) {
         let (mut table, now) = (self.table.lock(), self.clock.now());
-        let Some(entry) = table.requests.get_mut(&debt.id) else { return };
-        entry.owed -= 1;
-        entry.ends += now.saturating_sub(std::mem::replace(&mut entry.owed_since, now));
-        entry.idle_ends = now + entry.idle;
-        let deadline = entry.deadline();
+        let restart = |entry: &mut Entry| {
+            entry.idle_ends = now + entry.idle;
+            entry.deadline()
+        };
+        let deadline = match *askers {
+            Askers::One { id, .. } => table.requests.get_mut(&id).and_then(|entry| {
+                entry.own_questions -= 1;
+                entry.ends += now.saturating_sub(std::mem::replace(&mut entry.asked_at, now));
+                restart(entry)
+            }),
+            Askers::Several { last_id, .. } => {
+                let earlier = table.requests.iter_mut().filter(|(id, _)| **id <= last_id);
+                let restarted = earlier.filter_map(|(_, entry)| {
+                    entry.possible_questions -= 1;
+                    restart(entry)
+                });
+                restarted.min()
+            }
+        };
         if table.arm(deadline) {
             self.rearm.notify_one();
         }
+    }
+
+    /// Returns when a question is no longer worth answering: its call was given up, or all of the calls
+    /// that may have asked it are over, and one of them was given up. Otherwise it never returns.
+    pub(super) async fn given_up(&self, askers: Option<&Askers>) {
+        match askers {
+            Some(Askers::One { abandoned, .. }) => return abandoned.cancelled().await,
+            Some(&Askers::Several { last_id, abandoned }) => {
+                let is_asker = |(id, entry): (&u64, &Entry)| *id <= last_id && entry.listen.is_none();
+                while self.table.lock().requests.iter().any(is_asker) {
+                    tokio::time::sleep(ASKERS_STEP).await;
+                }
+                if self.table.lock().abandoned != abandoned {
+                    return;
+                }
+            }
+            None => {}
+        }
+        std::future::pending().await
     }
 
     /// Ends every request, and refuses later ones. The first cause stands.
@@ -281,9 +310,11 @@ impl Pending {
         let due: Vec<_> = table.requests.extract_if(is_due).collect();
         table.alarm =
             table.requests.values().filter_map(Entry::deadline).min().map(|next| next.max(now + ALARM_STEP));
+        table.abandoned += due.len() as u64;
         drop(table);
         for (_, entry) in due {
-            let limit = if entry.idle_ends <= entry.ends { TimeLimit::Idle } else { TimeLimit::Total };
+            let was_idle = entry.possible_questions == 0 && entry.idle_ends <= entry.ends;
+            let limit = if was_idle { TimeLimit::Idle } else { TimeLimit::Total };
             let _ = entry.ending.send(Ending::TimedOut(limit));
         }
     }

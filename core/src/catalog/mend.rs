@@ -15,7 +15,7 @@ const DEEPEST: usize = 32;
 const CONSULTED: usize = 256;
 
 /// `None` when there is nothing to change. `originals` has the key behind each stand-in.
-pub(super) fn mend(arguments: &Json, schema: &Document, originals: &HashMap<String, String>) -> Option<Json> {
+pub(crate) fn mend(arguments: &Json, schema: &Document, originals: &HashMap<String, String>) -> Option<Json> {
     Mender { originals, resolver: schema.resolver() }.mend(arguments, &[schema.root()], 0)
 }
 
@@ -144,7 +144,7 @@ impl<'a> Mender<'a> {
 }
 
 /// The arguments as an object. OpenAI hands them over as JSON text, and as nothing when there are none.
-pub(super) fn as_object(arguments: Json) -> Result<Json> {
+pub(crate) fn as_object(arguments: Json) -> Result<Json> {
     let invalid = |message: String| Error::new(ErrorCode::InvalidParameters, message);
     let arguments = match arguments.text() {
         Some(text) if text.trim().is_empty() => Json::null(),

@@ -7,9 +7,9 @@ use std::time::Duration;
 use http::HeaderMap;
 use tokio::time::timeout;
 
-use super::call::Call;
-use super::connection::{Connection, Outbound};
-use super::terms::Terms;
+use super::call::{Call, Outbound};
+use super::connection::Connection;
+use super::terms::{Terms, capabilities, client_info};
 use crate::error::Delivery;
 use crate::json::Object;
 use crate::transport::Failure;
@@ -29,14 +29,16 @@ pub(super) enum Opening {
     Handshake(Revision),
 }
 
-impl Connection {
-    pub(super) async fn negotiate(&self, opening: Opening) -> Result<(), Failure> {
-        let terms = match (self.setup.options.protocol_version, opening) {
+pub(super) struct Negotiation<'a>(pub &'a Arc<Connection>);
+
+impl Negotiation<'_> {
+    pub(super) async fn run(&self, opening: Opening) -> Result<(), Failure> {
+        let terms = match (self.0.setup.options.protocol_version, opening) {
             (Some(pinned), _) => self.insist_on(pinned).await?,
             (None, Opening::Probe) => self.detect().await?,
             (None, Opening::Handshake(revision)) => self.shake_hands(revision).await?,
         };
-        self.adopt(terms);
+        self.0.adopt(terms);
         Ok(())
     }
 
@@ -63,7 +65,7 @@ impl Connection {
 
     async fn detect(&self) -> Result<Arc<Terms>, Failure> {
         let mut probe = pin!(self.discover());
-        let clock = self.host().clock();
+        let clock = self.0.host().clock();
         tokio::select! {
             verdict = &mut probe => return match verdict? {
                 Some(terms) => Ok(terms),
@@ -88,22 +90,22 @@ impl Connection {
 
     /// How long the probe is left alone. Half of `connectTimeout` stays for the handshake.
     fn patience(&self) -> Duration {
-        let options = &self.setup.options;
+        let options = &self.0.setup.options;
         let limit = options.connect_timeout.unwrap_or_else(|| options.request_timeout());
-        self.transport.streamable().map_or(SILENCE, |_| (limit / 2).clamp(SILENCE, HTTP_SILENCE))
+        self.0.transport.streamable().map_or(SILENCE, |_| (limit / 2).clamp(SILENCE, HTTP_SILENCE))
     }
 
     /// `None` for a server of the handshake era.
     async fn discover(&self) -> Result<Option<Arc<Terms>>, Failure> {
-        let proposed = Terms::proposed(Revision::LATEST, self.transport.name());
-        let (params, call) = (Json::empty_object(), Call::unlimited(&self.setup));
+        let proposed = Terms::proposed(Revision::LATEST, self.0.transport.name());
+        let (params, call) = (Json::empty_object(), Call::unlimited(&self.0.setup));
         let request = Outbound::new("server/discover", &params);
         let lists_ours =
             |versions: &[String]| versions.iter().any(|version| version == Revision::LATEST.as_str());
 
-        let mut outcome = self.exchange(&proposed, &request, &call).await;
+        let mut outcome = self.0.exchange(&proposed, &request, &call).await;
         if outcome.as_ref().is_err_and(|failure| lists_ours(&supported(failure))) {
-            outcome = self.exchange(&proposed, &request, &call).await;
+            outcome = self.0.exchange(&proposed, &request, &call).await;
         }
         let failure = match outcome {
             Ok((reply, _)) => {
@@ -113,7 +115,7 @@ impl Connection {
                     .and_then(|list| list.decode().ok())
                     .unwrap_or_default();
                 let terms =
-                    || Arc::new(Terms::agreed(Revision::LATEST, self.transport.name(), &reply.body, None));
+                    || Arc::new(Terms::agreed(Revision::LATEST, self.0.transport.name(), &reply.body, None));
                 return Ok(lists_ours(&versions).then(terms));
             }
             Err(failure) => failure,
@@ -126,7 +128,7 @@ impl Connection {
             || Delivery::Unknown.is_marked_on(&failure.error);
         if only_newer {
             Err(failure.error.context(format_args!("the server speaks only {}", versions.join(", "))).into())
-        } else if answered && self.is_open() && !failure.has_status(&[401, 403]) {
+        } else if answered && self.0.ended().is_none() && !failure.has_status(&[401, 403]) {
             Ok(None)
         } else {
             Err(failure)
@@ -153,21 +155,22 @@ impl Connection {
     }
 
     pub(super) async fn initialize(&self, offer: Revision) -> Result<Arc<Terms>, Failure> {
-        let declared = self.setup.capabilities(offer);
+        let declared = capabilities(&self.0.setup, offer);
         let params = Object::new()
             .value("protocolVersion", &offer)
             .raw("capabilities", &declared)
-            .raw("clientInfo", &self.setup.client_info())
+            .raw("clientInfo", &client_info(&self.0.setup))
             .finish();
-        let proposed = Terms::proposed(offer, self.transport.name());
+        let proposed = Terms::proposed(offer, self.0.transport.name());
         let (reply, session) = self
-            .exchange(&proposed, &Outbound::new("initialize", &params), &Call::unlimited(&self.setup))
+            .0
+            .exchange(&proposed, &Outbound::new("initialize", &params), &Call::unlimited(&self.0.setup))
             .await?;
         let version = reply.body.get("protocolVersion").unwrap_or_default();
         let Some(revision) =
             version.decode::<Revision>().ok().filter(|revision| revision.era() == Era::Handshake)
         else {
-            let version = crate::link::excerpt(version.as_str().as_bytes(), self.host().secrets());
+            let version = crate::link::excerpt(version.as_str().as_bytes(), self.0.host().secrets());
             let message = format!(
                 "the server answered initialize with protocol version {version}, which this client does not speak"
             );
@@ -175,11 +178,11 @@ impl Connection {
         };
         let terms = Arc::new(Terms {
             declared,
-            ..Terms::agreed(revision, self.transport.name(), &reply.body, session)
+            ..Terms::agreed(revision, self.0.transport.name(), &reply.body, session)
         });
         let initialized = encode::notification("notifications/initialized", &Json::empty_object());
-        self.adopt(terms.clone());
-        self.send(initialized, HeaderMap::new()).await?;
+        self.0.adopt(terms.clone());
+        self.0.send(initialized, HeaderMap::new()).await?;
         Ok(terms)
     }
 }

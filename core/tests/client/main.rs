@@ -1,0 +1,8 @@
+//! The client and the pool against servers in memory, on a paused clock.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod interleavings;
+mod lifecycle;
+mod mock;
+mod routing;
+mod timeouts;
