@@ -8,7 +8,16 @@ from pathlib import Path
 
 import harness
 import pytest
-from dist.packages import BUILD_SECONDS, BUILDS, C_ARCHIVE, LICENCES, PROFILE, VERSION, built, does_the_main_job
+from dist.packages import (
+    BUILD_SECONDS,
+    BUILDS,
+    C_ARCHIVE,
+    LICENCES,
+    PROFILE,
+    VERSION,
+    built,
+    does_the_main_job,
+)
 from harness import ROOT
 from mcp import Client, StdioServerParameters
 

@@ -59,7 +59,7 @@ def test_the_notices_cover_every_crate_that_is_linked(package: str) -> None:
     sections = dict(re.findall(r"^======== (\S+ \S+)\n(.*?)(?=^======== \S|\Z)", notices, re.M | re.S))
     listing = cargo(f"tree --package {package} --edges normal,no-proc-macro --prefix none")
     linked = {" ".join(crate) for crate in re.findall(r"^(?!indusagi-mcp)(\S+) v(\S+)", listing, re.M)}
-    assert {crate for crate in linked if not re.match(r"Licence: \w", sections.get(crate, ""))} == set()
+    assert {crate for crate in linked if not re.match(r"Licence: \(?\w", sections.get(crate, ""))} == set()
     [tokio] = [sections[crate] for crate in linked if crate.startswith("tokio ")]
     assert "Tokio Contributors" in tokio and "Permission is hereby granted" in tokio
     assert str(Path.home()) not in notices

@@ -7,7 +7,16 @@ from pathlib import Path
 
 import harness
 import pytest
-from dist.packages import BUILD_SECONDS, BUILDS, LICENCES, PROGRAMS, TARBALL, VERSION, built, does_the_main_job
+from dist.packages import (
+    BUILD_SECONDS,
+    BUILDS,
+    LICENCES,
+    PROGRAMS,
+    TARBALL,
+    VERSION,
+    built,
+    does_the_main_job,
+)
 from harness import NODE_MODULES, ROOT
 
 
