@@ -29,14 +29,17 @@ mod link;
 mod member;
 mod network;
 mod options;
+mod per_process;
 mod pool;
 mod process;
 pub mod schema;
+mod secrets;
 pub mod server;
 mod session;
 mod tasks;
 pub mod tools;
 mod transport;
+mod uri_template;
 mod wire;
 
 pub use catalog::Listing;
@@ -47,10 +50,14 @@ pub use handler::{Event, EventKind, Handler, Level, Request, RequestKind, Source
 pub use json::Json;
 pub use limits::Limits;
 pub use member::State;
+#[doc(hidden)]
+pub use options::declared::{CALLBACKS, names as option_names};
 pub use options::{
     AllowedTool, ClientOptions, HttpConfig, HttpTransport, Policy, Root, SecretMap, ServerConfig,
     StdioConfig, ToolOutput,
 };
+#[doc(hidden)]
+pub use per_process::PerProcess;
 pub use pool::{Pool, PoolOptions, ServerStatus};
 #[doc(hidden)]
 pub use process::{fork::depth as fork_depth, stack_size, without_signals};

@@ -12,7 +12,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use url::{Host, Url};
 
-use crate::{Error, ErrorCode, Result};
+use crate::{Error, ErrorCode, PerProcess, Result};
 
 /// A client for requests to `url`'s host that follows no redirect. It trusts the system's roots and
 /// those in `ca_file`, and honours the proxy variables unless the host is this machine.
@@ -79,9 +79,9 @@ struct LazyVerifier {
 
 impl LazyVerifier {
     fn get(&self) -> Result<&WebPkiServerVerifier, rustls::Error> {
-        static SYSTEM: OnceCell<Arc<RootCertStore>> = OnceCell::new();
+        static SYSTEM: PerProcess<OnceCell<Arc<RootCertStore>>> = PerProcess::new();
         let verifier = self.verifier.get_or_try_init(|| {
-            let system = SYSTEM.get_or_init(|| {
+            let system = SYSTEM.get().get_or_init(|| {
                 let mut roots = RootCertStore::empty();
                 roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
                 Arc::new(roots)

@@ -1,48 +1,89 @@
-//! What one process has one of: the handle table, and the thread that does the I/O.
-//! A forked child gets its own, and leaves its parent's as they are, never to be dropped.
+//! The runtime that does the I/O, and its thread. A forked child gets its own.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::thread::Thread;
+use std::time::Duration;
 
-use indusagi_mcp::without_signals;
-use once_cell::race::OnceBox;
+use indusagi_mcp::{PerProcess, without_signals};
 use once_cell::sync::OnceCell;
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::Notify;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use crate::handles::Table;
-use crate::linger::Lease;
-use crate::task::Task;
 use crate::{Error, ErrorCode, Result};
 
 /// Deep enough for the deepest JSON that any limit allows, in a debug build too.
 const STACK: usize = 16 << 20;
+/// How often the I/O thread looks whether the lease has been renewed.
+const TICK: Duration = Duration::from_millis(1);
+/// The ticks that a fresh lease has left. The first may be nearly over, so it lasts one to two.
+const FRESH: u8 = 2;
 
-#[derive(Default)]
-pub(crate) struct Engine {
-    pub handles: Table,
-    pub worker: OnceCell<Worker>,
-    forked: OnceBox<Self>,
-}
+static WORKER: PerProcess<OnceCell<Worker>> = PerProcess::new();
 
 pub(crate) struct Worker {
     pub runtime: Arc<Runtime>,
     pub lease: Arc<Lease>,
-    pub thread: Thread,
-    pub woken: UnboundedSender<Arc<Task>>,
+    /// Takes the calls that have been woken, to be polled by whichever thread runs the runtime.
+    pub woken: UnboundedSender<Arc<dyn Pollable>>,
+    thread: Thread,
 }
 
-pub(crate) fn engine() -> &'static Engine {
-    static FIRST: OnceBox<Engine> = OnceBox::new();
-    (0..indusagi_mcp::fork_depth())
-        .fold(FIRST.get_or_init(Box::default), |engine, _| engine.forked.get_or_init(Box::default))
+pub(crate) trait Pollable: Send + Sync {
+    fn poll(self: Arc<Self>);
+}
+
+/// A host thread's right to run the runtime in place of the I/O thread. It outlasts a single call,
+/// because each handover wakes a thread, and lapses by itself if the host does not come back.
+#[derive(Default)]
+pub(crate) struct Lease {
+    /// At 0, the I/O thread has the runtime.
+    ticks_left: AtomicU8,
+    claimed: Notify,
+}
+
+impl Lease {
+    pub(crate) fn claim(&self) {
+        if self.ticks_left.swap(FRESH, Ordering::AcqRel) == 0 {
+            self.claimed.notify_one();
+        }
+    }
+
+    pub(crate) fn is_fresh(&self) -> bool {
+        self.ticks_left.load(Ordering::Relaxed) == FRESH
+    }
+
+    /// The I/O thread's whole life: run the runtime until it is claimed, then sleep until the lease lapses.
+    fn drive_when_free(&self, runtime: &Runtime) -> ! {
+        loop {
+            runtime.block_on(self.claimed.notified());
+            let tick = |left: u8| left.checked_sub(1);
+            while self.ticks_left.fetch_update(Ordering::AcqRel, Ordering::Acquire, tick) == Ok(FRESH) {
+                std::thread::park_timeout(TICK);
+            }
+        }
+    }
+}
+
+impl Worker {
+    /// Hands the runtime back to the I/O thread at once.
+    pub(crate) fn end_lease(&self) {
+        self.lease.ticks_left.store(0, Ordering::Release);
+        self.thread.unpark();
+    }
+}
+
+/// The worker, if anything has needed it yet.
+pub(crate) fn started_worker() -> Option<&'static Worker> {
+    WORKER.get().get()
 }
 
 /// Started on first use.
 pub(crate) fn worker() -> Result<&'static Worker> {
-    let started = engine().worker.get_or_try_init(|| {
+    let started = WORKER.get().get_or_try_init(|| {
         let runtime = Arc::new(Builder::new_current_thread().enable_all().build()?);
-        let (woken, mut tasks) = unbounded_channel::<Arc<Task>>();
+        let (woken, mut tasks) = unbounded_channel::<Arc<dyn Pollable>>();
         runtime.spawn(async move {
             while let Some(task) = tasks.recv().await {
                 task.poll();

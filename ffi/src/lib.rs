@@ -10,6 +10,7 @@ mod operations;
 mod queue;
 mod request;
 mod route;
+mod router;
 mod task;
 
 use std::os::fd::RawFd;
@@ -24,8 +25,8 @@ pub use indusagi_mcp::{Error, ErrorCode, Json, Result};
 pub use self::event::{Event, EventKind, Status};
 pub use self::handles::Handle;
 pub use self::linger::A_MOMENT;
-use self::operations::{Call, Started};
 pub use self::operations::{Description, descriptions};
+use self::operations::{Started, Submission};
 use self::queue::Queue;
 use self::task::Task;
 
@@ -42,7 +43,7 @@ pub fn create(kind: &str, options: impl Into<Bytes>) -> Result<Handle> {
             queue.map(|queue| handles::get_as::<Queue>(queue.decode().unwrap_or_default())).transpose()?;
         let object = operations::create(kind, &options)?;
         let handle = handles::insert(object.clone());
-        if let (Some(queue), Some((router, key))) = (queue, object.router()) {
+        if let (Some(queue), Some((router, key))) = (queue, operations::router(&*object)) {
             router.fix(key, &queue, handle);
         }
         Ok(handle)
@@ -64,7 +65,9 @@ pub fn call(target: Handle, operation: &str, params: impl Into<Bytes>) -> Result
 /// Releases a handle, without blocking. One that is unknown or closed is ignored.
 pub fn close(handle: Handle) {
     let _ = guard(|| {
-        handles::close(handle);
+        if let Some((router, key)) = handles::close(handle).as_deref().and_then(operations::router) {
+            router.forget(key, handle);
+        }
         Ok(())
     });
 }
@@ -111,14 +114,14 @@ pub fn queue_fd(queue: Handle) -> Result<RawFd> {
 }
 
 fn start(target: Handle, operation: &str, params: Bytes, task: Option<&Arc<Task>>) -> Result<Started> {
-    engine::engine().worker.get().inspect(|worker| worker.lease.renew());
+    engine::started_worker().inspect(|worker| worker.keep_lease());
     let object = (target != 0).then(|| handles::get(target)).transpose()?;
     let operation = operations::find(object.as_deref(), operation)?;
-    if let (Some(task), Some((router, key))) = (task, object.as_ref().and_then(|object| object.router())) {
-        router.used(key, task.queue(), target);
+    if let (Some(task), Some((router, key))) = (task, object.as_deref().and_then(operations::router)) {
+        *task.in_flight.lock() = Some(router.begin_call(key, task.queue(), target));
     }
     let params = read(params).map_err(|error| error.context("the params"))?;
-    operation.start(&Call { object, params, task })
+    operation.start(&Submission { object, params, task })
 }
 
 /// No text at all, and `null`, mean `{}`.

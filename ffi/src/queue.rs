@@ -1,22 +1,26 @@
 //! The completion queue. Waking a thread is the main cost of a call, so the host is woken only
 //! when the queue turns non-empty, and takes what has gathered in one go.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use indusagi_mcp::Source;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
-use crate::engine::engine;
+use crate::engine::started_worker;
 use crate::handles::{self, Object};
-use crate::request::Request;
-use crate::task::Task;
-use crate::{Error, ErrorCode, Event, EventKind, Handle, Result, linger, misuse};
+use crate::{Error, ErrorCode, Event, EventKind, Handle, Json, Result, linger, misuse};
+
+/// A call or a request that a queue has not seen the end of.
+pub(crate) trait Unfinished: Send + Sync {
+    /// Cancels the call, or declines the request.
+    fn give_up(&self);
+}
 
 pub(crate) struct Queue {
     state: Mutex<State>,
@@ -31,9 +35,10 @@ pub(crate) struct Queue {
 #[derive(Default)]
 struct State {
     events: VecDeque<(Event, Option<Lane>)>,
-    calls: FxHashMap<u64, Arc<Task>>,
-    requests: FxHashMap<Handle, Weak<Request>>,
+    calls: FxHashMap<u64, Arc<dyn Unfinished>>,
+    requests: FxHashMap<Handle, Arc<dyn Unfinished>>,
     backlogs: HashMap<Lane, Backlog>,
+    /// Threads that are lingering, and so will see a new event without being woken.
     lingerers: usize,
     /// The host has been told that events wait.
     signalled: bool,
@@ -41,8 +46,8 @@ struct State {
     pipe: Option<(PipeReader, PipeWriter)>,
 }
 
-/// Notifications are counted by server and kind, so that a flood of one kind costs no other its place:
-/// least of all the change of state that reports the flood.
+/// Waiting notifications are limited by server and kind. A flood of one kind then crowds out no other,
+/// such as the change of state that reports the flood.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Lane {
     source: u64,
@@ -53,6 +58,8 @@ struct Lane {
 struct Backlog {
     count: usize,
     bytes: usize,
+    /// The waiting notices that only say that something changed. A repeat of one adds nothing.
+    changes: HashSet<Json>,
 }
 
 impl Queue {
@@ -70,14 +77,14 @@ impl Queue {
         !self.closed.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn track(&self, task: &Arc<Task>) -> Result<()> {
-        self.open_state()?.calls.insert(task.id(), task.clone());
+    pub(crate) fn track(&self, call: u64, task: Arc<dyn Unfinished>) -> Result<()> {
+        self.open_state()?.calls.insert(call, task);
         Ok(())
     }
 
     pub(crate) fn cancel(&self, call: u64) {
         let task = self.state.lock().calls.get(&call).cloned();
-        task.inspect(|task| task.cancel());
+        task.inspect(|task| task.give_up());
     }
 
     pub(crate) fn complete(&self, event: Event) {
@@ -92,12 +99,16 @@ impl Queue {
         let Ok(mut state) = self.open_state() else { return Ok(()) };
         let (lane, limits) = (Lane { source: from.id, kind }, &from.limits);
         let backlog = state.backlogs.entry(lane).or_default();
-        let (name, limit) = if backlog.count >= limits.max_queued_events {
+        let (name, limit) = if backlog.changes.contains(&event.json) {
+            return Ok(());
+        } else if backlog.count >= limits.max_queued_events {
             ("maxQueuedEvents", limits.max_queued_events)
         } else if backlog.bytes >= limits.max_message_bytes {
             ("maxMessageBytes", limits.max_message_bytes)
         } else {
-            *backlog = Backlog { count: backlog.count + 1, bytes: backlog.bytes + event.json.as_str().len() };
+            backlog.count += 1;
+            backlog.bytes += event.json.as_str().len();
+            backlog.changes.extend(is_change(kind).then(|| event.json.clone()));
             self.push(state, event, Some(lane));
             return Ok(());
         };
@@ -108,25 +119,30 @@ impl Queue {
         Err(Error::new(ErrorCode::ProtocolError, message).with_detail("limit", name))
     }
 
-    pub(crate) fn ask(&self, event: Event, request: &Arc<Request>) -> Result<()> {
-        let mut state = self.open_state()?;
-        state.requests.insert(event.request, Arc::downgrade(request));
+    /// A closed queue declines.
+    pub(crate) fn ask(&self, event: Event, request: Arc<dyn Unfinished>) {
+        let Ok(mut state) = self.open_state() else { return drop(handles::close(event.request)) };
+        state.requests.insert(event.request, request);
         self.push(state, event, None);
-        Ok(())
     }
 
-    /// A request is over. `withdrawal` tells the host, if it has not answered. One that the host has
-    /// not even seen is taken back, or a peer could fill the queue by asking and withdrawing.
+    /// Takes a request out of the queue, if the host has not seen it yet.
+    pub(crate) fn take_back(&self, request: Handle) -> Option<Event> {
+        let mut state = self.open_state().ok()?;
+        let at = state.events.iter().rposition(|(event, _)| event.request == request)?;
+        let unseen = state.events.remove(at);
+        state.requests.remove(&request);
+        self.signal(state);
+        unseen.map(|(event, _)| event)
+    }
+
+    /// A request is over. `withdrawal` tells the host, if it has not answered.
     pub(crate) fn settle(&self, request: Handle, withdrawal: Option<Event>) {
         let Ok(mut state) = self.open_state() else { return };
         state.requests.remove(&request);
-        let Some(withdrawal) = withdrawal else { return };
-        let Some(unseen) = state.events.iter().rposition(|(event, _)| event.request == request) else {
-            return self.push(state, withdrawal, None);
-        };
-        state.events.remove(unseen);
-        self.signal(state);
-        handles::close(request);
+        if let Some(withdrawal) = withdrawal {
+            self.push(state, withdrawal, None);
+        }
     }
 
     pub(crate) fn take(&self, most: usize, timeout: Option<Duration>) -> Result<Vec<Event>> {
@@ -149,8 +165,11 @@ impl Queue {
         let State { events, backlogs, .. } = &mut *state;
         let taken = events.drain(..most.min(events.len())).map(|(event, lane)| {
             if let Some((lane, backlog)) = lane.and_then(|lane| Some((lane, backlogs.get_mut(&lane)?))) {
-                *backlog =
-                    Backlog { count: backlog.count - 1, bytes: backlog.bytes - event.json.as_str().len() };
+                backlog.count -= 1;
+                backlog.bytes -= event.json.as_str().len();
+                if !backlog.changes.is_empty() {
+                    backlog.changes.remove(&event.json);
+                }
                 if backlog.count == 0 {
                     backlogs.remove(&lane);
                 }
@@ -172,9 +191,9 @@ impl Queue {
     }
 
     fn linger(&self, state: &mut MutexGuard<'_, State>) {
-        let Some(worker) = engine().worker.get() else { return };
+        let Some(worker) = started_worker() else { return };
         if !state.events.is_empty() {
-            return MutexGuard::unlocked(state, || worker.join_in());
+            return MutexGuard::unlocked(state, || worker.start_streak());
         }
         state.lingerers += 1;
         MutexGuard::unlocked(state, || {
@@ -239,11 +258,15 @@ impl Object for Queue {
             std::mem::take(&mut *state)
         };
         self.filled.notify_all();
-        state.calls.values().for_each(|task| task.cancel());
-        state.requests.values().filter_map(Weak::upgrade).for_each(|request| request.closed());
+        state.calls.values().chain(state.requests.values()).for_each(|work| work.give_up());
         let undelivered = state.events.iter().filter(|(event, _)| event.kind == EventKind::Request);
-        undelivered.for_each(|(event, _)| handles::close(event.request));
+        undelivered.for_each(|(event, _)| drop(handles::close(event.request)));
     }
+}
+
+fn is_change(kind: indusagi_mcp::EventKind) -> bool {
+    use indusagi_mcp::EventKind::{PromptListChanged, ResourceListChanged, ResourceUpdated, ToolListChanged};
+    matches!(kind, ToolListChanged | ResourceListChanged | PromptListChanged | ResourceUpdated)
 }
 
 fn was_closed() -> Error {

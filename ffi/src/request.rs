@@ -1,13 +1,18 @@
 //! A question for the host: an event with a handle that takes the answer.
 
 use std::any::Any;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::Poll;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use indusagi_mcp::server::Context;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::handles::{self, Object};
+use crate::queue::Unfinished;
 use crate::route::{Route, envelope};
 use crate::{Error, ErrorCode, Event, EventKind, Handle, Json, Result};
 
@@ -40,6 +45,12 @@ impl Object for Request {
     }
 
     fn closed(&self) {
+        self.give_up();
+    }
+}
+
+impl Unfinished for Request {
+    fn give_up(&self) {
         self.answer.lock().take();
     }
 }
@@ -52,38 +63,57 @@ impl Route {
         server_name: &str,
         params: &Json,
         context: Option<Box<dyn Any + Send + Sync>>,
-    ) -> impl Future<Output = Result<Json>> + Send + use<> {
+    ) -> Asked {
         let (answer, answered) = oneshot::channel();
         let request = Arc::new(Request { answer: Mutex::new(Some(answer)), context });
         let handle = handles::insert(request.clone());
         let event =
             Event { request: handle, ..self.event(EventKind::Request, envelope(kind, server_name, params)) };
-        if self.queue.ask(event, &request).is_err() {
-            handles::close(handle);
-        }
-        let asked = Asked { route: self.clone(), request, handle };
-        async move {
-            let _asked = asked;
-            answered.await.unwrap_or_else(|_| Err(declined("the host declined the request")))
-        }
+        self.queue.ask(event, request.clone());
+        Asked { route: self.clone(), request, handle, answered }
     }
 }
 
-struct Asked {
-    route: Route,
+/// The answer to come.
+pub(crate) struct Asked {
+    pub route: Route,
     request: Arc<Request>,
     handle: Handle,
+    answered: oneshot::Receiver<Result<Json>>,
+}
+
+impl Asked {
+    /// Does nothing once the host has seen the request.
+    pub(crate) fn move_to(&mut self, route: Route) {
+        let Some(event) = self.route.queue.take_back(self.handle) else { return };
+        route.queue.ask(Event { source: route.source, ..event }, self.request.clone());
+        self.route = route;
+    }
+}
+
+impl Future for Asked {
+    type Output = Result<Json>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut std::task::Context<'_>) -> Poll<Result<Json>> {
+        let declined = |_| Err(Error::new(ErrorCode::Cancelled, "the host declined the request"));
+        self.answered.poll_unpin(context).map(|answer| answer.unwrap_or_else(declined))
+    }
 }
 
 impl Drop for Asked {
     fn drop(&mut self) {
-        let unanswered = self.request.answer.lock().take();
+        let (queue, is_unanswered) = (&self.route.queue, self.request.answer.lock().take().is_some());
+        // An unseen one leaves no trace, or a peer could fill the queue by asking and withdrawing.
+        if is_unanswered && queue.take_back(self.handle).is_some() {
+            return drop(handles::close(self.handle));
+        }
         let withdrawal =
             || Event { request: self.handle, ..self.route.event(EventKind::Withdrawn, Json::empty_object()) };
-        self.route.queue.settle(self.handle, unanswered.map(|_| withdrawal()));
+        queue.settle(self.handle, is_unanswered.then(withdrawal));
     }
 }
 
-pub(crate) fn declined(why: &str) -> Error {
-    Error::new(ErrorCode::Cancelled, why)
+pub(crate) fn no_queue() -> BoxFuture<'static, Result<Json>> {
+    let declined = Error::new(ErrorCode::Cancelled, "no queue is there to take the request");
+    Box::pin(std::future::ready(Err(declined)))
 }

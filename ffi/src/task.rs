@@ -9,22 +9,30 @@ use futures_util::future::BoxFuture;
 use indusagi_mcp::{Handler, Request, Source};
 use parking_lot::Mutex;
 
-use crate::engine::worker;
-use crate::queue::Queue;
+use crate::engine::{Pollable, worker};
+use crate::queue::{Queue, Unfinished};
 use crate::route::Route;
+use crate::router::InFlight;
 use crate::{Error, ErrorCode, Event, EventKind, Handle, Json, Result, Status, guard};
 
 pub(crate) struct Task {
     pub route: Route,
     future: Mutex<Option<BoxFuture<'static, Result<Json>>>>,
+    /// It is waiting in the worker's channel, so another wake-up need not send it again.
     scheduled: AtomicBool,
+    pub in_flight: Mutex<Option<InFlight>>,
 }
 
 impl Task {
     pub(crate) fn new(queue: Arc<Queue>, source: Handle) -> Arc<Self> {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let route = Route { queue, source, call: NEXT.fetch_add(1, Ordering::Relaxed) };
-        Arc::new(Self { route, future: Mutex::default(), scheduled: false.into() })
+        Arc::new(Self {
+            route,
+            future: Mutex::default(),
+            scheduled: false.into(),
+            in_flight: Mutex::default(),
+        })
     }
 
     pub(crate) fn id(&self) -> u64 {
@@ -38,12 +46,20 @@ impl Task {
     pub(crate) fn run(self: &Arc<Self>, future: BoxFuture<'static, Result<Json>>) -> Result<()> {
         let _context = worker()?.runtime.enter();
         *self.future.lock() = Some(future);
-        self.queue().track(self).inspect_err(|_| self.cancel())?;
-        self.poll();
+        self.queue().track(self.id(), self.clone()).inspect_err(|_| self.give_up())?;
+        self.clone().poll();
         Ok(())
     }
 
-    pub(crate) fn poll(self: &Arc<Self>) {
+    pub(crate) fn complete(&self, outcome: Result<Json>) {
+        self.in_flight.lock().take();
+        let (status, json) = Status::split(outcome);
+        self.queue().complete(Event { status, ..self.route.event(EventKind::Completion, json) });
+    }
+}
+
+impl Pollable for Task {
+    fn poll(self: Arc<Self>) {
         let mut slot = self.future.lock();
         self.scheduled.store(false, Ordering::SeqCst);
         let Some(future) = slot.as_mut() else { return };
@@ -55,18 +71,15 @@ impl Task {
             self.complete(outcome);
         }
     }
+}
 
+impl Unfinished for Task {
     /// The server is told before this returns, where that takes no waiting.
-    pub(crate) fn cancel(&self) {
+    fn give_up(&self) {
         let Some(future) = self.future.lock().take() else { return };
         let _context = worker().map(|worker| worker.runtime.enter());
         drop(future);
         self.complete(Err(Error::new(ErrorCode::Cancelled, "the call was cancelled")));
-    }
-
-    pub(crate) fn complete(&self, outcome: Result<Json>) {
-        let (status, json) = Status::split(outcome);
-        self.queue().complete(Event { status, ..self.route.event(EventKind::Completion, json) });
     }
 }
 

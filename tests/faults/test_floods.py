@@ -19,7 +19,7 @@ def message(method, start, end, identity=""):
 
 LOG = message("notifications/message", '"level":"info","data":', "")
 PROGRESS = message("notifications/progress", '"progressToken":$ID,"progress":1,"message":', "")
-UPDATE = message("notifications/resources/updated", '"uri":', "")
+UPDATE = message("notifications/resources/updated", '"uri":"test://$COUNT","title":', "")
 QUESTION = message("elicitation/create", '"requestedSchema":{},"message":', "", '"id":"$COUNT",')
 
 

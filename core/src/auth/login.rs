@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{OAuthGrant, Server, misconfigured};
 use crate::hex::fingerprint;
 use crate::json::Object;
-use crate::link::{Host, Secrets};
+use crate::link::Host;
+use crate::secrets::Secrets;
 use crate::{Json, Level, Result};
 
 const VERSION: u64 = 1;

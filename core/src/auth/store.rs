@@ -12,7 +12,7 @@ use super::login::{Login, key};
 use super::{Server, Store};
 use crate::json::Object;
 use crate::link::Host;
-use crate::{Error, ErrorCode, Json, Request, RequestKind, Result};
+use crate::{Error, ErrorCode, Json, PerProcess, Request, RequestKind, Result};
 
 /// The client's own timeouts stand still while the host is asked, so this is the only bound.
 const HOST_LIMIT: Duration = Duration::from_secs(60);
@@ -68,12 +68,10 @@ impl Logins {
 }
 
 fn shared_lock(key: &str) -> Arc<tokio::sync::Mutex<()>> {
-    /// By process too, since a forked child would wait for ever on a lock that its parent held.
-    type Locks = BTreeMap<(u32, String), Weak<tokio::sync::Mutex<()>>>;
-    static LOCKS: Mutex<Locks> = Mutex::new(BTreeMap::new());
-    let mut locks = LOCKS.lock();
+    static LOCKS: PerProcess<Mutex<BTreeMap<String, Weak<tokio::sync::Mutex<()>>>>> = PerProcess::new();
+    let mut locks = LOCKS.get().lock();
     locks.retain(|_, lock| lock.strong_count() > 0);
-    let entry = locks.entry((std::process::id(), key.to_owned())).or_default();
+    let entry = locks.entry(key.to_owned()).or_default();
     let lock = entry.upgrade().unwrap_or_default();
     *entry = Arc::downgrade(&lock);
     lock

@@ -6,31 +6,13 @@ use super::fields::{Fields, duration};
 use super::report::Flaw;
 use super::{env_file, syntax};
 use crate::json::Object;
-use crate::{
-    AllowedTool, ClientOptions, HttpConfig, HttpTransport, Json, SecretMap, ServerConfig, StdioConfig,
-    ToolOutput,
-};
+use crate::options::{Kind, Written, declared};
+use crate::{AllowedTool, ClientOptions, HttpTransport, Json, SecretMap, ServerConfig, ToolOutput};
 
-/// Keys that mean in a file what they mean in a client's options.
-const OPTIONS: [&str; 17] = [
-    "connectTimeout",
-    "maxTotalTimeout",
-    "protocolVersion",
-    "reconnect",
-    "inheritEnv",
-    "roots",
-    "enableServerLogs",
-    "enableProgressTracking",
-    "logLevel",
-    "clientInfo",
-    "validateOutput",
-    "limits",
-    "toolOutput",
-    "namespace",
-    "displayName",
-    "policy",
-    "oauth",
-];
+/// Every other option of a client means the same in a file.
+const READ_APART: [&str; 6] = ["name", "config", "transport", "timeout", "tools", "metadata"];
+/// Only the program knows which callbacks it has, and whether it may print.
+const NOT_IN_FILES: [&str; 2] = ["handles", "quiet"];
 const TYPE_KEYS: [&str; 3] = ["type", "transport", "transportType"];
 const URL_KEYS: [&str; 3] = ["httpUrl", "url", "serverUrl"];
 const CLINE_KEYS: [&str; 3] = ["autoApprove", "alwaysAllow", "transportType"];
@@ -68,12 +50,6 @@ pub(super) struct Defaults {
     pub(super) timeout: Option<Duration>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Transport {
-    Stdio,
-    Http(HttpTransport),
-}
-
 pub(super) fn is_turned_off(written: &Json) -> bool {
     let [enabled, disabled] = written.pick(["enabled", "disabled"]).map(Option::unwrap_or_default);
     enabled.as_str() == "false" || disabled.is_true()
@@ -92,14 +68,16 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, defaults: &Defaults) -> 
         }
     }
     // These are expanded first and judged last, so that one error names every missing variable.
-    let mut written = Vec::new();
-    for key in OPTIONS {
-        written.extend(fields.json(key)?.map(|value| (key, value)));
+    let mut written = Object::new();
+    for key in declared::names::<ClientOptions>() {
+        if !READ_APART.contains(key) && !NOT_IN_FILES.contains(key) {
+            written = written.optional(key, fields.json(key)?.as_ref());
+        }
     }
     let timeout = fields.number_text("timeout")?;
     let config = connection(fields)?;
 
-    let mut options = typed(&written)?;
+    let mut options = typed(&written.finish())?;
     options.name = name.to_owned();
     options.config = config;
     options.metadata = fields.raw("metadata").cloned();
@@ -113,9 +91,8 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, defaults: &Defaults) -> 
     Ok(options)
 }
 
-fn typed(written: &[(&str, Json)]) -> Result<ClientOptions, Flaw> {
-    let object = written.iter().fold(Object::new(), |object, (key, value)| object.raw(key, value));
-    object.finish().decode().map_err(|error| match error.message().split_once(": ") {
+fn typed(written: &Json) -> Result<ClientOptions, Flaw> {
+    written.decode().map_err(|error| match error.message().split_once(": ") {
         Some((field, why)) => Flaw::at(field, why),
         None => Flaw::new(error),
     })
@@ -136,13 +113,13 @@ fn timeout_unit(count: f64, fields: &mut Fields<'_>, dialect: Dialect) -> Durati
 fn connection(fields: &mut Fields<'_>) -> Result<ServerConfig, Flaw> {
     let stated = stated_transport(fields)?;
     let mut url_keys: Vec<_> = URL_KEYS.into_iter().filter(|key| fields.has(key)).collect();
-    if stated == Some(Transport::Http(HttpTransport::Sse)) {
+    if stated == Some(Kind::Sse) {
         url_keys.sort_by_key(|key| *key == "httpUrl");
     }
     match (stated, url_keys.split_first(), fields.has("command")) {
-        (Some(Transport::Stdio), _, true) | (None, None, true) => stdio(fields).map(Into::into),
-        (Some(Transport::Stdio), _, false) => Err(Flaw::at("command", "is needed for a stdio server")),
-        (Some(Transport::Http(_)), None, _) => Err(Flaw::at("url", "is needed for an http or sse server")),
+        (Some(Kind::Stdio), _, true) | (None, None, true) => stdio(fields),
+        (Some(Kind::Stdio), _, false) => Err(Flaw::at("command", "is needed for a stdio server")),
+        (Some(_), None, _) => Err(Flaw::at("url", "is needed for an http or sse server")),
         (None, None, false) if fields.raw("settings").is_some() => {
             Err(Flaw::new(r#"has no "command" or "url": only its editor extension can start it"#))
         }
@@ -152,23 +129,23 @@ fn connection(fields: &mut Fields<'_>) -> Result<ServerConfig, Flaw> {
                 fields.warn(other, format_args!("is ignored, because {key:?} is there too"));
             }
             let transport = match stated {
-                Some(Transport::Http(transport)) => transport,
-                _ if *key == "httpUrl" => HttpTransport::Http,
-                _ => HttpTransport::Auto,
+                Some(Kind::Sse) => HttpTransport::Sse,
+                None if *key != "httpUrl" => HttpTransport::Auto,
+                _ => HttpTransport::Http,
             };
-            http(fields, key, transport).map(Into::into)
+            http(fields, key, transport)
         }
     }
 }
 
-fn stated_transport(fields: &mut Fields<'_>) -> Result<Option<Transport>, Flaw> {
+fn stated_transport(fields: &mut Fields<'_>) -> Result<Option<Kind>, Flaw> {
     let Some(key) = TYPE_KEYS.into_iter().find(|key| fields.has(key)) else { return Ok(None) };
     let word = fields.text(key)?.unwrap_or_default().to_lowercase().replace(['-', '_', ' '], "");
     match &*word {
         "" | "auto" => Ok(None),
-        "stdio" | "local" => Ok(Some(Transport::Stdio)),
-        "http" | "streamablehttp" => Ok(Some(Transport::Http(HttpTransport::Http))),
-        "sse" => Ok(Some(Transport::Http(HttpTransport::Sse))),
+        "stdio" | "local" => Ok(Some(Kind::Stdio)),
+        "http" | "streamablehttp" => Ok(Some(Kind::Http)),
+        "sse" => Ok(Some(Kind::Sse)),
         _ => {
             reject_socket(key, &word)?;
             Err(Flaw::at(key, r#"must be "stdio", "http" or "sse""#))
@@ -176,12 +153,14 @@ fn stated_transport(fields: &mut Fields<'_>) -> Result<Option<Transport>, Flaw> 
     }
 }
 
-fn stdio(fields: &mut Fields<'_>) -> Result<StdioConfig, Flaw> {
+fn stdio(fields: &mut Fields<'_>) -> Result<ServerConfig, Flaw> {
     let command = fields.text("command")?.map(|command| command.trim_matches(' ').to_owned());
-    let args = fields.list("args")?.unwrap_or_default();
+    let args = fields.list("args")?;
     let (written, cwd, env_file) = (fields.map("env")?, fields.path("cwd")?, fields.path("envFile")?);
     fields.expander.complete()?;
-    let command = command.ok_or_else(|| Flaw::at("command", "is empty once its variables are expanded"))?;
+    let command = command
+        .filter(|command| !command.is_empty())
+        .ok_or_else(|| Flaw::at("command", "is empty once its variables are expanded"))?;
     if command.contains(char::is_control) {
         return Err(Flaw::at("command", r"has a control character; in a path, write \\ or / for each \"));
     }
@@ -194,21 +173,25 @@ fn stdio(fields: &mut Fields<'_>) -> Result<StdioConfig, Flaw> {
     }
     env.0.retain(|name, _| !written.contains_key(name));
     env.0.extend(written.into_iter().filter_map(|(name, value)| Some((name, value?))));
-    Ok(StdioConfig { command, args, env, cwd, ..StdioConfig::default() })
+    Written { command: Some(command), args, env, cwd, ..Written::default() }.try_into().map_err(Flaw::new)
 }
 
-fn http(fields: &mut Fields<'_>, key: &str, transport: HttpTransport) -> Result<HttpConfig, Flaw> {
-    let url = fields.text(key)?.unwrap_or_default();
+fn http(fields: &mut Fields<'_>, key: &str, transport: HttpTransport) -> Result<ServerConfig, Flaw> {
+    // A url that expands to nothing is a faulty one, not an absent one.
+    let url = fields.text(key)?.unwrap_or_else(|| " ".to_owned());
     let (headers, ca_file) = (fields.map("headers")?, fields.path("caFile")?);
     fields.expander.complete()?;
     reject_socket(key, &url.trim().split(':').next().unwrap_or_default().to_lowercase())?;
-    let mut config = HttpConfig::new(&url).map_err(|error| Flaw::at(key, error))?;
-    config.headers = headers.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-    config.headers.to_headers().map_err(|error| Flaw::at("headers", error))?;
+    let headers: SecretMap = headers.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    let sendable = headers.to_headers().map_err(|error| Flaw::at("headers", error));
+    let written =
+        Written { url: Some(url), headers, transport: Some(transport), ca_file, ..Written::default() };
+    let config = written.try_into().map_err(|error| Flaw::at(key, error))?;
+    sendable?;
     if fields.has("headersHelper") {
         fields.warn("headersHelper", r#"is not run; put the headers in "headers""#);
     }
-    Ok(HttpConfig { transport, ca_file, ..config })
+    Ok(config)
 }
 
 /// `word` is a transport's name or a URL's scheme.

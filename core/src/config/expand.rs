@@ -10,7 +10,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::Loader;
 use super::report::{Flaw, Input};
 use super::syntax::MAX_BYTES;
-use crate::link::is_secret_name;
+use crate::secrets::is_secret_name;
 
 const DEEPEST_DEFAULT: usize = 8;
 const ESCAPE_HINT: &str = "write $${ for a literal ${";

@@ -9,8 +9,8 @@ use super::expand::{Expander, Scope};
 use super::fields::{Fields, duration, scalar};
 use super::paths::Location;
 use super::report::{Entry, EntryState, Flaw, Input, Report, Severity};
-use super::{Loader, mask, syntax};
-use crate::Json;
+use super::{Loader, syntax};
+use crate::{Json, secrets};
 
 const NO_SERVERS: &str = r#"missing "servers" field ("mcpServers" and "context_servers" are read too)"#;
 
@@ -87,7 +87,7 @@ fn read_entry(
                     .problems
                     .extend(fields.warnings.drain(..).map(|flaw| problem(flaw, Severity::Warning)));
                 entry.state = EntryState::Loaded;
-                entry.masked = Some(mask::options(&options, &fields.expander.secrets));
+                entry.masked = Some(secrets::shown(&options, &fields.expander.secrets));
                 entry.options = Some(options);
             }
             Err(flaw) => {

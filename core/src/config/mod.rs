@@ -14,7 +14,6 @@ mod env_file;
 mod expand;
 mod fields;
 mod file;
-mod mask;
 mod paths;
 mod report;
 mod save;

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 
 use crate::catalog::List;
+use crate::uri_template::may_fit;
 use crate::{CallOptions, Client, Json, Listing, Pool};
 
 type Listings = IndexMap<String, Arc<Listing>>;
@@ -50,7 +51,7 @@ impl Directory {
         let templates = listing(&self.templates);
         if listing(&self.resources).get(uri).or_else(|| templates.get(uri)).is_some() {
             Claim::Listed
-        } else if templates.iter().any(|(template, _)| fits(template, uri)) {
+        } else if templates.iter().any(|(template, _)| may_fit(template, uri)) {
             Claim::Template
         } else {
             Claim::None
@@ -77,25 +78,4 @@ fn merge(known: &Mutex<Listings>, listings: Listings) -> Vec<Json> {
     let items = items.map(|(_, item)| item.clone()).collect();
     known.lock().extend(listings);
     items
-}
-
-/// Whether `uri` has the template's literal parts in order. Its server is the judge of the rest.
-fn fits(template: &str, uri: &str) -> bool {
-    let mut parts = template.split('{');
-    let rest = uri.strip_prefix(parts.next().unwrap_or_default());
-    let mut literals = parts.map(|part| part.split_once('}').map_or("", |(_, literal)| literal));
-    rest.and_then(|rest| literals.try_fold(rest, |rest, literal| Some(rest.split_once(literal)?.1))).is_some()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_uri_fits_a_template_whose_literal_parts_it_has_in_order() {
-        assert!(fits("note://users/{name}/posts/{id}", "note://users/ada/posts/7"));
-        assert!(fits("file:///{+path}{?query}", "file:///a/b"));
-        assert!(!fits("note://users/{name}/posts/{id}", "note://users/ada/likes/7"));
-        assert!(!fits("note://users/{name}", "other://note://users/ada"));
-    }
 }

@@ -3,7 +3,6 @@
 
 mod clock;
 mod quote;
-mod secrets;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -13,8 +12,8 @@ use parking_lot::RwLock;
 
 pub(crate) use self::clock::{Clock, Pause};
 pub(crate) use self::quote::{excerpt, printable};
-pub(crate) use self::secrets::{Secrets, is_secret_name};
 use crate::json::Object;
+use crate::secrets::Secrets;
 use crate::{
     ClientOptions, Event, EventKind, Handler, Json, Level, Limits, Request, RequestKind, Result, Source,
 };

@@ -1,6 +1,6 @@
 //! A peer's text, made safe to show in an error or a log.
 
-use super::Secrets;
+use crate::secrets::Secrets;
 
 /// Escapes the control characters that a terminal would act on. Line feeds and tabs stay.
 pub(crate) fn printable(text: &str) -> String {

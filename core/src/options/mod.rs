@@ -1,6 +1,7 @@
 //! What a caller may say about one server, parsed once into typed values.
 //! In JSON the names are camelCase, times are milliseconds, and `null` means absent.
 
+pub(crate) mod declared;
 pub(crate) mod field;
 pub(crate) mod guards;
 mod oauth;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use self::field::{handles, is_default, millis, or_default};
 pub use self::oauth::{OAuthGrant, OAuthOptions, Store};
 pub use self::server::{HttpConfig, HttpTransport, SecretMap, ServerConfig, StdioConfig};
+pub(crate) use self::server::{Kind, Written};
 use crate::{ErrorCode, Json, Level, Limits, RequestKind, Result, Revision};
 
 /// Everything about one server: a client's options, a pool's entry, and what a config file yields.

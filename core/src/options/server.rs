@@ -167,27 +167,28 @@ impl fmt::Debug for HttpConfig {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+pub(crate) enum Kind {
     Stdio,
     Http,
     Sse,
 }
 
+/// A config in our own spelling, into which the reader of files translates other hosts'.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "an object with a command or a url")]
-struct Written {
-    kind: Option<Kind>,
-    command: Option<String>,
-    args: Option<Vec<String>>,
-    env: SecretMap,
-    cwd: Option<PathBuf>,
-    inherit_env: Option<bool>,
-    url: Option<String>,
-    headers: SecretMap,
-    transport: Option<HttpTransport>,
-    ca_file: Option<PathBuf>,
+pub(crate) struct Written {
+    pub kind: Option<Kind>,
+    pub command: Option<String>,
+    pub args: Option<Vec<String>>,
+    pub env: SecretMap,
+    pub cwd: Option<PathBuf>,
+    pub inherit_env: Option<bool>,
+    pub url: Option<String>,
+    pub headers: SecretMap,
+    pub transport: Option<HttpTransport>,
+    pub ca_file: Option<PathBuf>,
 }
 
 fn no_command_or_url() -> Error {
@@ -206,17 +207,9 @@ impl TryFrom<Written> for ServerConfig {
                 Self::Stdio(StdioConfig { command, args: args.unwrap_or_default(), env, cwd, inherit_env })
             }
             (None | Some(Kind::Http | Kind::Sse), _, Some(url)) => {
-                let implied = if matches!(kind, Some(Kind::Sse)) {
-                    HttpTransport::SseFirst
-                } else {
-                    HttpTransport::Auto
-                };
-                Self::Http(HttpConfig {
-                    headers,
-                    transport: transport.unwrap_or(implied),
-                    ca_file,
-                    ..HttpConfig::new(&url)?
-                })
+                let implied = (kind == Some(Kind::Sse)).then_some(HttpTransport::SseFirst);
+                let transport = transport.or(implied).unwrap_or_default();
+                Self::Http(HttpConfig { headers, transport, ca_file, ..HttpConfig::new(&url)? })
             }
             _ => Self::Invalid(no_command_or_url()),
         })

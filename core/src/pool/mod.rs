@@ -1,18 +1,20 @@
 //! Many servers: parallel start, isolation, status and routing. Depends on `client` and `tools`.
 
 mod options;
+mod roster;
 mod routing;
 mod survey;
 
 use std::fmt;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared, join_all};
+use futures_util::future::join_all;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
 
 pub use self::options::PoolOptions;
+use self::roster::{Change, Roster};
 use self::routing::Routing;
 pub use self::survey::ServerStatus;
 use crate::{Client, ClientOptions, Error, ErrorCode, Handler, Level, Result, State};
@@ -27,70 +29,21 @@ struct Inner {
     roster: Mutex<Roster>,
     /// Held by `connect_all`, and by `reload`.
     connecting: tokio::sync::Mutex<()>,
+    /// Servers that were let go and have not gone yet.
+    departing: TaskTracker,
     routing: Routing,
-}
-
-struct Roster {
-    options: PoolOptions,
-    members: IndexMap<String, Client>,
-    /// Servers that were let go and may not have gone yet.
-    departing: Vec<Shared<BoxFuture<'static, ()>>>,
-    handler: Option<Arc<dyn Handler>>,
-}
-
-impl Roster {
-    fn admit(&self, options: ClientOptions) -> Client {
-        let client = Client::new(options);
-        self.handler.clone().into_iter().for_each(|handler| client.set_handler(handler));
-        client
-    }
-
-    /// The configured servers by name, with whether that name was repeated.
-    fn configured(&self) -> IndexMap<String, (ClientOptions, bool)> {
-        let mut servers = IndexMap::new();
-        for server in &self.options.servers {
-            let repeated = servers.contains_key(&server.name);
-            servers.insert(server.name.clone(), (self.options.complete(server.clone()), repeated));
-        }
-        servers
-    }
-
-    /// Admits the configured servers that are not members, and puts all in the config's order.
-    fn fill(&mut self) {
-        let mut others = std::mem::take(&mut self.members);
-        for (name, (options, repeated)) in self.configured() {
-            let client = others.shift_remove(&name).unwrap_or_else(|| self.admit(options));
-            if repeated && client.state() == State::Idle {
-                client.host().log(Level::Warning, "Several servers have this name; the last one is used");
-            }
-            self.members.insert(name, client);
-        }
-        self.members.extend(others);
-    }
-
-    /// Stops the members that `leaves` picks. The future ends when they have gone.
-    fn dismiss(&mut self, leaves: &dyn Fn(&Client) -> bool) -> impl Future<Output = ()> + Send + use<> {
-        self.departing.retain(|gone| gone.peek().is_none());
-        let mut leaving = Vec::new();
-        self.members.retain(|_, client| {
-            let stays = !leaves(client);
-            if !stays {
-                leaving.push(client.stop().boxed().shared());
-            }
-            stays
-        });
-        self.departing.extend(leaving.iter().cloned());
-        join_all(leaving).map(drop)
-    }
 }
 
 impl Pool {
     /// A pool that has started nothing yet.
     pub fn new(options: PoolOptions) -> Self {
-        let roster = Roster { options, members: IndexMap::new(), departing: Vec::new(), handler: None };
+        let departing = TaskTracker::new();
+        // A closed tracker still takes tasks; closing only lets `wait` return.
+        departing.close();
         Self(Arc::new(Inner {
-            roster: roster.into(),
+            roster: Roster { options, members: IndexMap::new(), handler: None }.into(),
             connecting: tokio::sync::Mutex::default(),
+            departing,
             routing: Routing::default(),
         }))
     }
@@ -105,66 +58,43 @@ impl Pool {
     /// Connects, in parallel, every server that is not connected. One that fails is logged and skipped.
     /// The only error is that another such call is under way.
     pub async fn connect_all(&self) -> Result<()> {
-        let _only_one = self.take_turn()?;
-        self.connect_members().await;
-        Ok(())
+        self.change_alone(Change::Fill).await
     }
 
     /// Stops every server, whoever else holds its client, waits until all have gone, and empties the pool.
     pub async fn disconnect_all(&self) {
-        let departing = {
-            let mut roster = self.0.roster.lock();
-            drop(roster.dismiss(&|_| true));
-            roster.departing.clone()
-        };
-        join_all(departing).await;
+        self.change(Change::Empty).await;
+        self.0.departing.wait().await;
     }
 
     /// With `None`, restarts the configured servers and forgets added ones. With a new list,
     /// touches only the servers that were added, removed or changed, or are not connected.
     pub async fn reload(&self, servers: Option<Vec<ClientOptions>>) -> Result<()> {
-        let _only_one = self.take_turn()?;
-        let gone = {
-            let mut roster = self.0.roster.lock();
-            let restart_all = servers.map(|servers| roster.options.servers = servers).is_none();
-            let configured = roster.configured();
-            roster.dismiss(&|client| {
-                restart_all
-                    || configured.get(client.name()).is_none_or(|(options, _)| options != client.options())
-            })
-        };
-        gone.await;
-        self.connect_members().await;
-        Ok(())
+        self.change_alone(servers.map_or(Change::Restart(None), Change::Replace)).await
+    }
+
+    /// As `reload(None)`, but from a list that replaces the configured one.
+    #[doc(hidden)]
+    pub async fn restart_from(&self, servers: Vec<ClientOptions>) -> Result<()> {
+        self.change_alone(Change::Restart(Some(servers))).await
     }
 
     /// Adds and connects a server. False if its name is taken or connecting fails.
     pub async fn add_server(&self, server: ClientOptions) -> bool {
-        let connecting = {
-            let mut roster = self.0.roster.lock();
-            if roster
-                .members
-                .get(&server.name)
-                .is_some_and(|client| client.was_ready() || client.state() == State::Connecting)
-            {
-                return false;
-            }
-            drop(roster.dismiss(&|client| client.name() == server.name));
-            let client = roster.admit(roster.options.complete(server));
-            roster.members.insert(client.name().to_owned(), client.clone());
-            connect(&client)
-        };
-        connecting.await
+        self.change(Change::Add(server.into())).await.connected > 0
     }
 
     /// Stops a server and waits until it has gone. False if the pool has none by that name.
     pub async fn remove_server(&self, name: &str) -> bool {
-        let (known, gone) = {
-            let mut roster = self.0.roster.lock();
-            (roster.members.contains_key(name), roster.dismiss(&|client| client.name() == name))
-        };
-        gone.await;
-        known
+        self.change(Change::Remove(name.to_owned())).await.left > 0
+    }
+
+    /// The name of each member and configured server, and whether `add_server` would find it taken.
+    #[doc(hidden)]
+    pub fn names(&self) -> IndexMap<String, bool> {
+        let roster = self.0.roster.lock();
+        let names = roster.members.keys().chain(roster.options.servers.iter().map(|server| &server.name));
+        names.map(|name| (name.clone(), roster.is_taken(name))).collect()
     }
 
     /// The client of a server that connected, even if it has dropped since.
@@ -191,22 +121,40 @@ impl Pool {
             .collect()
     }
 
-    fn take_turn(&self) -> Result<tokio::sync::MutexGuard<'_, ()>> {
-        self.0
-            .connecting
-            .try_lock()
-            .map_err(|_| Error::new(ErrorCode::ConnectionFailed, "Already connecting to servers"))
+    async fn change_alone(&self, change: Change) -> Result<()> {
+        let busy = |_| Error::new(ErrorCode::ConnectionFailed, "Already connecting to servers");
+        let _only_one = self.0.connecting.try_lock().map_err(busy)?;
+        self.change(change).await;
+        Ok(())
     }
 
-    /// The attempts start under the roster's lock, so none can revive a server that was just removed.
-    async fn connect_members(&self) {
-        let attempts: Vec<_> = {
+    /// Changes the roster at once, waits until who left has gone, and only then starts who came: a
+    /// successor may need its predecessor's port or files. Later changes wait for none of that.
+    async fn change(&self, change: Change) -> Changed {
+        let (plan, leaving) = {
             let mut roster = self.0.roster.lock();
-            roster.fill();
-            roster.members.values().map(connect).collect()
+            let plan = roster.apply(change);
+            let leaving = plan.leaving.iter().map(|client| self.0.departing.spawn(client.stop()));
+            let leaving = join_all(leaving);
+            (plan, leaving)
         };
-        join_all(attempts).await;
+        for client in &plan.repeated {
+            client.host().log(Level::Warning, "Several servers have this name; the last one is used");
+        }
+        let left = leaving.await.len();
+        // The attempts start under the roster's lock, so none can revive a server that was just removed.
+        let attempts: Vec<_> = {
+            let roster = self.0.roster.lock();
+            plan.starting.iter().filter(|client| roster.has(client)).map(connect).collect()
+        };
+        Changed { left, connected: join_all(attempts).await.into_iter().filter(|ok| *ok).count() }
     }
+}
+
+/// How many servers a change stopped, and how many of those that it wanted running are.
+struct Changed {
+    left: usize,
+    connected: usize,
 }
 
 fn connect(client: &Client) -> impl Future<Output = bool> + Send + use<> {

@@ -4,10 +4,10 @@ use indusagi_mcp::ToolOutput;
 use indusagi_mcp::agent::{self, Description, Failure, StockError};
 
 use super::schema::marked;
-use super::{Call, Operation, done, row, value};
+use super::{Operation, Submission, done, row, value};
 use crate::{Error, Result};
 
-fn tool_output(call: &Call<'_>) -> Result<ToolOutput> {
+fn tool_output(call: &Submission<'_>) -> Result<ToolOutput> {
     call.param("toolOutput").map(Option::unwrap_or_default)
 }
 

@@ -2,41 +2,38 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use indusagi_mcp::json::Object;
 use indusagi_mcp::{CallOptions, Client, ClientOptions};
 
-use super::{Call, Operation, Started, done, later, row, value};
-use crate::route::Router;
+use super::{Operation, Started, Submission, done, finish, later, row, value};
+use crate::router::Router;
 use crate::{Json, Result, handles};
 
 pub(super) struct ClientObject {
     pub client: Client,
     /// Its pool's, if it has one.
-    pub router: Arc<Router>,
+    pub router: Router,
 }
 
 impl handles::Object for ClientObject {
     fn kind(&self) -> &'static str {
         "client"
     }
-
-    fn router(&self) -> Option<(&Router, u64)> {
-        Some((&self.router, self.client.id()))
-    }
 }
 
 pub(super) fn create(options: &Json) -> Arc<dyn handles::Object> {
-    let (client, router) = (Client::new(super::server::client_options(options)), Arc::<Router>::default());
-    client.set_handler(router.clone());
+    let (client, router) = (Client::new(super::server::client_options(options)), Router::default());
+    client.set_handler(Arc::new(router.clone()));
     Arc::new(ClientObject { client, router })
 }
 
 /// A call in flight does not keep the server running once the last handle is closed.
-pub(super) fn client(call: &Call<'_>) -> Result<Client> {
+pub(super) fn client(call: &Submission<'_>) -> Result<Client> {
     Ok(call.target::<ClientObject>()?.client.unowned())
 }
 
-fn ask<F>(call: &Call<'_>, method: impl FnOnce(Client, CallOptions) -> F) -> Result<Started>
+fn ask<F>(call: &Submission<'_>, method: impl FnOnce(Client, CallOptions) -> F) -> Result<Started>
 where
     F: Future<Output = Result<Json>> + Send + 'static,
 {
@@ -56,14 +53,11 @@ pub(super) const OPERATIONS: &[Operation] = &[
     row("isConnected", "{}", "boolean", |call| value(&client(call)?.connected())),
     row("connect", "{}", "null", |call| {
         let client = client(call)?;
-        later(async move { client.connect().await.map(|()| Json::null()) })
+        finish(async move { client.connect().await })
     }),
     row("disconnect", "{}", "null", |call| {
         let client = client(call)?;
-        later(async move {
-            client.disconnect().await;
-            Ok(Json::null())
-        })
+        finish(async move { client.disconnect().await }.map(Ok))
     }),
     row(
         "getState",
@@ -96,16 +90,12 @@ pub(super) const OPERATIONS: &[Operation] = &[
         ask(call, |client, options| async move { client.read_resource(&uri, &options).await })
     }),
     row("subscribeResource", "{uri, ...call options}", "null", |call| {
-        let uri: String = call.param("uri")?;
-        ask(call, |client, options| async move {
-            client.subscribe_resource(&uri, &options).await.map(|()| Json::null())
-        })
+        let (client, uri, options) = (client(call)?, call.param::<String>("uri")?, call.options()?);
+        finish(async move { client.subscribe_resource(&uri, &options).await })
     }),
     row("unsubscribeResource", "{uri, ...call options}", "null", |call| {
-        let uri: String = call.param("uri")?;
-        ask(call, |client, options| async move {
-            client.unsubscribe_resource(&uri, &options).await.map(|()| Json::null())
-        })
+        let (client, uri, options) = (client(call)?, call.param::<String>("uri")?, call.options()?);
+        finish(async move { client.unsubscribe_resource(&uri, &options).await })
     }),
     row("getPrompt", "{name, arguments?, ...call options}", "{messages, description?}", |call| {
         let (client, (name, arguments, options)) = (client(call)?, call.tool_call()?);
@@ -124,7 +114,7 @@ pub(super) const OPERATIONS: &[Operation] = &[
     row("getRoots", "{}", "[{uri, name?}]", |call| value(&client(call)?.roots())),
     row("setRoots", "{roots: [{uri, name?}]}", "null", |call| {
         let (client, roots) = (client(call)?, call.param("roots")?);
-        later(async move { client.set_roots(roots).await.map(|()| Json::null()) })
+        finish(async move { client.set_roots(roots).await })
     }),
     row("handle", "{handles: [kind]}", "null", |call| {
         client(call)?.handle(&call.params::<ClientOptions>()?.handles);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indusagi_mcp::config::{self, Loader, Report};
 
-use super::{Call, Operation, Started, done, row, value};
+use super::{Operation, Started, Submission, done, row, value};
 use crate::{Error, ErrorCode, Json, Result};
 
 pub(super) const FUNCTIONS: &[Operation] = &[
@@ -26,18 +26,18 @@ pub(super) const FUNCTIONS: &[Operation] = &[
     row("exampleConfig", "{}", "config", |_| done(config::EXAMPLE)),
 ];
 
-fn load(call: &Call<'_>) -> Result<Report> {
+fn load(call: &Submission<'_>) -> Result<Report> {
     let inputs: Option<HashMap<String, String>> = call.param("inputs")?;
     let path: Option<PathBuf> = call.param("path")?;
     Ok(Loader::default().inputs(inputs.unwrap_or_default()).load(path.unwrap_or_default()))
 }
 
-fn save(call: &Call<'_>, path: &Path) -> Result<Started> {
+fn save(call: &Submission<'_>, path: &Path) -> Result<Started> {
     config::save(path, &call.params.get("config").unwrap_or_default())?;
     done(Json::null())
 }
 
-fn project(call: &Call<'_>) -> Result<PathBuf> {
+fn project(call: &Submission<'_>) -> Result<PathBuf> {
     let given = call.param::<Option<PathBuf>>("cwd")?.filter(|cwd| !cwd.as_os_str().is_empty());
     given.map_or_else(std::env::current_dir, Ok).map_err(|error| {
         Error::new(ErrorCode::ConfigError, format!("the working directory cannot be used: {error}"))

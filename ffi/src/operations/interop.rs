@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use indusagi_mcp::interop::{self, Endpoint, Fleet, Phase};
 use indusagi_mcp::json::Object;
 use indusagi_mcp::{Channel, Client, Connector};
 use parking_lot::Mutex;
 
-use super::{Call, Operation, done, later, row, value};
+use super::{Operation, Submission, done, finish, later, row, value};
 use crate::{Error, ErrorCode, Json, Result, handles};
 
 struct EndpointObject {
@@ -57,15 +58,15 @@ fn share(object: impl handles::Object) -> Object {
     Object::new().value("handle", &handles::insert(Arc::new(object)))
 }
 
-fn endpoint(call: &Call<'_>) -> Result<Endpoint> {
+fn endpoint(call: &Submission<'_>) -> Result<Endpoint> {
     Ok(call.target::<EndpointObject>()?.endpoint.clone())
 }
 
-fn relay<'a>(call: &'a Call<'_>) -> Result<&'a Relay> {
+fn relay<'a>(call: &'a Submission<'_>) -> Result<&'a Relay> {
     Ok(&call.target::<EndpointObject>()?.relay)
 }
 
-fn fleet(call: &Call<'_>) -> Result<Arc<Fleet>> {
+fn fleet(call: &Submission<'_>) -> Result<Arc<Fleet>> {
     Ok(call.target::<FleetObject>()?.0.clone())
 }
 
@@ -140,7 +141,7 @@ pub(super) const FLEET: &[Operation] = &[
         let (fleet, inherit_env) = (fleet(call)?, call.param("inheritEnv")?);
         let configs = call.param::<Vec<Json>>("servers")?;
         let servers = configs.iter().map(|config| interop::client_options(config, inherit_env)).collect();
-        later(async move { fleet.start(servers).await.map(|()| Json::null()) })
+        finish(async move { fleet.start(servers).await })
     }),
     row("endpoints", "{}", "[{handle, index}]", |call| {
         done(Json::array(fleet(call)?.endpoints().into_iter().map(|(index, endpoint)| {
@@ -158,9 +159,6 @@ pub(super) const FLEET: &[Operation] = &[
     }),
     row("close", "{}", "null", |call| {
         let fleet = fleet(call)?;
-        later(async move {
-            fleet.close().await;
-            Ok(Json::null())
-        })
+        finish(async move { fleet.close().await }.map(Ok))
     }),
 ];

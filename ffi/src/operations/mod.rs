@@ -5,6 +5,7 @@ mod agent;
 mod client;
 mod config;
 mod interop;
+mod options;
 mod pool;
 mod request;
 mod schema;
@@ -14,11 +15,13 @@ mod tools;
 use std::any::Any;
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use indusagi_mcp::CallOptions;
 use serde::Deserialize;
 
 use crate::handles::Object;
+use crate::router::{OWNER, Router};
 use crate::task::Task;
 use crate::{Json, Result, misuse};
 
@@ -42,6 +45,7 @@ const TABLE: &[(&str, &[Operation])] = &[
     ("pool", pool::OPERATIONS),
     ("pool", tools::OPERATIONS),
     (PURE, tools::FUNCTIONS),
+    (PURE, options::FUNCTIONS),
 ];
 
 pub(crate) fn create(kind: &str, options: &Json) -> Result<Arc<dyn Object>> {
@@ -51,6 +55,15 @@ pub(crate) fn create(kind: &str, options: &Json) -> Result<Arc<dyn Object>> {
         "server" => server::create(options),
         _ => Err(misuse(format!("there is no kind of object named {kind:?}"))),
     }
+}
+
+/// Where an object's events go, and its key there.
+pub(crate) fn router(object: &dyn Object) -> Option<(&Router, u64)> {
+    let object = object as &dyn Any;
+    let client = object.downcast_ref::<client::ClientObject>().map(|it| (&it.router, it.client.id()));
+    client
+        .or_else(|| object.downcast_ref::<pool::PoolObject>().map(|it| (&it.router, OWNER)))
+        .or_else(|| object.downcast_ref::<server::ServerObject>().map(|it| (&it.router, OWNER)))
 }
 
 /// A row of the table, for the manual.
@@ -84,7 +97,7 @@ pub(crate) struct Operation {
     name: &'static str,
     takes: &'static str,
     gives: &'static str,
-    run: fn(&Call<'_>) -> Result<Started>,
+    run: fn(&Submission<'_>) -> Result<Started>,
 }
 
 pub(crate) enum Started {
@@ -93,18 +106,18 @@ pub(crate) enum Started {
 }
 
 impl Operation {
-    pub(crate) fn start(&self, call: &Call<'_>) -> Result<Started> {
+    pub(crate) fn start(&self, call: &Submission<'_>) -> Result<Started> {
         (self.run)(call)
     }
 }
 
 /// A row: its name, the shapes of its params and result, and its body, which ends in [`done`],
-/// [`value`] or [`later`]. The body runs outside the runtime, and a future that it returns inside.
+/// [`value`], [`later`] or [`finish`]. The body runs outside the runtime, and a future that it returns inside.
 const fn row(
     name: &'static str,
     takes: &'static str,
     gives: &'static str,
-    run: fn(&Call<'_>) -> Result<Started>,
+    run: fn(&Submission<'_>) -> Result<Started>,
 ) -> Operation {
     Operation { name, takes, gives, run }
 }
@@ -121,15 +134,20 @@ fn later(future: impl Future<Output = Result<Json>> + Send + 'static) -> Result<
     Ok(Started::Running(Box::pin(future)))
 }
 
+/// For work that has no result.
+fn finish(future: impl Future<Output = Result<()>> + Send + 'static) -> Result<Started> {
+    later(future.map_ok(|()| Json::null()))
+}
+
 /// What a row is given.
-pub(crate) struct Call<'a> {
+pub(crate) struct Submission<'a> {
     pub object: Option<Arc<dyn Object>>,
     pub params: Json,
     /// Unset for a blocking call.
     pub task: Option<&'a Arc<Task>>,
 }
 
-impl Call<'_> {
+impl Submission<'_> {
     fn target<T: Object>(&self) -> Result<&T> {
         let object = self.object.as_deref().map(|object| object as &dyn Any);
         object
@@ -158,19 +176,16 @@ impl Call<'_> {
 
     /// A tool's name, its arguments and the options, without reading large arguments twice.
     fn tool_call(&self) -> Result<(String, Json, CallOptions)> {
-        let [name, arguments, options @ ..] = self.params.pick([
-            "name",
-            "arguments",
-            "timeout",
-            "maxTotalTimeout",
-            "headers",
-            "meta",
-            "progress",
-            "repairArguments",
-        ]);
-        let name = name.unwrap_or_default().decode().map_err(|error| error.context("name"))?;
-        let options =
-            if options.iter().any(Option::is_some) { self.params()? } else { CallOptions::default() };
-        Ok((name, arguments.unwrap_or_default(), self.routed(options)))
+        let (mut name, mut arguments, mut has_options) = (Json::null(), Json::null(), false);
+        for (key, value) in self.params.members() {
+            match &*key {
+                "name" => name = value,
+                "arguments" => arguments = value,
+                _ => has_options = true,
+            }
+        }
+        let name = name.decode().map_err(|error| error.context("name"))?;
+        let options = if has_options { self.params()? } else { CallOptions::default() };
+        Ok((name, arguments, self.routed(options)))
     }
 }

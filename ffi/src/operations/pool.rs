@@ -2,27 +2,24 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use indusagi_mcp::json::Object;
-use indusagi_mcp::{Client, Listing, Pool, PoolOptions};
+use indusagi_mcp::{Client, ClientOptions, Listing, Pool, PoolOptions};
 
 use super::client::ClientObject;
 use super::server::client_options;
-use super::{Call, Operation, done, later, row, value};
-use crate::route::{OWNER, Router};
+use super::{Operation, Submission, done, finish, later, row, value};
+use crate::router::Router;
 use crate::{Json, Result, handles};
 
 pub(super) struct PoolObject {
     pub pool: Pool,
-    pub router: Arc<Router>,
+    pub router: Router,
 }
 
 impl handles::Object for PoolObject {
     fn kind(&self) -> &'static str {
         "pool"
-    }
-
-    fn router(&self) -> Option<(&Router, u64)> {
-        Some((&self.router, OWNER))
     }
 }
 
@@ -41,13 +38,17 @@ pub(super) fn create(written: &Json) -> Result<Arc<dyn handles::Object>> {
     // Only this layer can resolve the config of a server in this process.
     options.servers =
         written.get("servers").unwrap_or_default().elements().iter().map(client_options).collect();
-    let (pool, router) = (Pool::new(options), Arc::<Router>::default());
-    pool.set_handler(router.clone());
+    let (pool, router) = (Pool::new(options), Router::default());
+    pool.set_handler(Arc::new(router.clone()));
     Ok(Arc::new(PoolObject { pool, router }))
 }
 
-pub(super) fn pool(call: &Call<'_>) -> Result<Pool> {
+pub(super) fn pool(call: &Submission<'_>) -> Result<Pool> {
     Ok(call.target::<PoolObject>()?.pool.clone())
+}
+
+fn servers(call: &Submission<'_>, key: &str) -> Result<Option<Vec<ClientOptions>>> {
+    Ok(call.param::<Option<Vec<Json>>>(key)?.map(|servers| servers.iter().map(client_options).collect()))
 }
 
 fn by_server(listings: impl IntoIterator<Item = (String, Arc<Listing>)>) -> Result<Json> {
@@ -58,21 +59,24 @@ fn by_server(listings: impl IntoIterator<Item = (String, Arc<Listing>)>) -> Resu
 }
 
 pub(super) const OPERATIONS: &[Operation] = &[
-    row("connectAll", "{}", "null", |call| {
-        let pool = pool(call)?;
-        later(async move { pool.connect_all().await.map(|()| Json::null()) })
+    row("connectAll", "{edited?: [client options]}", "null", |call| {
+        match (pool(call)?, servers(call, "edited")?) {
+            (pool, None) => finish(async move { pool.connect_all().await }),
+            (pool, edited) => finish(async move { pool.reload(edited).await }),
+        }
     }),
     row("disconnectAll", "{}", "null", |call| {
         let pool = pool(call)?;
-        later(async move {
-            pool.disconnect_all().await;
-            Ok(Json::null())
-        })
+        finish(async move { pool.disconnect_all().await }.map(Ok))
     }),
-    row("reload", "{servers?: [client options]}", "null", |call| {
-        let (pool, servers) = (pool(call)?, call.param::<Option<Vec<Json>>>("servers")?);
-        let servers = servers.map(|servers| servers.iter().map(client_options).collect());
-        later(async move { pool.reload(servers).await.map(|()| Json::null()) })
+    row("reload", "{servers?: [client options], edited?: [client options]}", "null", |call| {
+        match (pool(call)?, servers(call, "servers")?, servers(call, "edited")?) {
+            (pool, None, Some(edited)) => finish(async move { pool.restart_from(edited).await }),
+            (pool, servers, _) => finish(async move { pool.reload(servers).await }),
+        }
+    }),
+    row("getNames", "{}", "{name of a member or a configured server: whether it is taken}", |call| {
+        value(&pool(call)?.names())
     }),
     row("addServer", "client options", "boolean", |call| {
         let (pool, server) = (pool(call)?, client_options(&call.params));

@@ -2,15 +2,15 @@
 
 use indusagi_mcp::schema;
 
-use super::{Call, Operation, Started, done, row};
+use super::{Operation, Started, Submission, done, row};
 use crate::{Json, Result};
 
-pub(super) fn marked(call: &Call<'_>, converted: Json) -> Json {
+pub(super) fn marked(call: &Submission<'_>, converted: Json) -> Json {
     let wanted = call.params.get("typebox").is_some_and(|flag| flag.is_true());
     if wanted && !converted.is_null() { schema::with_typebox_marks(&converted) } else { converted }
 }
 
-fn convert(call: &Call<'_>, conversion: fn(&Json) -> Json) -> Result<Started> {
+fn convert(call: &Submission<'_>, conversion: fn(&Json) -> Json) -> Result<Started> {
     done(marked(call, conversion(&call.params.get("schema").unwrap_or_default())))
 }
 

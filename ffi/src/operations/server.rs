@@ -3,34 +3,30 @@
 
 use std::sync::Arc;
 
-use futures_util::future::{BoxFuture, ready};
+use futures_util::future::BoxFuture;
 use indusagi_mcp::json::Object;
 use indusagi_mcp::server::{Change, Context, Question, QuestionKind, Registry, Server, ServerOptions};
 use indusagi_mcp::{Channel, ClientOptions, Connector, Level, ServerConfig};
 use tokio_util::sync::CancellationToken;
 
-use super::{Call, Operation, Started, done, later, row, value};
+use super::{Operation, Started, Submission, done, later, row, value};
 use crate::engine::runtime;
-use crate::request::{Request, declined};
-use crate::route::{OWNER, Router};
+use crate::request::{Request, no_queue};
+use crate::router::{OWNER, Router};
 use crate::{Error, ErrorCode, Json, Result, handles, misuse};
 
-struct ServerObject {
+pub(super) struct ServerObject {
     server: Server,
     /// Made once, so that a pool's reload finds the entry unchanged.
     connector: Connector,
     registry: Registry,
     name: Arc<str>,
-    router: Arc<Router>,
+    pub router: Router,
 }
 
 impl handles::Object for ServerObject {
     fn kind(&self) -> &'static str {
         "server"
-    }
-
-    fn router(&self) -> Option<(&Router, u64)> {
-        Some((&self.router, OWNER))
     }
 
     fn closed(&self) {
@@ -43,7 +39,7 @@ pub(super) fn create(written: &Json) -> Result<Arc<dyn handles::Object>> {
     let (name, registry) = (options.name.as_str().into(), Registry::new());
     let server = Server::new(options, registry.clone())?;
     let object =
-        ServerObject { connector: server.connector(), server, registry, name, router: Arc::default() };
+        ServerObject { connector: server.connector(), server, registry, name, router: Router::default() };
     match written.get("tools").unwrap_or_default() {
         tools if tools.is_array() || tools.is_null() => {
             tools.elements().iter().try_for_each(|tool| object.add_tool(tool))?
@@ -92,7 +88,7 @@ impl ServerObject {
         let (router, name, kind) = (self.router.clone(), self.name.clone(), Json::of(kind));
         move |given, context| match router.route(OWNER) {
             Some(route) => Box::pin(route.ask(&kind, &name, &params(given), Some(Box::new(context)))),
-            None => Box::pin(ready(Err(declined("no queue is there to take the request")))),
+            None => no_queue(),
         }
     }
 }
@@ -103,7 +99,7 @@ fn unusable(error: Error) -> Error {
     error.with_code(ErrorCode::ConfigError)
 }
 
-fn object<'a>(call: &'a Call<'_>) -> Result<&'a ServerObject> {
+fn object<'a>(call: &'a Submission<'_>) -> Result<&'a ServerObject> {
     call.target()
 }
 
@@ -170,13 +166,13 @@ pub(super) const OPERATIONS: &[Operation] = &[
     }),
 ];
 
-fn context<'a>(call: &'a Call<'_>) -> Result<&'a Context> {
+fn context<'a>(call: &'a Submission<'_>) -> Result<&'a Context> {
     call.target::<Request>()?
         .served()
         .ok_or_else(|| misuse("this request does not come from a hosted server"))
 }
 
-fn ask(call: &Call<'_>, kind: QuestionKind) -> Result<Started> {
+fn ask(call: &Submission<'_>, kind: QuestionKind) -> Result<Started> {
     let mut question = Question::new(kind, Object::without(&call.params, &["key"]).finish());
     question.key = call.param("key")?;
     let context = context(call)?.clone();

@@ -8,7 +8,7 @@ use indusagi_mcp::tools::{AllowList, Format, Outcome, Tool, render};
 use serde::Deserialize;
 
 use super::pool::pool;
-use super::{Call, Operation, done, later, row};
+use super::{Operation, Submission, done, later, row};
 use crate::{Json, Result};
 
 #[derive(Deserialize)]
@@ -37,7 +37,7 @@ impl<T> OneOrMore<T> {
     }
 }
 
-fn format(call: &Call<'_>) -> Result<Format> {
+fn format(call: &Submission<'_>) -> Result<Format> {
     Ok(call.param::<Option<Format>>("format")?.unwrap_or_default())
 }
 

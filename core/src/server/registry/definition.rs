@@ -1,10 +1,10 @@
 //! Checks what an author says about a tool, resource or prompt, and puts it in the protocol's form.
 //! One faulty definition can make a client refuse a whole list, so it is refused here.
 
-use super::template::Template;
 use crate::json::Object;
 use crate::schema::Validator;
 use crate::server::quoted;
+use crate::uri_template::Template;
 use crate::wire::header::ParamHeaders;
 use crate::{Error, ErrorCode, Json, Result};
 

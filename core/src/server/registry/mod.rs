@@ -3,7 +3,6 @@
 mod definition;
 mod results;
 mod service;
-mod template;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,8 +12,8 @@ use indexmap::IndexMap;
 use parking_lot::RwLock;
 
 use self::definition::Schemas;
-use self::template::Template;
 use super::{Announcer, Change, Context};
+use crate::uri_template::Template;
 use crate::{Json, Result};
 
 type Handler = Box<dyn Fn(Json, Context) -> BoxFuture<'static, Result<Json>> + Send + Sync>;

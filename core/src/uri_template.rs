@@ -1,12 +1,12 @@
-//! Matches URIs against the part of RFC 6570 that can be read backwards without guessing:
-//! `{name}`, `{+name}` and a closing `{?a,b}`. Matching never backtracks.
+//! Matches URIs against the templates of RFC 6570. Matching never backtracks.
 
 use percent_encoding::percent_decode_str;
 
 use crate::Json;
 use crate::json::Object;
 
-pub(super) struct Template {
+/// A template that can be read backwards without guessing: `{name}`, `{+name}` and a closing `{?a,b}`.
+pub(crate) struct Template {
     start: String,
     variables: Vec<Variable>,
     query: Vec<String>,
@@ -20,15 +20,29 @@ struct Variable {
     until: String,
 }
 
+/// The text before the first expression, then each expression with the text that follows it.
+/// An expression that is not closed is `None`.
+fn pieces(template: &str) -> (&str, impl Iterator<Item = Option<(&str, &str)>>) {
+    let mut pieces = template.split('{');
+    (pieces.next().unwrap_or_default(), pieces.map(|piece| piece.split_once('}')))
+}
+
+/// Whether `uri` has the literal parts of any kind of template, in order. Its server judges the rest.
+pub(crate) fn may_fit(template: &str, uri: &str) -> bool {
+    let (start, pieces) = pieces(template);
+    let mut literals = pieces.map(|piece| piece.unwrap_or_default().1);
+    let rest = uri.strip_prefix(start);
+    rest.and_then(|rest| literals.try_fold(rest, |rest, literal| Some(rest.split_once(literal)?.1))).is_some()
+}
+
 impl Template {
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
-        let mut pieces = text.split('{');
-        let start = pieces.next().unwrap_or_default().to_owned();
-        let mut template = Self { start, variables: Vec::new(), query: Vec::new() };
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let (start, pieces) = pieces(text);
+        let mut template = Self { start: start.to_owned(), variables: Vec::new(), query: Vec::new() };
         let is_name =
             |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         for piece in pieces {
-            let (expression, until) = piece.split_once('}').ok_or("a { is not closed")?;
+            let (expression, until) = piece.ok_or("a { is not closed")?;
             let name = expression.strip_prefix('+').unwrap_or(expression);
             let is_adjacent = template.variables.last().is_some_and(|last| last.until.is_empty());
             match expression.strip_prefix('?') {
@@ -52,7 +66,7 @@ impl Template {
     }
 
     /// The variables, decoded, if the URI fits.
-    pub(super) fn matches(&self, uri: &str) -> Option<Json> {
+    pub(crate) fn matches(&self, uri: &str) -> Option<Json> {
         let (path, query) = uri.split_once('?').filter(|_| !self.query.is_empty()).unwrap_or((uri, ""));
         let mut rest = path.strip_prefix(&self.start)?;
         let mut found = Object::new();
@@ -97,6 +111,14 @@ mod tests {
             let found = Template::parse(template).unwrap().matches(uri);
             assert_eq!(found.as_ref().map(Json::as_str), expected, "{template} {uri}");
         }
+    }
+
+    #[test]
+    fn a_uri_fits_a_template_whose_literal_parts_it_has_in_order() {
+        assert!(may_fit("note://users/{name}/posts/{id}", "note://users/ada/posts/7"));
+        assert!(may_fit("file:///{+path}{?query}", "file:///a/b"));
+        assert!(!may_fit("note://users/{name}/posts/{id}", "note://users/ada/likes/7"));
+        assert!(!may_fit("note://users/{name}", "other://note://users/ada"));
     }
 
     #[test]

@@ -1,4 +1,7 @@
-//! Keeps a server's configured secrets out of errors and logs, even when the server echoes them.
+//! What counts as a secret, and hiding it: in errors and logs, even when the server echoes it,
+//! and in options that are shown to a person. Depends on `options`.
+
+mod shown;
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -6,8 +9,10 @@ use std::collections::VecDeque;
 
 use parking_lot::RwLock;
 
+pub(crate) use self::shown::shown;
 use crate::{Error, Json, ServerConfig};
 
+const MASK: &str = "***";
 /// Shorter values are settings such as `1` or `debug`, and masking them would only garble text.
 const SHORTEST: usize = 6;
 const SECRET_WORDS: [&str; 6] = ["key", "token", "secret", "pass", "auth", "credential"];
@@ -35,29 +40,24 @@ impl Secrets {
                     .iter()
                     .filter(|(name, value)| is_secret_name(name) || !value.starts_with(['/', '.', '~']));
                 values.for_each(|(_, value)| secrets.add(value));
-                let assigned = stdio.args.iter().filter_map(|arg| arg.split_once('='));
-                let following = stdio
-                    .args
-                    .iter()
-                    .zip(stdio.args.iter().skip(1))
-                    .map(|(flag, value)| (flag.as_str(), value.as_str()));
-                let flagged = following.filter(|(flag, _)| flag.starts_with('-') && !flag.contains('='));
-                assigned
-                    .chain(flagged)
-                    .filter(|(name, _)| is_secret_name(name))
-                    .for_each(|(_, value)| secrets.add(value));
-                // A database server is usually given its password inside a URL.
-                let values = stdio
-                    .args
-                    .iter()
-                    .flat_map(|arg| [&**arg, arg.split_once('=').map_or("", |(_, value)| value)]);
-                for url in values.filter_map(|value| url::Url::parse(value).ok()) {
-                    url.password().into_iter().for_each(|password| secrets.add(password));
+                let mut previous = "";
+                for arg in &stdio.args {
+                    let (name, value) = arg.split_once('=').unwrap_or_default();
+                    if is_secret_name(name) {
+                        secrets.add(value);
+                    }
+                    if is_secret_flag(std::mem::replace(&mut previous, arg)) {
+                        secrets.add(arg);
+                    }
+                    // A database server is usually given its password inside a URL.
+                    for url in [arg, value].into_iter().filter_map(|text| url::Url::parse(text).ok()) {
+                        secrets.add(url.password().unwrap_or_default());
+                    }
                 }
             }
             ServerConfig::Http(http) => {
                 http.headers.0.values().for_each(|value| secrets.add(value));
-                http.url.password().into_iter().for_each(|password| secrets.add(password));
+                secrets.add(http.url.password().unwrap_or_default());
                 http.url.query_pairs().for_each(|(_, value)| secrets.add(&value));
             }
             ServerConfig::Channel(_) | ServerConfig::Invalid(_) => {}
@@ -89,12 +89,7 @@ impl Secrets {
     }
 
     pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let learned = self.learned.read();
-        let mut found: Vec<_> =
-            self.configured.iter().chain(&*learned).filter(|it| text.contains(*it)).collect();
-        // Longest first, since one may hold another.
-        found.sort_by_key(|secret| Reverse(secret.len()));
-        found.into_iter().fold(Cow::Borrowed(text), |text, secret| Cow::Owned(text.replace(secret, "***")))
+        mask_each(text, self.configured.iter().chain(&*self.learned.read()))
     }
 
     /// Masks inside strings only, so that the result is still JSON.
@@ -126,6 +121,18 @@ impl Secrets {
         let message = self.mask(error.message()).into_owned();
         error.with_message(message)
     }
+}
+
+fn mask_each<'a, 'b>(text: &'a str, secrets: impl IntoIterator<Item = &'b String>) -> Cow<'a, str> {
+    let mut found: Vec<_> = secrets.into_iter().filter(|secret| text.contains(*secret)).collect();
+    // Longest first, since one may hold another.
+    found.sort_by_key(|secret| Reverse(secret.len()));
+    found.into_iter().fold(Cow::Borrowed(text), |text, secret| Cow::Owned(text.replace(secret, MASK)))
+}
+
+/// Whether the argument after this one is a secret, as after `--api-key`.
+fn is_secret_flag(arg: &str) -> bool {
+    arg.starts_with('-') && !arg.contains('=') && is_secret_name(arg)
 }
 
 pub(crate) fn is_secret_name(name: &str) -> bool {

@@ -1,40 +1,36 @@
 //! Options as they may be shown to a person, or pasted into a bug report.
 
-use std::cmp::Reverse;
-
 use indexmap::IndexSet;
 use serde_json::Value;
 use url::Url;
 
-use crate::link::is_secret_name;
+use super::{MASK, is_secret_flag, is_secret_name, mask_each};
 use crate::{ClientOptions, Json};
 
-const MASK: &str = "***";
 /// A run of letters and digits this long is taken for a key, wherever it stands.
 const KEY_LENGTH: usize = 20;
 
 /// `expanded` holds the values of variables whose names mark them as secret.
-pub(super) fn options(options: &ClientOptions, expanded: &IndexSet<String>) -> Json {
-    let mut secrets: Vec<&str> = expanded.iter().map(String::as_str).collect();
-    secrets.sort_by_key(|secret| Reverse(secret.len()));
+pub(crate) fn shown(options: &ClientOptions, expanded: &IndexSet<String>) -> Json {
     let mut value = serde_json::from_str(Json::of(options).as_str()).unwrap_or_default();
-    hide("", &mut value, &secrets);
+    hide("", &mut value, expanded);
     value.into()
 }
 
-fn hide(key: &str, value: &mut Value, secrets: &[&str]) {
+fn hide(key: &str, value: &mut Value, secrets: &IndexSet<String>) {
     match value {
         Value::Object(members) if matches!(key, "env" | "headers") => {
             members.values_mut().for_each(|value| *value = MASK.into());
         }
         Value::Object(members) => members.iter_mut().for_each(|(key, value)| hide(key, value, secrets)),
         Value::Array(args) if key == "args" => {
-            let mut flag = String::new();
+            let mut follows_flag = false;
             for arg in args {
-                let text = arg.as_str().unwrap_or_default().to_owned();
-                let is_flag = text.starts_with('-');
-                hide(if is_flag { "" } else { &flag }, arg, secrets);
-                flag = if is_flag && !text.contains('=') { text } else { String::new() };
+                let text = arg.as_str().unwrap_or_default();
+                if std::mem::replace(&mut follows_flag, is_secret_flag(text)) && !text.starts_with('-') {
+                    *arg = MASK.into();
+                }
+                hide("", arg, secrets);
             }
         }
         Value::Array(elements) => elements.iter_mut().for_each(|element| hide(key, element, secrets)),
@@ -44,8 +40,8 @@ fn hide(key: &str, value: &mut Value, secrets: &[&str]) {
     }
 }
 
-fn hide_within(text: &str, secrets: &[&str]) -> String {
-    let text = secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
+fn hide_within(text: &str, secrets: &IndexSet<String>) -> String {
+    let text = mask_each(text, secrets).into_owned();
     let text = hide_in_url(&text).or_else(|| hide_assigned(&text)).unwrap_or(text);
     let is_key = |run: &str| run.len() >= KEY_LENGTH && run.contains(|letter: char| letter.is_ascii_digit());
     let is_separator = |letter: char| !letter.is_ascii_alphanumeric();
