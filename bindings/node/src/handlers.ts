@@ -1,6 +1,6 @@
 // Splits options into the data that the core takes and the callbacks that stay in JavaScript.
 
-import type { Handle, HostEvent, HostRequest, Listener } from "./calls.js";
+import { compute, type Handle, type HostEvent, type HostRequest, type Listener } from "./calls.js";
 import { millis } from "./json.js";
 import { guarded, logEvent } from "./log.js";
 import { signInCallback, storeCallback } from "./oauth.js";
@@ -8,6 +8,20 @@ import type { MCPCallOptions, MCPClientOptions, MCPServerEntry } from "./options
 
 // biome-ignore lint/suspicious/noExplicitAny: the event's type decides each callback's arguments
 export type Callbacks = Record<string, ((...args: any[]) => unknown) | undefined>;
+
+let names: { call: string[]; callbacks: [option: string, type: string][] } | undefined;
+
+/** The core's own lists of options. */
+function optionNames(): NonNullable<typeof names> {
+  names ??= compute<NonNullable<typeof names>>("listOptions");
+  return names;
+}
+
+/** The types of event whose option is not called with the event's params as they are. */
+const ADAPTERS: Record<string, ((option: never) => Callbacks[string]) | undefined> = {
+  signIn: signInCallback,
+  tokenStore: storeCallback,
+};
 
 /** The types that have a callback. The observer of all events has none. */
 export function declared(callbacks: Callbacks): string[] {
@@ -35,7 +49,7 @@ function withPlainHeaders(config: object): object {
 
 /** JSON would leave a function out, and the core must see one that stands where none is called. */
 function marked(value: unknown): unknown {
-  return typeof value === "function" ? "function" : value;
+  return typeof value === "function" ? "function" : millis(value);
 }
 
 /** The members of an object as `write` gives them, without the functions named in `taken`. */
@@ -56,28 +70,23 @@ function method(owner: object | undefined, name: string): Callbacks[string] {
 /** The options of a client or a pool, as data and as callbacks by event type. */
 export function split(options: Partial<MCPClientOptions>): [data: object, callbacks: Callbacks] {
   const given: Callbacks = {
-    log: options.logger,
-    progress: options.onProgress,
-    elicitation: options.onElicitation,
-    sampling: options.onSampling,
-    event: options.onEvent,
-    signIn: options.onSignIn && signInCallback(options.onSignIn),
-    tokenStore: options.tokenStore && storeCallback(options.tokenStore),
     approval: method(options.policy, "approve"),
     beforeCall: method(options.hooks, "beforeCall"),
     afterCall: method(options.hooks, "afterCall"),
   };
+  const others = rest(options, marked) as Record<string, unknown>;
+  for (const [name, type] of optionNames().callbacks) {
+    const option = Reflect.get(options, name) as never;
+    given[type] = option && (ADAPTERS[type]?.(option) ?? option);
+    delete others[name];
+  }
   const callbacks = Object.fromEntries(Object.entries(given).filter(([, callback]) => callback));
   const data = {
-    ...(rest(options, marked) as object),
+    ...others,
     config: options.config && rest(withPlainHeaders(options.config), marked),
     policy: rest(options.policy, marked, "approve"),
     hooks: rest(options.hooks, (member) => typeof member === "function", "beforeCall", "afterCall"),
     metadata: undefined,
-    tokenStore: undefined,
-    timeout: millis(options.timeout),
-    connectTimeout: millis(options.connectTimeout),
-    maxTotalTimeout: millis(options.maxTotalTimeout),
     handles: [...(options.handles ?? []), ...declared(callbacks)],
   };
   return [data, callbacks];
@@ -86,17 +95,11 @@ export function split(options: Partial<MCPClientOptions>): [data: object, callba
 /** A call's params with its options beside them. */
 export function withOptions(params: object, options: MCPCallOptions | undefined): object {
   if (!options) return params;
-  const { timeout, maxTotalTimeout, headers, meta, onProgress, repairArguments } = options;
-  const progress = onProgress ? true : undefined;
-  return {
-    ...params,
-    timeout: millis(timeout),
-    maxTotalTimeout: millis(maxTotalTimeout),
-    headers: plain(headers),
-    meta,
-    progress,
-    repairArguments,
-  };
+  const all: Record<string, unknown> = { ...params };
+  for (const name of optionNames().call) all[name] = millis(Reflect.get(options, name));
+  all.headers = plain(options.headers);
+  all.progress = options.onProgress ? true : undefined;
+  return all;
 }
 
 /** One server's callbacks. It listens to that server's handle. */

@@ -63,7 +63,13 @@ export class Hosted implements Listener {
     if (type === "callTool") {
       const tool = find(this.tools, params.name);
       const onUpdate = (update: unknown) => reportUpdate(request, update);
-      const result = await tool.execute(`mcp_${++calls}`, params.arguments, request.signal, onUpdate, context);
+      const result = await tool.execute(
+        `mcp_${++calls}`,
+        params.arguments,
+        request.signal,
+        onUpdate,
+        context,
+      );
       // A result's `details` are for the program, and need not be JSON.
       const { content, structuredContent, isError, _meta } = Object(result);
       return Array.isArray(content) || structuredContent !== undefined

@@ -26,6 +26,6 @@ function stringifyBigInts(value: unknown): string {
 }
 
 /** JSON would turn `Infinity` into `null`, which asks for the default limit instead of none. */
-export function millis(time: number | undefined): number | undefined {
+export function millis<T>(time: T): T | number {
   return time === Number.POSITIVE_INFINITY ? Number.MAX_SAFE_INTEGER : time;
 }

@@ -1,6 +1,6 @@
 // Signing in with OAuth: the options, and the two things that the core asks of the host.
 
-import type { MCPHandlerContext } from "./options.js";
+import type { MCPHandlerContext } from "./protocol.js";
 
 /** How to sign in. The defaults suit a server that lets clients register themselves. */
 export interface MCPOAuthOptions {

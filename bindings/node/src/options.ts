@@ -5,6 +5,7 @@ import type { MCPOAuthOptions, MCPSignInHandler, MCPTokenStore } from "./oauth.j
 import type {
   MCPElicitRequest,
   MCPElicitResult,
+  MCPHandlerContext,
   MCPImplementation,
   MCPLoggingLevel,
   MCPProgressNotification,
@@ -48,12 +49,6 @@ export type MCPServerConfig = StdioServerConfig | HttpServerConfig;
 
 /** How much of a result an agent tool shows the model. */
 export type MCPToolOutput = "preview" | "full";
-
-/** What a client's handler that answers a request is also given. */
-export interface MCPHandlerContext {
-  /** Aborts when the answer is no longer wanted. */
-  readonly signal: AbortSignal;
-}
 
 /** Receives progress. */
 export type MCPProgressHandler = (progress: MCPProgressNotification) => unknown;

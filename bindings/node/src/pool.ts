@@ -45,16 +45,15 @@ class Members implements Listener {
     this.#defaults = new Handlers(defaults);
   }
 
-  /** Takes note of the servers, and returns what the core needs of them. Of one name, the last counts. */
+  /** Takes note of the servers, and returns what the core needs of them. */
   enrol(servers: readonly MCPServerEntry[]): object[] {
-    return servers.map(asOptions).map((options, at, all) => {
-      const [data, callbacks] = split(options);
-      if (all.some((other, later) => later > at && other.name === options.name)) return data;
-      const member = { handlers: new Handlers({}), ...this.byName.get(options.name), options };
+    const entries = servers.map(asOptions).map((options) => [options, ...split(options)] as const);
+    for (const [name, [options, , callbacks]] of new Map(entries.map((entry) => [entry[0].name, entry]))) {
+      const member = { handlers: new Handlers({}), ...this.byName.get(name), options };
       Object.assign(member.handlers.callbacks, this.#defaults.callbacks, callbacks);
-      this.byName.set(options.name, member);
-      return data;
-    });
+      this.byName.set(name, member);
+    }
+    return entries.map(([, data]) => data);
   }
 
   notify(event: HostEvent): unknown {
@@ -78,6 +77,7 @@ export class MCPClientPool implements AsyncDisposable {
   #configured: readonly MCPServerEntry[];
   /** `options.servers` as it was last read. */
   #seen: readonly MCPServerEntry[];
+  #changes = 0;
 
   constructor(options: MCPClientPoolOptions) {
     if (Array.isArray(options)) throw misshapen("expected { servers }, not the list itself");
@@ -86,11 +86,8 @@ export class MCPClientPool implements AsyncDisposable {
     this.#seen = [...listed(options.servers ?? [])];
     this.#configured = this.#seen;
     this.#members = new Members(callbacks);
-    this.#handle = Handle.create(
-      "pool",
-      { ...data, servers: this.#members.enrol(this.#configured) },
-      this.#members,
-    );
+    const servers = this.#members.enrol(this.#configured);
+    this.#handle = Handle.create("pool", { ...data, servers }, this.#members);
   }
 
   /** The options that it was made with. */
@@ -100,13 +97,12 @@ export class MCPClientPool implements AsyncDisposable {
 
   /** Connects all servers in parallel. One that fails is logged and skipped; see {@link getFailures}. */
   async connectAll(options?: { signal?: AbortSignal }): Promise<void> {
-    if (this.#edited()) await this.#handle.call("reload", this.#reloadParams(this.#options.servers), options);
-    else await this.#handle.call("connectAll", {}, options);
+    await this.#change("connectAll", this.#edits(), options);
   }
 
   /** Stops every server, waits until all have gone, and empties the pool. */
   async disconnectAll(): Promise<void> {
-    await this.#handle.call("disconnectAll");
+    await this.#change("disconnectAll", {});
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -115,22 +111,22 @@ export class MCPClientPool implements AsyncDisposable {
 
   /** Restarts the configured servers. Given a new list, touches only the servers that changed. */
   async reload(servers?: readonly MCPServerEntry[]): Promise<void> {
-    const edited = !servers && this.#edited();
-    if (edited) await this.disconnectAll();
-    await this.#handle.call("reload", this.#reloadParams(edited ? this.#options.servers : servers));
+    // An added server may have had the name of a configured one.
+    if (!servers) this.#members.enrol(this.#configured);
+    await this.#change("reload", servers ? { servers: this.#configure(servers) } : this.#edits());
   }
 
   /** Adds and connects a server. False if its name is taken or connecting fails. */
   async addServer(config: MCPServerEntry): Promise<boolean> {
     // A server whose name is taken must not replace the callbacks of the one that has it.
-    if (this.getClient(config.name)) return false;
+    if (this.#names().get(config.name)) return false;
     this.#members.byName.delete(config.name);
-    return this.#handle.call("addServer", this.#members.enrol([config])[0]);
+    return this.#change("addServer", this.#members.enrol([config])[0]);
   }
 
   /** Stops a server. False if the pool has none by that name. */
   removeServer(name: string): Promise<boolean> {
-    return this.#handle.call("removeServer", { name });
+    return this.#change("removeServer", { name });
   }
 
   /** The client of a server that connected, even if it has dropped since. */
@@ -197,18 +193,31 @@ export class MCPClientPool implements AsyncDisposable {
     return this.#handle.call("callTool", withOptions({ name, arguments: args }, options), options);
   }
 
-  /** Whether entries of `options.servers` have come, gone or been replaced since it was last read. */
-  #edited(): boolean {
-    const servers = this.#options.servers ?? [];
-    return servers.length !== this.#seen.length || servers.some((entry, at) => entry !== this.#seen[at]);
+  /** Then forgets the servers that have left, unless another change may be about to bring them in. */
+  async #change<T>(operation: string, params: unknown, options?: { signal?: AbortSignal }): Promise<T> {
+    this.#changes += 1;
+    const result = await this.#handle.call<T>(operation, params, options).finally(() => this.#changes--);
+    const known = this.#changes > 0 ? this.#members.byName : this.#names();
+    for (const name of this.#members.byName.keys()) if (!known.has(name)) this.#members.byName.delete(name);
+    return result;
   }
 
-  #reloadParams(servers: readonly MCPServerEntry[] | undefined): object {
-    const enrolled = this.#members.enrol(listed(servers ?? this.#configured));
-    if (!servers) return {};
-    this.#configured = [...servers];
+  #names(): Map<string, boolean> {
+    return new Map(Object.entries(this.#handle.now<Record<string, boolean>>("getNames")));
+  }
+
+  #configure(servers: readonly MCPServerEntry[]): object[] {
+    this.#configured = [...listed(servers)];
     this.#seen = [...(this.#options.servers ?? [])];
-    return { servers: enrolled };
+    return this.#members.enrol(servers);
+  }
+
+  /** `options.servers`, if entries have come, gone or been replaced since it was last read. */
+  #edits(): object {
+    const servers = this.#options.servers ?? [];
+    const same =
+      servers.length === this.#seen.length && servers.every((entry, at) => entry === this.#seen[at]);
+    return same ? {} : { edited: this.#configure(servers) };
   }
 
   #wrap({ name, id, handle }: Shared): MCPClient {

@@ -195,3 +195,9 @@ export interface MCPClientState {
   resources: MCPResource[];
   prompts: MCPPrompt[];
 }
+
+/** What a client's handler that answers a request is also given. */
+export interface MCPHandlerContext {
+  /** Aborts when the answer is no longer wanted. */
+  readonly signal: AbortSignal;
+}

@@ -1,4 +1,4 @@
-"""Handles to the core's objects, and the three ways to run an operation on one."""
+"""Handles to the core's objects, on which operations run: on a loop, or blocking."""
 
 from __future__ import annotations
 
@@ -6,57 +6,24 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._errors import error_from_json
 from ._json import dumps
+from ._reference import Listener, OnProgress, Reference, run_now
 
 if TYPE_CHECKING:
     from ._queues import BlockingQueue, LoopQueue
 
-Event = dict[str, Any]
-"""`{type, serverName, params}`."""
-
-OnProgress = Callable[[dict[str, Any]], object]
-
-
-class Listener(Protocol):
-    """Receives the events whose source is one `Handle`. Either method may return an awaitable."""
-
-    def notify(self, event: Event) -> object: ...
-
-    def answer(self, event: Event, request: Handle) -> object:
-        """What it returns or raises is the response. If the request is withdrawn, it is cancelled."""
-
-
-listening: weakref.WeakValueDictionary[int, Handle] = weakref.WeakValueDictionary()
-
-
-def _call(target: int, operation: str, params: object) -> Any:
-    try:
-        return _native.call(target, operation, "" if params is None else dumps(params))
-    except _native.Failure as failure:
-        raise error_from_json(failure.args[0]) from None
-
 
 def compute(operation: str, params: object = None) -> Any:
     """Runs an operation that has no target."""
-    return _call(0, operation, params)
+    return run_now(0, operation, params)
 
 
-class Handle:
-    """One owned reference to an object of the core, released by `close()` or when this is collected."""
-
-    __slots__ = ("__weakref__", "id", "listener", "on_withdrawn")
-
-    def __init__(self, id: int, listener: Listener | None = None) -> None:
-        self.id = id
-        self.listener = listener
-        # For a request: runs before its answer is cancelled.
-        self.on_withdrawn: Callable[[], object] | None = None
-        if listener is not None:
-            listening[id] = self
+class Handle(Reference):
+    __slots__ = ()
 
     @classmethod
     def create(cls, kind: str, options: object, listener: Listener | None = None) -> Handle:
@@ -64,10 +31,6 @@ class Handle:
             return cls(_native.create(kind, dumps(options)), listener)
         except _native.Failure as failure:
             raise error_from_json(failure.args[0]) from None
-
-    def now(self, operation: str, params: object = None) -> Any:
-        """Runs an operation that never waits."""
-        return _call(self.id, operation, params)
 
     async def call(self, operation: str, params: object = None, on_progress: OnProgress | None = None) -> Any:
         """Runs an operation on the running loop. Cancelling the caller cancels it."""
@@ -85,19 +48,14 @@ class Handle:
             raise error_from_json(outcome[1])
         return outcome[1]
 
-    def block(self, operation: str, params: object = None, on_progress: OnProgress | None = None) -> Any:
-        """Runs an operation on this thread, with the handlers that it causes."""
+
+class BlockingHandle(Handle):
+    __slots__ = ()
+
+    async def call(self, operation: str, params: object = None, on_progress: OnProgress | None = None) -> Any:
+        """Runs an operation on this thread, with the handlers that it causes. It never suspends."""
         queue = blocking_queue()
         return queue.wait(queue.submit(self.id, operation, params, on_progress))
-
-    def close(self, release: Callable[[int], None] = _native.close) -> None:
-        # The default argument outlives the module's globals when the interpreter exits.
-        release(self.id)
-
-    __del__ = close
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError("a live MCP object cannot be pickled or copied; pass its options instead")
 
 
 class _Local(threading.local):

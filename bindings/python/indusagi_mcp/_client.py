@@ -1,12 +1,11 @@
-"""The asyncio client."""
+"""The asyncio client. The blocking one borrows its methods, which may therefore use only `ClientBase`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, Unpack
 
-from ._client_base import ClientBase, prompt_params
-from ._handlers import with_options
+from ._client_base import ClientBase
 from ._options import MCPCallOptions
 from ._protocol import (
     MCPPrompt,
@@ -49,12 +48,7 @@ class MCPClient(ClientBase):
         self, name: str, args: Mapping[str, Any] | None = None, **options: Unpack[MCPCallOptions]
     ) -> MCPToolCallResult:
         """Calls a tool. A failure that the tool reports is returned with `isError`, not raised."""
-        params = {"name": name, "arguments": args}
-        return read_result(
-            await (
-                self._ask("callTool", params, options) if options else self._handle.call("callTool", params)
-            )
-        )
+        return read_result(await self._ask("callTool", {"name": name, "arguments": args}, options))
 
     async def listResources(self, **options: Unpack[MCPCallOptions]) -> list[MCPResource]:
         """Every resource; none if the server offers none."""
@@ -84,7 +78,8 @@ class MCPClient(ClientBase):
         self, name: str, args: Mapping[str, Any] | None = None, **options: Unpack[MCPCallOptions]
     ) -> Any:
         """The server's result: `{"messages": [...]}`. Argument values go through `str()`."""
-        return await self._ask("getPrompt", prompt_params(name, args), options)
+        arguments = {key: str(value) for key, value in (args or {}).items()}
+        return await self._ask("getPrompt", {"name": name, "arguments": arguments}, options)
 
     async def complete(
         self,
@@ -105,6 +100,3 @@ class MCPClient(ClientBase):
     async def setRoots(self, roots: Sequence[MCPRoot]) -> None:
         """Replaces the roots, and tells the server."""
         await self._handle.call("setRoots", {"roots": roots})
-
-    async def _ask(self, operation: str, params: dict[str, Any], options: MCPCallOptions) -> Any:
-        return await self._handle.call(operation, *with_options(params, options))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal, Self
 
 from ._calls import Handle
-from ._handlers import Handlers, declared, split
-from ._options import MCPClientOptions, MCPConnectionOptions, ServerEntry, as_options
+from ._handlers import Handlers, declared, split, with_options
+from ._options import MCPCallOptions, MCPClientOptions, MCPConnectionOptions, ServerEntry, as_options
 from ._protocol import (
     MCPElicitationHandler,
     MCPEventHandler,
@@ -19,11 +19,13 @@ from ._protocol import (
 
 
 class ClientBase:
+    _handle_class = Handle
+
     def __init__(self, options: ServerEntry) -> None:
         typed = as_options(options)
         data, callbacks = split(typed, options)
         handlers = Handlers(callbacks)
-        self._bind(typed, Handle.create("client", data, handlers), handlers)
+        self._bind(typed, self._handle_class.create("client", data, handlers), handlers)
 
     def _bind(
         self, options: MCPClientOptions | MCPConnectionOptions, handle: Handle, handlers: Handlers
@@ -106,13 +108,14 @@ class ClientBase:
         """`handler` gets every notification as `{type, serverName, params}`, `stateChanged` included."""
         self._set("event", handler)
 
+    def _ask(self, operation: str, params: dict[str, Any], options: MCPCallOptions) -> Awaitable[Any]:
+        if not options:
+            return self._handle.call(operation, params)
+        return self._handle.call(operation, *with_options(params, options))
+
     def _agreed(self) -> dict[str, Any]:
         return dict(self._handle.now("getState"))
 
     def _set(self, kind: str, handler: Callable[..., object]) -> None:
         self._handlers.callbacks[kind] = handler
         self._handle.now("handle", {"handles": declared({kind: handler})})
-
-
-def prompt_params(name: str, args: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {"name": name, "arguments": {key: str(value) for key, value in (args or {}).items()}}

@@ -5,27 +5,31 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any
 
-from ._calls import Event, Handle, OnProgress
+from ._calls import compute
 from ._json import fields_of, finite, pick
 from ._log import print_log
 from ._oauth import sign_in_callback, store_callback
 from ._options import HttpServerConfig, MCPCallOptions, StdioServerConfig
 from ._protocol import MCPElicitRequest, MCPLogMessage, MCPProgressNotification, read
+from ._reference import Event, OnProgress
 
 Callbacks = dict[str, Callable[..., object]]
 
-# Options that hold a callback, and the type of event that it takes.
-_CALLBACKS = {
-    "logger": "log",
-    "onProgress": "progress",
-    "onElicitation": "elicitation",
-    "onSampling": "sampling",
-    "onEvent": "event",
+# The types of event whose option is not called with the event's params as they are.
+_ADAPTERS: dict[str, Callable[[Any], Callable[..., object]]] = {
+    "signIn": sign_in_callback,
+    "tokenStore": store_callback,
 }
 # A mapping's unknown keys reach the core as `true`, but for these, which it would try to read.
 _NOT_PASSED = {"transport", "queue", *StdioServerConfig.__annotations__, *HttpServerConfig.__annotations__}
+
+
+@cache
+def _callback_options() -> Any:
+    return compute("listOptions")["callbacks"]
 
 
 def split(options: object, written: object) -> tuple[dict[str, Any], Callbacks]:
@@ -35,11 +39,11 @@ def split(options: object, written: object) -> tuple[dict[str, Any], Callbacks]:
     """
     given = fields_of(written)
     data = _names(given) | finite(fields_of(options))
-    callbacks: Callbacks = {kind: data.pop(name) for name, kind in _CALLBACKS.items() if name in data}
-    if "onSignIn" in data:
-        callbacks["signIn"] = sign_in_callback(data.pop("onSignIn"))
-    if "tokenStore" in data:
-        callbacks["tokenStore"] = store_callback(data.pop("tokenStore"))
+    callbacks: Callbacks = {
+        kind: _ADAPTERS[kind](data.pop(name)) if kind in _ADAPTERS else data.pop(name)
+        for name, kind in _callback_options()
+        if name in data
+    }
     if hasattr(options, "config"):
         config = fields_of(given.get("config") or given.get("transport") or {})
         data["config"] = _names(config) | fields_of(data["config"]) | {"fetch": None}
@@ -114,7 +118,7 @@ class Handlers:
             return callback(read(MCPProgressNotification, params))
         return callback(params) if kind == "resourceUpdated" else callback()
 
-    def answer(self, event: Event, request: Handle) -> object:
+    def answer(self, event: Event, request: object) -> object:
         kind, params = event["type"], {**event["params"], "serverName": event["serverName"]}
         return self.callbacks[kind](read(MCPElicitRequest, params) if kind == "elicitation" else params)
 

@@ -6,9 +6,10 @@ import itertools
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from ._calls import Event, Handle
+from ._calls import Handle
 from ._errors import MCPError, MCPErrorCode
 from ._json import pick
+from ._reference import Event
 from ._request_context import MCPRequestContext
 
 _RESULT_FIELDS = ("content", "structuredContent", "isError", "_meta")

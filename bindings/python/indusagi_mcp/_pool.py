@@ -1,4 +1,4 @@
-"""The asyncio pool."""
+"""The asyncio pool. The blocking one borrows its methods, which may therefore use only `PoolBase`."""
 
 from __future__ import annotations
 
@@ -39,30 +39,29 @@ class MCPClientPool(PoolBase[MCPClient]):
 
     async def connectAll(self) -> None:
         """Connects all servers in parallel. One that fails is logged and skipped; see `getFailures`."""
-        if self._edited():
-            await self.reload(self.options.servers)
-        else:
-            await self._handle.call("connectAll")
+        with self._changing():
+            await self._handle.call("connectAll", self._edits())
 
     async def disconnectAll(self) -> None:
         """Stops every server, waits until all have gone, and empties the pool."""
-        await self._handle.call("disconnectAll")
+        with self._changing():
+            await self._handle.call("disconnectAll")
 
     async def reload(self, servers: Sequence[ServerEntry] | None = None) -> None:
         """Restarts the configured servers. Given a new list, touches only the servers that changed."""
-        if servers is None and self._edited():
-            await self.disconnectAll()
-            servers = self.options.servers
-        await self._handle.call("reload", self._reload_params(servers))
+        with self._changing():
+            await self._handle.call("reload", self._reload_params(servers))
 
     async def addServer(self, config: ServerEntry) -> bool:
         """Adds and connects a server. False if its name is taken or connecting fails."""
-        return await self._handle.call("addServer", self._add_params(config)) is True
+        with self._changing():
+            params = self._add_params(config)
+            return params is not None and await self._handle.call("addServer", params) is True
 
     async def removeServer(self, name: str) -> bool:
         """Stops a server. False if the pool has none by that name."""
-        self._clients.pop(name, None)
-        return await self._handle.call("removeServer", {"name": name}) is True
+        with self._changing():
+            return await self._handle.call("removeServer", {"name": name}) is True
 
     async def getStatus(self) -> list[MCPServerStatus]:
         """The state and counts of each server that connected."""

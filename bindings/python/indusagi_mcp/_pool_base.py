@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from threading import RLock
+from typing import Any, Generic, TypeVar, cast
 
-from ._calls import Event, Handle
 from ._client_base import ClientBase
 from ._errors import MCPError, MCPErrorCode, error_from_json
 from ._handlers import Callbacks, Handlers, split
@@ -19,32 +20,46 @@ from ._options import (
     build,
 )
 from ._protocol import read_all
+from ._reference import Event
 
 _Client = TypeVar("_Client", bound=ClientBase)
 _Record = TypeVar("_Record")
 
 
-class _Members:
-    """Each server's options and callbacks, by name. It listens to the pool's handle."""
+class _Member:
+    """One name's callbacks, its latest options, and the client that was last handed out for it."""
+
+    options: MCPClientOptions | MCPConnectionOptions
+    client: ClientBase | None = None
+    client_id = 0
+
+    def __init__(self) -> None:
+        self.handlers = Handlers({})
+
+
+class _Members(dict[str, _Member]):
+    """By name. It listens to the pool's handle."""
 
     def __init__(self, defaults: Callbacks) -> None:
         self.defaults = Handlers(defaults)
-        self.options: dict[str, MCPClientOptions | MCPConnectionOptions] = {}
-        self.handlers: dict[str, Handlers] = {}
 
-    def enrol(self, server: ServerEntry) -> dict[str, Any]:
-        """Takes note of a server, and returns what the core needs of it."""
-        options = as_options(server)
-        data, callbacks = split(options, server)
-        self.options[options.name] = options
-        self.handlers.setdefault(options.name, Handlers({})).callbacks |= self.defaults.callbacks | callbacks
-        return data
+    def enrol(self, servers: Sequence[ServerEntry]) -> list[dict[str, Any]]:
+        """Takes note of the servers, and returns what the core needs of them."""
+        entries = [(options := as_options(server), *split(options, server)) for server in servers]
+        for name, (options, _, callbacks) in {entry[0].name: entry for entry in entries}.items():
+            member = self.setdefault(name, _Member())
+            member.options = options
+            member.handlers.callbacks |= self.defaults.callbacks | callbacks
+        return [data for _, data, _ in entries]
 
     def notify(self, event: Event) -> object:
-        return self.handlers.get(event["serverName"], self.defaults).notify(event)
+        return self._handlers(event).notify(event)
 
-    def answer(self, event: Event, request: Handle) -> object:
-        return self.handlers.get(event["serverName"], self.defaults).answer(event, request)
+    def answer(self, event: Event, request: object) -> object:
+        return self._handlers(event).answer(event, request)
+
+    def _handlers(self, event: Event) -> Handlers:
+        return member.handlers if (member := self.get(event["serverName"])) else self.defaults
 
 
 class PoolBase(Generic[_Client]):
@@ -61,17 +76,20 @@ class PoolBase(Generic[_Client]):
         data, callbacks = split(self.options, options)
         self._members = _Members(callbacks)
         self._configured = self._seen = _listed(self.options.servers)
-        self._clients: dict[str, tuple[int, _Client]] = {}
-        self._handle = Handle.create("pool", data | {"servers": self._enrol_all()}, self._members)
+        self._lock, self._changes = RLock(), 0
+        data["servers"] = self._members.enrol(self._configured)
+        self._handle = self._client_class._handle_class.create("pool", data, self._members)
 
     def getClient(self, name: str) -> _Client | None:
         """The client of a server that connected, even if it has dropped since."""
-        shared = self._handle.now("getClient", {"name": name})
-        return None if shared is None else self._wrap(shared)
+        with self._lock:
+            shared = self._handle.now("getClient", {"name": name})
+            return None if shared is None else self._wrap(shared)
 
     def getAllClients(self) -> list[_Client]:
         """The clients of all servers that connected, in the config's order."""
-        return [self._wrap(shared) for shared in self._handle.now("getAllClients")]
+        with self._lock:
+            return [self._wrap(shared) for shared in self._handle.now("getAllClients")]
 
     def isConnected(self, name: str) -> bool:
         """Whether that server takes calls."""
@@ -86,39 +104,55 @@ class PoolBase(Generic[_Client]):
         self._handle.now("restrictTools", {"tools": tools})
 
     def _wrap(self, shared: dict[str, Any]) -> _Client:
-        name = shared["name"]
-        handlers = self._members.handlers[name]
-        handle = Handle(shared["handle"], handlers)
-        if name not in self._clients or self._clients[name][0] != shared["id"]:
-            client = object.__new__(self._client_class)._bind(self._members.options[name], handle, handlers)
-            self._clients[name] = shared["id"], client
-        return self._clients[name][1]
+        member = self._members[shared["name"]]
+        handle = type(self._handle)(shared["handle"], member.handlers)
+        if member.client_id != shared["id"]:
+            member.client_id = shared["id"]
+            member.client = object.__new__(self._client_class)._bind(member.options, handle, member.handlers)
+        return cast(_Client, member.client)
 
-    def _enrol_all(self) -> list[dict[str, Any]]:
-        """Of servers with one name, the last counts."""
-        names = [as_options(server).name for server in self._configured]
-        return [
-            {"name": names[at]} if names[at] in names[at + 1 :] else self._members.enrol(server)
-            for at, server in enumerate(self._configured)
-        ]
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Forgets the servers that have left, unless another change may be about to bring them in."""
+        with self._lock:
+            self._changes += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._changes -= 1
+        with self._lock:
+            for name in () if self._changes else self._members.keys() - self._handle.now("getNames"):
+                del self._members[name]
 
-    def _edited(self) -> bool:
-        """Whether entries of `options.servers` have come, gone or been replaced since it was last read."""
-        return isinstance(self.options.servers, list) and self.options.servers != self._seen
+    def _configure(self, servers: Sequence[ServerEntry]) -> list[dict[str, Any]]:
+        self._configured, self._seen = _listed(servers), list(self.options.servers)
+        return self._members.enrol(self._configured)
+
+    def _edits(self) -> dict[str, Any]:
+        """`options.servers`, if entries have come, gone or been replaced since it was last read."""
+        servers = self.options.servers
+        return (
+            {"edited": self._configure(servers)}
+            if isinstance(servers, list) and servers != self._seen
+            else {}
+        )
 
     def _reload_params(self, servers: Sequence[ServerEntry] | None) -> dict[str, Any]:
         if servers is not None:
-            self._configured, self._seen = _listed(servers), list(self.options.servers)
-        enrolled = self._enrol_all()
-        return {} if servers is None else {"servers": enrolled}
+            return {"servers": self._configure(servers)}
+        # An added server may have had the name of a configured one.
+        self._members.enrol(self._configured)
+        return self._edits()
 
-    def _add_params(self, server: ServerEntry) -> dict[str, Any]:
+    def _add_params(self, server: ServerEntry) -> dict[str, Any] | None:
         """A server whose name is taken must not replace the callbacks of the one that has it."""
-        options = as_options(server)
-        if self.getClient(options.name) is not None:
-            return split(options, server)[0]
-        self._members.handlers.pop(options.name, None)
-        return self._members.enrol(server)
+        name = as_options(server).name
+        with self._lock:
+            if self._handle.now("getNames").get(name):
+                return None
+            self._members.pop(name, None)
+            return self._members.enrol([server])[0]
 
 
 def _misshapen(why: str) -> MCPError:

@@ -12,10 +12,10 @@ from time import monotonic
 from typing import Any, ClassVar
 
 from . import _native
-from ._calls import Event, Handle, OnProgress, listening
 from ._errors import error_from_json
 from ._json import dumps
 from ._log import print_log
+from ._reference import Event, OnProgress, Reference, listening
 
 _COMPLETION, _NOTIFICATION, _REQUEST, _WITHDRAWN = 1, 2, 3, 4
 # Events taken in one turn of the loop, so that a flood leaves room for the host's other work.
@@ -30,13 +30,13 @@ def _report(event: Event, error: BaseException) -> None:
     print_log("error", f"[{event['serverName']}] The {event['type']} handler failed: {error!r}")
 
 
-def _refuse(request: Handle, error: Exception) -> None:
+def _refuse(request: Reference, error: Exception) -> None:
     request.now("respond", {"error": {"message": str(error) or repr(error)}})
 
 
 class _Queue:
     def __init__(self) -> None:
-        self.handle = Handle(_native.queue_new())
+        self.handle = Reference(_native.queue_new())
         self.id = self.handle.id
         self.progress: dict[int, OnProgress] = {}
 
@@ -59,9 +59,9 @@ class _Queue:
             if listener is not None:
                 self._notify(event, listener.notify, event)
         elif kind == _REQUEST:
-            handle = Handle(request)
-            if listener is None:
-                return handle.close()
+            if owner is None or listener is None:
+                return _native.close(request)
+            handle = type(owner)(request)
             self.answer(handle, lambda: listener.answer(event, handle))
         elif kind == _WITHDRAWN:
             self.withdraw(request)
@@ -76,7 +76,7 @@ class _Queue:
     def finish_notification(self, event: Event, outcome: Awaitable[object]) -> None:
         raise NotImplementedError
 
-    def answer(self, request: Handle, handler: Callable[[], object]) -> None:
+    def answer(self, request: Reference, handler: Callable[[], object]) -> None:
         raise NotImplementedError
 
     def withdraw(self, request: int) -> None:
@@ -94,7 +94,7 @@ class LoopQueue(_Queue):
         self.will_linger = False
         self.turn_ends = 0.0
         self.futures: dict[int, asyncio.Future[Any]] = {}
-        self.answers: dict[int, tuple[Handle, asyncio.Task[None]]] = {}
+        self.answers: dict[int, tuple[Reference, asyncio.Task[None]]] = {}
         self.notifications: set[asyncio.Future[object]] = set()
         # Handlers must not see the context variables of whoever happened to call first.
         self.context = contextvars.Context()
@@ -167,7 +167,7 @@ class LoopQueue(_Queue):
         self.notifications.add(task := asyncio.ensure_future(outcome))
         task.add_done_callback(finished)
 
-    def answer(self, request: Handle, handler: Callable[[], object]) -> None:
+    def answer(self, request: Reference, handler: Callable[[], object]) -> None:
         def finished(_: object) -> None:
             del self.answers[request.id]
             request.close()
@@ -188,7 +188,7 @@ class LoopQueue(_Queue):
 os.register_at_fork(after_in_child=LoopQueue._open.clear)
 
 
-async def _respond(request: Handle, handler: Callable[[], object]) -> None:
+async def _respond(request: Reference, handler: Callable[[], object]) -> None:
     try:
         result = handler()
         request.now("respond", {"result": await result if isawaitable(result) else result})
@@ -233,7 +233,7 @@ class BlockingQueue(_Queue):
     def finish_notification(self, event: Event, outcome: Awaitable[object]) -> None:
         _run_apart(outcome)
 
-    def answer(self, request: Handle, handler: Callable[[], object]) -> None:
+    def answer(self, request: Reference, handler: Callable[[], object]) -> None:
         try:
             result = handler()
             request.now("respond", {"result": _run_apart(result) if isawaitable(result) else result})

@@ -6,12 +6,98 @@ Handlers run on the thread that is waiting in a call, or in `pump`.
 from __future__ import annotations
 
 import time
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from .._calls import blocking_queue
-from ._client import MCPClient
-from ._pool import MCPClientPool
+from .._calls import BlockingHandle, blocking_queue
+from .._client import MCPClient as _AsyncClient
+from .._client_base import ClientBase
+from .._pool import MCPClientPool as _AsyncPool
+from .._pool_base import PoolBase
 
 __all__ = ["MCPClient", "MCPClientPool", "pump"]
+
+_Params = ParamSpec("_Params")
+_Result = TypeVar("_Result")
+
+
+def _blocking(
+    method: Callable[Concatenate[Any, _Params], Coroutine[Any, Any, _Result]],
+) -> Callable[Concatenate[Any, _Params], _Result]:
+    """Borrows an async method. On a `BlockingHandle` it never suspends, so its first step is its last."""
+
+    @wraps(method)
+    def run(self: object, /, *args: _Params.args, **keywords: _Params.kwargs) -> _Result:
+        try:
+            method(self, *args, **keywords).send(None)
+        except StopIteration as finished:
+            result: _Result = finished.value
+            return result
+        raise RuntimeError(f"{method.__name__} waited for something other than its handle")
+
+    return run
+
+
+class MCPClient(ClientBase):
+    """A client of one server whose methods block. Any thread may use it.
+
+    Every request takes the keywords of `MCPCallOptions`. Ctrl-C cancels the request.
+    """
+
+    _handle_class = BlockingHandle
+
+    def __enter__(self) -> Self:
+        self.connect()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.disconnect()
+
+    connect = _blocking(_AsyncClient.connect)
+    disconnect = _blocking(_AsyncClient.disconnect)
+    listTools = _blocking(_AsyncClient.listTools)
+    callTool = _blocking(_AsyncClient.callTool)
+    listResources = _blocking(_AsyncClient.listResources)
+    listResourceTemplates = _blocking(_AsyncClient.listResourceTemplates)
+    readResource = _blocking(_AsyncClient.readResource)
+    subscribeResource = _blocking(_AsyncClient.subscribeResource)
+    unsubscribeResource = _blocking(_AsyncClient.unsubscribeResource)
+    listPrompts = _blocking(_AsyncClient.listPrompts)
+    getPrompt = _blocking(_AsyncClient.getPrompt)
+    complete = _blocking(_AsyncClient.complete)
+    request = _blocking(_AsyncClient.request)
+    setRoots = _blocking(_AsyncClient.setRoots)
+
+
+class MCPClientPool(PoolBase[MCPClient]):
+    """Clients of several servers, of which any may fail without harm to the rest. Its methods block."""
+
+    _client_class = MCPClient
+
+    def __enter__(self) -> Self:
+        try:
+            self.connectAll()
+        except BaseException:
+            self.disconnectAll()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.disconnectAll()
+
+    connectAll = _blocking(_AsyncPool.connectAll)
+    disconnectAll = _blocking(_AsyncPool.disconnectAll)
+    reload = _blocking(_AsyncPool.reload)
+    addServer = _blocking(_AsyncPool.addServer)
+    removeServer = _blocking(_AsyncPool.removeServer)
+    getStatus = _blocking(_AsyncPool.getStatus)
+    listAllTools = _blocking(_AsyncPool.listAllTools)
+    listAllResources = _blocking(_AsyncPool.listAllResources)
+    listAllPrompts = _blocking(_AsyncPool.listAllPrompts)
+    getTools = _blocking(_AsyncPool.getTools)
+    inspectTools = _blocking(_AsyncPool.inspectTools)
+    callTool = _blocking(_AsyncPool.callTool)
 
 
 def pump(timeout: float) -> None:
