@@ -150,7 +150,7 @@ def test_a_server_that_never_lists_its_tools_is_reported_with_its_stderr(every_h
     servers = [{"name": "sick", "config": sick.config, "timeout": 500, "connectTimeout": 30_000}]
     pool = every_host.pool(servers=servers + entries(well=faulty()))
     pool.call("connectAll")
-    assert names(pool.call("getTools")) == ["well_echo", "well_run"]
+    assert names(pool.call("getTools", format="mcp")) == ["well_echo", "well_run"]
     failure = pool.call("getFailures")["sick"]
     assert failure["code"] == "TIMEOUT" and "waiting for the database" in failure["message"]
 

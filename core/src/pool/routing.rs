@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
@@ -14,7 +14,7 @@ use crate::catalog::List;
 use crate::catalog::names::could_own;
 use crate::error::Delivery;
 use crate::tools::{AllowList, Catalog};
-use crate::{CallOptions, Client, Error, ErrorCode, Json, Result};
+use crate::{CallOptions, Client, Error, ErrorCode, Json, Result, State};
 
 /// Once one server has listed a name, how long others with the same prefix get to contest it.
 const RIVALS_WAIT: Duration = Duration::from_millis(250);
@@ -74,12 +74,19 @@ impl Pool {
         Box::pin(self.look_for(list, name, &options)).await
     }
 
-    /// Asks only the servers whose prefix the name has, and stops waiting soon after one has it.
+    /// Waits only for the servers whose prefix the name has, and not for long after one has it.
     async fn look_for(&self, list: List, name: &str, options: &CallOptions) -> Result<Arc<Catalog>> {
         let clients = self.clients();
-        let rivals = clients.iter().filter(|client| could_own(client.namespace(), name));
-        let mut surveys: FuturesUnordered<_> =
-            rivals.map(|client| async move { (client, client.survey(list, options).await) }).collect();
+        let (rivals, others): (Vec<_>, Vec<_>) =
+            clients.iter().partition(|client| could_own(client.namespace(), name));
+        // Their lists will be wanted soon, and a survey goes on with nobody waiting.
+        for client in others.into_iter().filter(|client| client.state() == State::Ready) {
+            client.survey(list, options).now_or_never();
+        }
+        let mut surveys: FuturesUnordered<_> = rivals
+            .into_iter()
+            .map(|client| async move { (client, client.survey(list, options).await) })
+            .collect();
         let mut doubt = None;
         while let Some((client, listed)) = surveys.next().await {
             if self.snapshot(list).get(name).is_some() {
