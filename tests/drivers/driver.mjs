@@ -15,6 +15,7 @@ const POSITIONAL = {
   setRoots: ["roots"],
   removeServer: ["name"],
   reload: ["servers"],
+  getTools: ["format"],
 };
 const HANDLERS = {
   log: "logger",

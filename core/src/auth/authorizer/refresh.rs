@@ -95,7 +95,7 @@ impl Authorizer {
             }
         }
         host.log(Level::Info, format_args!("the login has ended: {error}"));
-        let refused = Refresh::refused(&code);
+        let refused = Refresh::refused(code);
         *self.refused.lock() = seen.tokens.refresh.map(|token| (token, code.to_owned()));
         Ok(refused)
     }
