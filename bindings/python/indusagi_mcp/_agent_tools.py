@@ -14,7 +14,7 @@ from ._cancellation import Aborted, has_fired, unless_aborted
 from ._client import MCPClient
 from ._errors import MCPError
 from ._models import member, plain
-from ._protocol import MCPToolCallResult, MCPToolDefinition
+from ._protocol import MCPProgressHandler, MCPProgressNotification, MCPToolCallResult, MCPToolDefinition
 from ._schema import JsonSchema
 
 
@@ -80,6 +80,16 @@ def _show(result: object, toolOutput: str | None) -> dict[str, Any]:
     return {"content": answer["content"], "details": result, "isError": answer["isError"]}
 
 
+def _reporter(onUpdate: Callable[[dict[str, Any]], object] | None) -> MCPProgressHandler | None:
+    if onUpdate is None:
+        return None
+
+    def report(progress: MCPProgressNotification) -> Any:
+        return onUpdate(_answer("agentToolUpdate", **vars(progress)))
+
+    return report
+
+
 def _executor(client: MCPToolClient, toolName: str, toolOutput: str | None) -> _Execute:
     async def execute(
         toolCallId: str,
@@ -95,9 +105,9 @@ def _executor(client: MCPToolClient, toolName: str, toolOutput: str | None) -> _
         try:
             call: Awaitable[object]
             if getattr(client.callTool, "__func__", None) is MCPClient.callTool:
-                report = onUpdate and (lambda step: onUpdate(_answer("agentToolUpdate", **vars(step))))
-                ours = cast(MCPClient, client)
-                call = ours.callTool(toolName, arguments, onProgress=report, repairArguments=True)
+                call = cast(MCPClient, client).callTool(
+                    toolName, arguments, onProgress=_reporter(onUpdate), repairArguments=True
+                )
             else:
                 call = client.callTool(toolName, arguments)
             # A blocking client has made the call already, so to fail here would hide its effects.
