@@ -156,6 +156,7 @@ imcp_status imcp_cancel(imcp_handle queue, uint64_t call);
 imcp_status imcp_queue_next(imcp_handle queue, int32_t timeout_ms, imcp_event *event);
 
 // Gives a descriptor that is readable while events wait, for `poll` and its like.
+// On Windows it is a socket: cast it to `SOCKET` for `WSAPoll` or `select`.
 // The queue owns it: do not read it or close it.
 imcp_status imcp_queue_fd(imcp_handle queue, int *fd);
 

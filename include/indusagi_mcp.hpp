@@ -173,7 +173,7 @@ public:
     }
     /// Cancels a submitted call, whose Completion then gets IMCP_CANCELLED unless it had already ended.
     void cancel(uint64_t call) { imcp_cancel(loop()->queue, call); }
-    /// A descriptor that is readable while events wait. Do not read it or close it.
+    /// A descriptor that is readable while events wait; on Windows, a SOCKET. Do not read it or close it.
     int fd() const {
         int descriptor = -1;
         const imcp_status status = imcp_queue_fd(loop()->queue, &descriptor);

@@ -5,9 +5,7 @@ use std::io::{self, IsTerminal};
 use console::style;
 use indusagi_mcp::Json;
 use indusagi_mcp::json::Object;
-use rustix::fs::{Mode, OFlags};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::unix::pipe::Receiver;
+use indusagi_mcp::sys::Terminal;
 use tokio::sync::Mutex;
 
 use crate::output::{self, BARS, continued, line, plain, say};
@@ -17,15 +15,12 @@ use crate::typing::{branches, required, typed};
 static TURN: Mutex<()> = Mutex::const_new(());
 
 /// The controlling terminal, so that stdin is free for arguments. Bars stay hidden while it is open.
-struct Keyboard(BufReader<Receiver>);
+struct Keyboard(Terminal);
 
 impl Keyboard {
-    /// A descriptor of its own can be non-blocking, so a withdrawn question leaves no reader behind.
     fn open() -> Option<Self> {
         io::stderr().is_terminal().then_some(())?;
-        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let terminal = rustix::fs::open("/dev/tty", flags, Mode::empty()).ok()?;
-        let keyboard = Self(BufReader::new(Receiver::from_owned_fd_unchecked(terminal).ok()?));
+        let keyboard = Self(Terminal::open()?);
         let _ = BARS.clear();
         BARS.set_draw_target(indicatif::ProgressDrawTarget::hidden());
         Some(keyboard)
@@ -34,11 +29,10 @@ impl Keyboard {
     /// `None` at the end of input.
     async fn ask(&mut self, prompt: &str) -> Option<String> {
         console::Term::stderr().write_str(prompt).ok()?;
-        let mut answer = String::new();
-        if self.0.read_line(&mut answer).await.unwrap_or(0) == 0 {
+        let Some(answer) = self.0.line().await else {
             say("");
             return None;
-        }
+        };
         Some(answer.trim().to_owned())
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use indusagi_mcp::json::Object;
-use indusagi_mcp::{ClientOptions, Handler, Json, Request, Result, ServerConfig, Source, auth};
+use indusagi_mcp::{ClientOptions, Handler, Json, Request, Result, ServerConfig, Source, auth, sys};
 
 use crate::command_line::{Options, Target};
 use crate::failure::{Done, Failure};
@@ -78,12 +78,14 @@ fn pasted() -> Option<String> {
 
 /// The address is on the screen, so a browser that will not start is no failure.
 fn open(url: &str) {
-    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let (usual, its_args) = sys::BROWSER;
     let chosen = std::env::var_os("BROWSER").filter(|browser| !browser.is_empty());
-    let Some(browser) = chosen.or_else(|| io::stderr().is_terminal().then(|| usual.into())) else { return };
+    let usual = || io::stderr().is_terminal().then(|| (usual.into(), its_args));
+    let Some((browser, args)) = chosen.map(|browser| (browser, &[][..])).or_else(usual) else { return };
     // The address comes from the server, and another scheme could start any program.
     if url.starts_with("https://") || url.starts_with("http://") {
         let _ = Command::new(browser)
+            .args(args)
             .arg(url)
             .stdin(Stdio::null())
             .stdout(Stdio::null())

@@ -148,8 +148,10 @@ fn from_words(words: &[OsString], headers: &[String]) -> Done<ClientOptions> {
         [] => Err(Failure::misuse("a server's command must follow --")),
         [url] if is_url(url) => at_url(url, headers),
         [command, args @ ..] => {
-            let program =
-                command.split(' ').next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+            // A path may hold spaces. In anything else, what follows one may be a secret.
+            let is_file = std::path::Path::new(command).is_file();
+            let program = if is_file { command } else { command.split(' ').next().unwrap_or_default() };
+            let program = program.rsplit(std::path::is_separator).next().unwrap_or_default();
             // It was typed in a shell, so it gets what any other command typed there would.
             let (command, args, inherit_env) = (command.clone(), args.to_vec(), Some(true));
             Ok(alone(

@@ -31,11 +31,12 @@ mod network;
 mod options;
 mod per_process;
 mod pool;
-mod process;
 pub mod schema;
 mod secrets;
 pub mod server;
 mod session;
+#[doc(hidden)]
+pub mod sys;
 mod tasks;
 pub mod tools;
 mod transport;
@@ -59,8 +60,6 @@ pub use options::{
 #[doc(hidden)]
 pub use per_process::PerProcess;
 pub use pool::{Pool, PoolOptions, ServerStatus};
-#[doc(hidden)]
-pub use process::{fork::depth as fork_depth, stack_size, without_signals};
 pub use session::{CallOptions, Handshake};
 pub use wire::Revision;
 

@@ -20,7 +20,7 @@ impl<T: Default> PerProcess<T> {
     /// This process's value.
     pub fn get(&self) -> &T {
         let own =
-            (0..crate::fork_depth()).fold(self, |at, _| at.forked.get_or_init(|| Box::new(Self::new())));
+            (0..crate::sys::fork_depth()).fold(self, |at, _| at.forked.get_or_init(|| Box::new(Self::new())));
         own.value.get_or_init(Box::default)
     }
 }

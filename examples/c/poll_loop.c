@@ -6,8 +6,14 @@
 #include <errno.h>
 #include <indusagi_mcp.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
+
+#ifdef _WIN32 // The descriptor is a socket. Link with ws2_32.
+#include <winsock2.h>
+#define poll WSAPoll
+#else
+#include <poll.h>
+#endif
 
 enum { CALLS = 64 };
 
@@ -62,8 +68,9 @@ int main(int argc, char **argv) {
     }
 
     // A real program watches its own descriptors in the same poll().
-    struct pollfd watched = {.events = POLLIN};
-    if (imcp_queue_fd(work.queue, &watched.fd) != IMCP_OK) return 1;
+    int descriptor;
+    if (imcp_queue_fd(work.queue, &descriptor) != IMCP_OK) return 1;
+    struct pollfd watched = {.fd = descriptor, .events = POLLIN};
     work.connecting = submit(&work, "connect", NULL);
 
     while (work.in_flight > 0) {

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::thread::Thread;
 use std::time::Duration;
 
-use indusagi_mcp::{PerProcess, without_signals};
+use indusagi_mcp::PerProcess;
+use indusagi_mcp::sys::{stay_loaded, without_signals};
 use once_cell::sync::OnceCell;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::Notify;
@@ -82,6 +83,7 @@ pub(crate) fn started_worker() -> Option<&'static Worker> {
 /// Started on first use.
 pub(crate) fn worker() -> Result<&'static Worker> {
     let started = WORKER.get().get_or_try_init(|| {
+        stay_loaded();
         let runtime = Arc::new(Builder::new_current_thread().enable_all().build()?);
         let (woken, mut tasks) = unbounded_channel::<Arc<dyn Pollable>>();
         runtime.spawn(async move {

@@ -13,7 +13,7 @@ mod route;
 mod router;
 mod task;
 
-use std::os::fd::RawFd;
+use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -108,8 +108,8 @@ pub fn queue_linger_for(queue: Handle, call: u64) -> Result<Option<Event>> {
     handles::get_as::<Queue>(queue)?.linger_for(call)
 }
 
-/// A descriptor that is readable while events wait. The queue owns it.
-pub fn queue_fd(queue: Handle) -> Result<RawFd> {
+/// A descriptor that is readable while events wait; on Windows, a socket. The queue owns it.
+pub fn queue_fd(queue: Handle) -> Result<c_int> {
     handles::get_as::<Queue>(queue)?.descriptor()
 }
 

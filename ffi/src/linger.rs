@@ -9,7 +9,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use indusagi_mcp::{stack_size, without_signals};
+use indusagi_mcp::sys::{stack_size, without_signals};
 use tokio::runtime::Handle;
 
 use crate::engine::Worker;

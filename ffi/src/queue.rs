@@ -2,13 +2,13 @@
 //! when the queue turns non-empty, and takes what has gathered in one go.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::io::{PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsRawFd, RawFd};
+use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use indusagi_mcp::Source;
+use indusagi_mcp::sys::Wakeup;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
@@ -42,8 +42,8 @@ struct State {
     lingerers: usize,
     /// The host has been told that events wait.
     signalled: bool,
-    /// Holds one byte while `signalled`.
-    pipe: Option<(PipeReader, PipeWriter)>,
+    /// Set while `signalled`.
+    wakeup: Option<Wakeup>,
 }
 
 /// Waiting notifications are limited by server and kind. A flood of one kind then crowds out no other,
@@ -202,20 +202,18 @@ impl Queue {
         state.lingerers = state.lingerers.saturating_sub(1);
     }
 
-    pub(crate) fn descriptor(&self) -> Result<RawFd> {
+    pub(crate) fn descriptor(&self) -> Result<c_int> {
         let mut state = self.open_state()?;
-        let State { pipe, signalled, .. } = &mut *state;
-        if let Some((reader, _)) = pipe {
-            return Ok(reader.as_raw_fd());
+        if let Some(wakeup) = &state.wakeup {
+            return Ok(wakeup.descriptor());
         }
-        let made = std::io::pipe().and_then(|(reader, mut writer)| {
-            rustix::io::ioctl_fionbio(&reader, true)?;
-            writer.write_all(if *signalled { &[1] } else { &[] })?;
-            Ok(pipe.insert((reader, writer)).0.as_raw_fd())
-        });
-        made.map_err(|error| {
+        let mut wakeup = Wakeup::new().map_err(|error| {
             Error::new(ErrorCode::Internal, format!("cannot make the queue's descriptor: {error}"))
-        })
+        })?;
+        if state.signalled {
+            wakeup.set();
+        }
+        Ok(state.wakeup.insert(wakeup).descriptor())
     }
 
     fn open_state(&self) -> Result<MutexGuard<'_, State>> {
@@ -232,8 +230,8 @@ impl Queue {
         let has_events = !state.events.is_empty();
         let wanted = has_events && (state.signalled || state.lingerers == 0);
         let changed = std::mem::replace(&mut state.signalled, wanted) != wanted;
-        if let Some((reader, writer)) = state.pipe.as_mut().filter(|_| changed) {
-            let _ = if wanted { writer.write(&[1]) } else { reader.read(&mut [0]) };
+        if let Some(wakeup) = state.wakeup.as_mut().filter(|_| changed) {
+            if wanted { wakeup.set() } else { wakeup.clear() }
         }
         self.has_events.store(has_events, Ordering::Release);
         if !(changed && wanted) {

@@ -6,6 +6,7 @@ import { type Complete, type Get, Hosted, type MCPServerTool, type Read } from "
 import { millis } from "./json.js";
 import type { MCPServerConfig } from "./options.js";
 import type { MCPPrompt, MCPToolDefinition } from "./protocol.js";
+import { withStdoutDiverted } from "./stdout.js";
 
 /** A tool as clients see it. `execute` runs it directly. */
 export interface MCPHostedTool extends MCPToolDefinition {
@@ -170,7 +171,7 @@ export class MCPServer implements AsyncDisposable {
 
   /** Serves on stdin and stdout until input ends or `stop()` is called. Prints go to stderr meanwhile. */
   async startStdio(): Promise<void> {
-    await this.#handle.call("startStdio");
+    await withStdoutDiverted(() => this.#handle.call("startStdio"));
   }
 
   /** Starts serving Streamable HTTP in the background, and gives the URL. */

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import weakref
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from . import _native
 from ._errors import error_from_json
 from ._json import dumps
 from ._reference import Listener, OnProgress, Reference, run_now
+from ._system import after_fork
 
 if TYPE_CHECKING:
     from ._queues import BlockingQueue, LoopQueue
@@ -83,4 +83,4 @@ def blocking_queue() -> BlockingQueue:
     return _local.blocking_queue
 
 
-os.register_at_fork(after_in_child=lambda: _local.__dict__.clear())
+after_fork(lambda: _local.__dict__.clear())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-import os
 import weakref
 from collections.abc import Awaitable, Callable
 from inspect import isawaitable
@@ -16,6 +15,8 @@ from ._errors import error_from_json
 from ._json import dumps
 from ._log import print_log
 from ._reference import Event, OnProgress, Reference, listening
+from ._system import after_fork
+from ._wakeup import watch
 
 _COMPLETION, _NOTIFICATION, _REQUEST, _WITHDRAWN = 1, 2, 3, 4
 # Events taken in one turn of the loop, so that a flood leaves room for the host's other work.
@@ -98,7 +99,7 @@ class LoopQueue(_Queue):
         self.notifications: set[asyncio.Future[object]] = set()
         # Handlers must not see the context variables of whoever happened to call first.
         self.context = contextvars.Context()
-        self.context.run(lambda: loop.add_reader(_native.queue_fd(self.id), self.drain))
+        self.context.run(watch, loop, _native.queue_fd(self.id), self.drain)
 
     @classmethod
     def of_running_loop(cls) -> LoopQueue:
@@ -185,7 +186,7 @@ class LoopQueue(_Queue):
             task.cancel()
 
 
-os.register_at_fork(after_in_child=LoopQueue._open.clear)
+after_fork(LoopQueue._open.clear)
 
 
 async def _respond(request: Reference, handler: Callable[[], object]) -> None:

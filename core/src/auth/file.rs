@@ -1,8 +1,7 @@
 //! The file store: one owner-only file per login, replaced whole, with a lock file beside it.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::login::{Login, key};
 use super::{Server, misconfigured};
 use crate::link::Host;
-use crate::{Error, ErrorCode, Json, Level, Result};
+use crate::{Error, ErrorCode, Json, Level, Result, sys};
 
 /// Longer than a holder can take, whose one request is limited to 30 s.
 const LOCK_LIMIT: Duration = Duration::from_secs(45);
@@ -45,32 +44,24 @@ impl FileStore {
     pub(super) async fn load(&self, host: &Host) -> Result<Option<Login>> {
         let read = self.work("read", |path| {
             let Some(file) = unless_absent(File::open(path))? else { return Ok(None) };
-            let (mode, mut text) = (file.metadata()?.mode(), Vec::new());
+            let (is_open, mut text) = (sys::is_open_to_others(&file).unwrap_or(false), Vec::new());
             file.take(MAX_FILE).read_to_end(&mut text)?;
-            Ok(Some((text, mode)))
+            Ok(Some((text, is_open)))
         });
-        let Some((text, mode)) = read.await? else { return Ok(None) };
+        let Some((text, is_open)) = read.await? else { return Ok(None) };
         let place = format!("the login in {}", self.path.display());
-        if mode & 0o077 != 0 {
-            host.log(Level::Warning, format_args!("{place} is open to other users; chmod it to 600"));
+        if is_open {
+            host.log(
+                Level::Warning,
+                format_args!("{place} is open to other users; {}", sys::HOW_TO_RESTRICT),
+            );
         }
         Login::read(Json::parse(text), &place, host)
     }
 
     pub(super) async fn save(&self, login: &Login) -> Result<()> {
-        let text = login.to_json();
-        self.work("write", move |path| {
-            let folder = make_folder(path)?;
-            // A temporary file is made with mode 600.
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            writeln!(file, "{text}")?;
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-            // The old refresh token is spent, so the rename should outlive a power cut where it can.
-            let _ = File::open(folder).and_then(|folder| folder.sync_all());
-            Ok(())
-        })
-        .await
+        let text = format!("{}\n", login.to_json());
+        self.work("write", move |path| sys::write_private(path, text.as_bytes())).await
     }
 
     pub(super) async fn remove(&self) -> Result<bool> {
@@ -85,8 +76,8 @@ impl FileStore {
     /// The lock file is never removed: two processes could then each lock a file of that name.
     pub(super) async fn lock(&self) -> Result<FileLock> {
         let open = self.work("lock", |path| {
-            make_folder(path)?;
-            OpenOptions::new().append(true).create(true).mode(0o600).open(path.with_extension("lock"))
+            sys::create_private_folder(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+            sys::open_lock(&path.with_extension("lock"))
         });
         let (file, deadline) = (open.await?, Instant::now() + LOCK_LIMIT);
         loop {
@@ -118,15 +109,7 @@ impl FileStore {
 }
 
 fn default_folder() -> Option<PathBuf> {
-    let chosen = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let config = chosen.or_else(|| Some(std::env::home_dir()?.join(".config")))?;
-    Some(config.join("indusagi-mcp/oauth"))
-}
-
-fn make_folder(file: &Path) -> io::Result<&Path> {
-    let folder = file.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    Ok(folder)
+    Some(sys::secrets_folder()?.join("oauth"))
 }
 
 fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {

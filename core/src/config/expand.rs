@@ -211,7 +211,7 @@ mod tests {
             Just(("$${V}".to_owned(), Some("${V}".to_owned()))),
             Just((
                 "${workspaceFolder}${/}${workspaceFolderBasename}".to_owned(),
-                Some("/w/app/app".to_owned())
+                Some(format!("/w/app{MAIN_SEPARATOR_STR}app"))
             )),
         ]
     }

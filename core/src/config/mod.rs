@@ -29,7 +29,7 @@ use std::path::{Path, PathBuf};
 pub use self::paths::{ensure_project_dir, ensure_user_dir, project_path, user_path};
 pub use self::report::{Entry, EntryState, Input, Problem, Report, Severity};
 pub use self::save::save;
-use crate::Json;
+use crate::{Json, sys};
 
 /// A config file with no servers.
 #[doc(hidden)]
@@ -59,7 +59,7 @@ pub fn load_all(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Report {
 /// Reads config files, with the values that their variables refer to.
 #[derive(Clone, Default)]
 pub struct Loader {
-    environment: Option<HashMap<String, String>>,
+    environment: Option<HashMap<OsString, String>>,
     inputs: HashMap<String, String>,
 }
 
@@ -70,7 +70,9 @@ impl Loader {
         self,
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        let variables = variables
+            .into_iter()
+            .map(|(name, value)| (sys::variable_key(name.into().as_ref()), value.into()));
         Self { environment: Some(variables.collect()), ..self }
     }
 
@@ -109,13 +111,14 @@ impl Loader {
 
     fn variable(&self, name: &str) -> Option<OsString> {
         match &self.environment {
-            Some(variables) => variables.get(name).map(OsString::from),
+            Some(variables) => variables.get(&sys::variable_key(name.as_ref())).map(OsString::from),
             None => std::env::var_os(name),
         }
     }
 
     fn home(&self) -> Option<PathBuf> {
-        let home = self.variable("HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+        let mut homes = sys::HOME_VARIABLES.iter().filter_map(|name| self.variable(name));
+        let home = homes.find(|home| !home.is_empty()).map(PathBuf::from);
         home.or_else(|| self.environment.is_none().then(std::env::home_dir)?)
     }
 }

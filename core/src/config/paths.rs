@@ -1,11 +1,10 @@
 //! Where config files live, and which of them a path stands for.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use super::Loader;
-use crate::{Error, ErrorCode, Result};
+use crate::{Error, ErrorCode, Result, sys};
 
 const FILE_NAME: &str = "mcp.json";
 
@@ -16,7 +15,7 @@ pub(super) struct Location {
     pub(super) workspace: PathBuf,
 }
 
-/// `$XDG_CONFIG_HOME/indusvx/mcp.json`, under `~/.config` if that is unset or empty.
+/// `$XDG_CONFIG_HOME/indusvx/mcp.json`, under `~/.config` if that is unset or empty; on Windows, `%APPDATA%`.
 pub fn user_path() -> Result<PathBuf> {
     Ok(own_user_dir()?.join(FILE_NAME))
 }
@@ -30,20 +29,23 @@ pub fn project_path(project: impl AsRef<Path>) -> PathBuf {
 #[doc(hidden)]
 pub fn ensure_user_dir() -> Result<PathBuf> {
     let dir = own_user_dir()?;
-    create_dir(&dir, 0o700).map(|()| dir)
+    sys::create_private_folder(&dir).map_err(|error| cannot_create(&dir, &error))?;
+    Ok(dir)
 }
 
 /// Creates the directory of [`project_path`], and returns it.
 #[doc(hidden)]
 pub fn ensure_project_dir(project: impl AsRef<Path>) -> Result<PathBuf> {
     let dir = project_dir(project.as_ref());
-    create_dir(&dir, 0o777).map(|()| dir)
+    create_dir(&dir).map(|()| dir)
 }
 
-pub(super) fn create_dir(dir: &Path, mode: u32) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(mode).create(dir).map_err(|error| {
-        Error::new(ErrorCode::ConfigError, format!("cannot create directory {}: {error}", dir.display()))
-    })
+pub(super) fn create_dir(dir: &Path) -> Result<()> {
+    std::fs::create_dir_all(dir).map_err(|error| cannot_create(dir, &error))
+}
+
+fn cannot_create(dir: &Path, error: &io::Error) -> Error {
+    Error::new(ErrorCode::ConfigError, format!("cannot create directory {}: {error}", dir.display()))
 }
 
 fn project_dir(project: &Path) -> PathBuf {
@@ -51,8 +53,7 @@ fn project_dir(project: &Path) -> PathBuf {
 }
 
 fn user_dir(loader: &Loader) -> Option<PathBuf> {
-    let base = loader.variable("XDG_CONFIG_HOME").filter(|base| !base.is_empty()).map(PathBuf::from);
-    Some(base.or_else(|| Some(loader.home()?.join(".config")))?.join("indusvx"))
+    Some(sys::config_folder(|name| loader.variable(name), loader.home())?.join("indusvx"))
 }
 
 fn own_user_dir() -> Result<PathBuf> {

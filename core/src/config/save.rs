@@ -1,12 +1,11 @@
 //! Writes a config file: whole or not at all, and for its owner's eyes only.
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use super::entry::Dialect;
 use super::paths::create_dir;
 use crate::json::Object;
-use crate::{Error, ErrorCode, Json, Result};
+use crate::{Error, ErrorCode, Json, Result, sys};
 
 /// Replaces the file with `config`, creating its directory. Variables are written as they are given,
 /// and loaded options are refused, because theirs have been replaced by the secrets they stood for.
@@ -18,21 +17,13 @@ pub fn save(path: impl AsRef<Path>, config: &Json) -> Result<()> {
         // A link, as from a folder of dotfiles, stays one.
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let dir = target.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        create_dir(dir, 0o777)?;
-        replace(dir, &target, &text).map_err(|error| invalid(error.to_string()))
+        create_dir(dir)?;
+        if target.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return Err(invalid("it is not a regular file"));
+        }
+        sys::write_private(&target, text.as_bytes()).map_err(|error| invalid(error.to_string()))
     };
     save().map_err(|error| error.context(format_args!("cannot save {}", path.display())))
-}
-
-fn replace(dir: &Path, target: &Path, text: &str) -> io::Result<()> {
-    if target.metadata().is_ok_and(|existing| !existing.is_file()) {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(())
 }
 
 fn invalid(why: impl Into<String>) -> Error {

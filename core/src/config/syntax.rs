@@ -1,18 +1,15 @@
 //! From a file to JSON: bounded reading, UTF-8, comments and trailing commas.
 
-use std::fs::OpenOptions;
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use jsonc_parser::ast::Value;
 use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ParseStringErrorKind};
-use rustix::fs::OFlags;
 
 use super::report::Flaw;
-use crate::Json;
 use crate::json::Object;
+use crate::{Json, sys};
 
 /// The most that is read from a file, and the most that its variables may add.
 pub(super) const MAX_BYTES: usize = 16 << 20;
@@ -44,12 +41,9 @@ pub(super) fn read_text(path: &Path) -> Result<String, Flaw> {
     }
 }
 
-/// A pipe with a writer, as from `<(command)`, is read; one without must not block the open for ever.
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
-    rustix::fs::fcntl_setfl(&file, OFlags::empty())?;
     let mut bytes = Vec::new();
-    file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    sys::open_without_waiting(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

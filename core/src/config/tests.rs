@@ -1,7 +1,6 @@
 //! Loading and saving as a whole. Each host's dialect is tested from the files in `tests/config/samples`.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -110,14 +109,8 @@ fn files_that_are_not_config_give_one_error_that_says_why() {
         let report = home.loader().load(home.write("mcp.json", content));
         assert!(only_error(&report).message.contains(expected), "{report:?}");
     }
-    assert!(only_error(&home.loader().load("/dev/zero")).message.contains("16 MiB"));
-}
-
-#[test]
-fn a_pipe_that_nobody_writes_to_does_not_hang() {
-    let home = Home::new();
-    rustix::fs::mkfifoat(rustix::fs::CWD, home.path("pipe"), rustix::fs::Mode::RWXU).unwrap();
-    assert!(only_error(&home.loader().load(home.path("pipe"))).message.contains("is empty"));
+    let huge = home.write("huge.json", vec![b' '; (16 << 20) + 1]);
+    assert!(only_error(&home.loader().load(huge)).message.contains("16 MiB"));
 }
 
 #[test]
@@ -194,22 +187,21 @@ fn saving_writes_indented_ascii_for_the_owner_alone_and_keeps_variables() {
   ]
 }"#;
     assert_eq!(fs::read_to_string(&path).unwrap(), expected);
-    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(!sys::is_open_to_others(&fs::File::open(&path).unwrap()).unwrap());
 }
 
 #[test]
-fn saving_keeps_a_link_and_a_refused_save_changes_nothing() {
+fn a_refused_save_changes_nothing() {
     let home = Home::new();
-    let (real, link) = (home.write("dotfiles/mcp.json", "old"), home.path("mcp.json"));
-    symlink(&real, &link).unwrap();
-    save(&link, &EXAMPLE).unwrap();
-    let loaded = home.loader().load(&real);
+    let path = home.write("dotfiles/mcp.json", "old");
+    save(&path, &EXAMPLE).unwrap();
+    let loaded = home.loader().load(&path);
     assert_eq!(names(&loaded), ["filesystem", "github"]);
 
-    let refused = save(&link, &json!({"servers": loaded.servers()}).into()).unwrap_err();
+    let refused = save(&path, &json!({"servers": loaded.servers()}).into()).unwrap_err();
     assert!(refused.message().contains("expanded secrets"), "{refused}");
-    assert!(save(&link, &json!({"name": "a", "command": "b"}).into()).is_err());
+    assert!(save(&path, &json!({"name": "a", "command": "b"}).into()).is_err());
     assert!(save(home.path("dotfiles"), &DEFAULT).is_err());
-    assert_eq!(home.loader().load(&link).servers(), loaded.servers());
+    assert_eq!(home.loader().load(&path).servers(), loaded.servers());
     assert_eq!(fs::read_dir(home.path("dotfiles")).unwrap().count(), 1);
 }

@@ -34,11 +34,8 @@ impl Secrets {
         match config {
             ServerConfig::Stdio(stdio) => {
                 // A path in an error is usually the very thing that explains it.
-                let values = stdio
-                    .env
-                    .0
-                    .iter()
-                    .filter(|(name, value)| is_secret_name(name) || !value.starts_with(['/', '.', '~']));
+                let values =
+                    stdio.env.0.iter().filter(|(name, value)| is_secret_name(name) || !is_path(value));
                 values.for_each(|(_, value)| secrets.add(value));
                 let mut previous = "";
                 for arg in &stdio.args {
@@ -131,6 +128,10 @@ fn mask_each<'a, 'b>(text: &'a str, secrets: impl IntoIterator<Item = &'b String
 }
 
 /// Whether the argument after this one is a secret, as after `--api-key`.
+fn is_path(value: &str) -> bool {
+    value.starts_with(['/', '.', '~']) || std::path::Path::new(value).is_absolute()
+}
+
 fn is_secret_flag(arg: &str) -> bool {
     arg.starts_with('-') && !arg.contains('=') && is_secret_name(arg)
 }

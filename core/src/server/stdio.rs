@@ -5,15 +5,13 @@ use std::sync::Arc;
 
 use bytes::{Buf, BytesMut};
 use parking_lot::Mutex;
-use tokio::io::Interest;
 use tokio::sync::Notify;
 use tokio::task::yield_now;
 
 use super::connection::Connection;
 use super::outlet::Outlet;
 use super::{Engine, Run};
-use crate::process::standard::{Standard, Stream};
-use crate::process::watch;
+use crate::sys::{Standard, StandardInput, StandardOutput};
 use crate::wire::{Line, LineDecoder};
 use crate::{Error, ErrorCode, Json, Result};
 
@@ -23,39 +21,21 @@ const TURN: usize = 128;
 const MAX_KEPT: usize = 1 << 20;
 
 pub(super) async fn serve(engine: &Arc<Engine>, run: &Run) -> Result<()> {
-    let standard = Standard::take()
+    let mut standard = Standard::take()
         .map_err(|error| Error::new(ErrorCode::TransportError, format!("cannot serve on stdio: {error}")))?;
     let output = Arc::new(Output { state: Mutex::default(), wake: Notify::new() });
     output.state.lock().stream = Some(standard.output.clone());
     let connection = Connection::new(engine, run, output.clone());
-    let reading = read(&standard.input, &connection, engine.limits.max_message_bytes);
+    let reading = read(&mut standard.input, &connection, engine.limits.max_message_bytes);
     connection.run(reading, output.write(&standard.output), || output.close()).await;
     output.state.lock().stream = None;
     Ok(())
 }
 
-async fn read(input: &Arc<Stream>, connection: &Connection, limit: usize) {
-    // Files cannot be watched, and are always ready.
-    let watched = watch(input.clone(), Interest::READABLE).ok();
+async fn read(input: &mut StandardInput, connection: &Connection, limit: usize) {
     let mut lines = LineDecoder::new(limit);
     let mut taken = 0_usize;
-    loop {
-        let ready = match &watched {
-            Some(watched) => watched.readable().await.ok(),
-            None => {
-                yield_now().await;
-                None
-            }
-        };
-        let drained = match input.read(lines.buffer()) {
-            Ok((0, _)) => break,
-            Ok((_, drained)) => drained,
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => true,
-            Err(_) => break,
-        };
-        if let (true, Some(mut ready)) = (drained, ready) {
-            ready.clear_ready();
-        }
+    while let Ok(1..) = input.read(lines.buffer()).await {
         while let Some(line) = lines.next_line() {
             match line {
                 Line::Whole(message) => connection.receive(message),
@@ -80,7 +60,7 @@ struct Output {
 
 #[derive(Default)]
 struct Unwritten {
-    stream: Option<Arc<Stream>>,
+    stream: Option<StandardOutput>,
     bytes: BytesMut,
     closed: bool,
 }
@@ -107,7 +87,7 @@ impl Outlet for Output {
 }
 
 impl Output {
-    async fn write(&self, stream: &Arc<Stream>) {
+    async fn write(&self, stream: &StandardOutput) {
         loop {
             let (flushed, closed) = {
                 let mut state = self.state.lock();
@@ -120,14 +100,10 @@ impl Output {
                     // the responses of a burst share one write.
                     yield_now().await;
                 }
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    // Watched only while full: otherwise every read by the client would wake us.
-                    let Ok(stream) = watch(stream.clone(), Interest::WRITABLE) else {
-                        return;
-                    };
-                    let _ = stream.writable().await;
-                }
-                _ => return,
+                Ok(()) => return stream.flushed().await,
+                Err(error)
+                    if error.kind() == io::ErrorKind::WouldBlock && stream.writable().await.is_ok() => {}
+                Err(_) => return,
             }
         }
     }

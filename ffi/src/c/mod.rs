@@ -7,8 +7,8 @@ mod text;
 use std::ffi::{c_char, c_int};
 use std::time::Duration;
 
-use indusagi_mcp::config;
 use indusagi_mcp::json::Object;
+use indusagi_mcp::{config, sys};
 
 use self::text::{export, numbering, optional, replying, required, status};
 use crate::{Error, ErrorCode, EventKind, Handle, Json, Status, guard, misuse};
@@ -151,7 +151,7 @@ pub extern "C" fn imcp_close(handle: Handle) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn imcp_string_free(text: *mut c_char) {
     // SAFETY: it is NULL or came from `export`, which uses `malloc`.
-    unsafe { libc::free(text.cast()) }
+    unsafe { sys::free(text.cast()) }
 }
 
 /// The library's version, such as `"0.1.0"`. Do not free it.
@@ -213,6 +213,7 @@ pub unsafe extern "C" fn imcp_queue_next(queue: Handle, timeout_ms: i32, event: 
 }
 
 /// Gives a descriptor that is readable while events wait, for `poll` and its like.
+/// On Windows it is a socket: cast it to `SOCKET` for `WSAPoll` or `select`.
 /// The queue owns it: do not read it or close it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn imcp_queue_fd(queue: Handle, fd: *mut c_int) -> Status {

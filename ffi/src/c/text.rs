@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
+use indusagi_mcp::sys;
+
 use crate::{Json, Result, Status, guard, misuse};
 
 /// # Safety
@@ -24,7 +26,7 @@ pub(super) fn export(json: &Json) -> *mut c_char {
     let text = json.as_str();
     // SAFETY: the block has room for the text and its terminator, and cannot overlap the text.
     unsafe {
-        let copy = libc::malloc(text.len() + 1).cast::<u8>();
+        let copy = sys::malloc(text.len() + 1).cast::<u8>();
         if copy.is_null() {
             std::alloc::handle_alloc_error(std::alloc::Layout::for_value(text));
         }

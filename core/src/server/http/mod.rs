@@ -26,7 +26,7 @@ use self::endpoint::Site;
 use self::gate::Gate;
 use self::sessions::Sessions;
 use super::{Engine, HttpOptions, LAST_WRITES, Run};
-use crate::process::Private;
+use crate::sys::{Private, allow_quick_rebind};
 use crate::{Error, ErrorCode, Result};
 
 /// How long a connection may idle, and a request's head or body may take. It is longer than
@@ -56,7 +56,7 @@ pub(super) async fn listen(engine: &Arc<Engine>, run: Run, options: HttpOptions)
 
 fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
+    allow_quick_rebind(&socket)?;
     socket.bind(address)?;
     socket.listen(1024)
 }

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, access};
-
 use crate::StdioConfig;
-use crate::process::Command;
+use crate::sys::{self, Command};
 
 /// What a child inherits unless it inherits everything. Letter case is ignored.
 const INHERITED: [&str; 22] = [
@@ -36,42 +34,51 @@ const INHERITED: [&str; 22] = [
 ];
 const INHERITED_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
 
+/// Each name and value, under the key by which the system tells names apart.
+type Environment = BTreeMap<OsString, (OsString, OsString)>;
+
 /// On failure, says why the server cannot be started.
 pub(super) fn prepare(config: &StdioConfig, inherit_all: bool) -> Result<Command, String> {
-    let mut env: BTreeMap<_, _> =
-        std::env::vars_os().filter(|(name, _)| inherit_all || is_inherited(name)).collect();
     if config.env.0.keys().any(|name| name.is_empty() || name.contains('=')) {
         return Err("a name in env is empty or holds \"=\"".into());
     }
-    env.extend(config.env.0.iter().map(|(name, value)| (name.into(), value.into())));
+    let inherited = std::env::vars_os().filter(|(name, _)| inherit_all || is_inherited(name));
+    let given = config.env.0.iter().map(|(name, value)| (name.into(), value.into()));
+    let env: Environment =
+        inherited.chain(given).map(|(name, value)| (sys::variable_key(&name), (name, value))).collect();
 
     let cwd = config.cwd.as_deref().filter(|cwd| !cwd.as_os_str().is_empty());
     if let Some(cwd) = cwd.filter(|cwd| !cwd.is_dir()) {
         return Err(format!("the working directory {cwd:?} does not exist"));
     }
-    let path =
-        env.get(OsStr::new("PATH")).map_or(OsStr::new("/usr/local/bin:/usr/bin:/bin"), OsString::as_os_str);
     Ok(Command {
-        program: find(&config.command, path, cwd.unwrap_or(Path::new("")))?,
+        program: find(&config.command, &env, cwd.unwrap_or(Path::new("")))?,
         args: std::iter::once(&config.command).chain(&config.args).map(Into::into).collect(),
-        env: env.into_iter().collect(),
+        env: env.into_values().collect(),
         cwd: cwd.map(Into::into),
     })
 }
 
 fn is_inherited(name: &OsStr) -> bool {
     let name = name.to_string_lossy().to_ascii_uppercase();
-    INHERITED.contains(&name.as_str()) || INHERITED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    INHERITED.iter().chain(sys::NEEDED_VARIABLES).any(|inherited| *inherited == name)
+        || INHERITED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// The result is relative to `cwd` if it is not absolute, as the child will read it.
-fn find(command: &str, path: &OsStr, cwd: &Path) -> Result<PathBuf, String> {
-    let is_path = command.contains('/');
+fn find(command: &str, env: &Environment, cwd: &Path) -> Result<PathBuf, String> {
+    let variable = |name| env.get(OsStr::new(name)).map(|(_, value)| value.as_os_str());
+    let path = variable("PATH").unwrap_or(sys::DEFAULT_PATH.as_ref());
+    let names = sys::file_names(command, variable("PATHEXT"));
+    let is_path = command.contains(std::path::is_separator);
     let found = if is_path {
-        Some(PathBuf::from(command)).filter(|program| cwd.join(program).exists())
+        // A file that cannot be run is still tried, so that the system says why.
+        let mut files = names.iter().map(String::as_str).chain([command]).map(PathBuf::from);
+        files.find(|program| cwd.join(program).exists())
     } else {
-        let runs = |program: PathBuf| program.is_file() && access(&program, Access::EXEC_OK).is_ok();
-        std::env::split_paths(path).map(|folder| folder.join(command)).find(|program| runs(cwd.join(program)))
+        sys::search_folders(path).find_map(|folder| {
+            names.iter().map(|name| folder.join(name)).find(|program| sys::can_run(&cwd.join(program)))
+        })
     };
     found.ok_or_else(|| match command.trim().split_once(char::is_whitespace) {
         // What follows the first word may be a secret.

@@ -1,18 +1,13 @@
 //! Writes lines to a server's stdin without ever blocking, and never abandons half of one.
 
 use std::collections::VecDeque;
-use std::io::IoSlice;
-use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::io::{self, IoSlice};
 
 use parking_lot::Mutex;
-use rustix::io::Errno;
-use rustix::net::{SendAncillaryBuffer, SendFlags, Shutdown, sendmsg, shutdown};
-use tokio::io::Interest;
 use tokio::sync::Notify;
 
 use crate::Json;
-use crate::process::{Private, watch};
+use crate::sys::Sink;
 
 /// Replies and notifications that a server has not read. Requests need no bound here, since each
 /// has a caller, who takes it back on giving up.
@@ -32,7 +27,7 @@ pub(super) enum Stall {
 }
 
 struct State {
-    socket: Option<Arc<Private<OwnedFd>>>,
+    sink: Option<Sink>,
     queue: VecDeque<Line>,
     /// How much of the first line has gone.
     written: usize,
@@ -53,8 +48,8 @@ impl Line {
 }
 
 impl Input {
-    pub(super) fn new(socket: Private<OwnedFd>) -> Self {
-        let state = State { socket: Some(Arc::new(socket)), queue: VecDeque::new(), written: 0, unread: 0 };
+    pub(super) fn new(sink: Sink) -> Self {
+        let state = State { sink: Some(sink), queue: VecDeque::new(), written: 0, unread: 0 };
         Self { state: Mutex::new(state), wake: Notify::new() }
     }
 
@@ -87,23 +82,19 @@ impl Input {
     /// The writer task: sends what `send` left.
     pub(super) async fn run(&self) -> Stall {
         loop {
-            let (flushed, socket) = {
+            let (flushed, sink) = {
                 let mut state = self.state.lock();
                 if state.unread > MAX_UNREAD {
                     return Stall::Unread;
                 }
-                (state.flush(), state.socket.clone())
+                (state.flush(), state.sink.clone())
             };
-            match (flushed, socket) {
+            match (flushed, sink) {
                 (Ok(()), _) => self.wake.notified().await,
-                (Err(Errno::AGAIN), Some(socket)) => {
-                    // Watched only while full: otherwise every read by the server would wake us.
-                    let Ok(socket) = watch(socket, Interest::WRITABLE) else { return Stall::Closed };
-                    tokio::select! {
-                        _ = socket.writable() => {}
-                        () = self.wake.notified() => {}
-                    }
-                }
+                (Err(error), Some(sink)) if error.kind() == io::ErrorKind::WouldBlock => tokio::select! {
+                    room = sink.writable() => if room.is_err() { return Stall::Closed },
+                    () = self.wake.notified() => {}
+                },
                 (Err(_), _) => return Stall::Closed,
             }
         }
@@ -111,15 +102,15 @@ impl Input {
 
     /// Gives the server end of input.
     pub(super) fn close(&self) {
-        let socket = self.state.lock().socket.take();
-        if let Some(socket) = socket {
-            let _ = shutdown(&**socket, Shutdown::Write);
+        let sink = self.state.lock().sink.take();
+        if let Some(sink) = sink {
+            sink.close();
         }
     }
 }
 
 impl State {
-    fn flush(&mut self) -> Result<(), Errno> {
+    fn flush(&mut self) -> io::Result<()> {
         while !self.queue.is_empty() {
             let mut slices = [IoSlice::new(b"\n"); 2 * LINES_PER_WRITE];
             let count = 2 * self.queue.len().min(LINES_PER_WRITE);
@@ -128,9 +119,7 @@ impl State {
             }
             let mut unsent = &mut slices[..count];
             IoSlice::advance_slices(&mut unsent, self.written);
-            let socket = self.socket.as_ref().ok_or(Errno::PIPE)?;
-            let flags = SendFlags::NOSIGNAL | SendFlags::DONTWAIT;
-            self.written += sendmsg(&***socket, unsent, &mut SendAncillaryBuffer::default(), flags)?;
+            self.written += self.sink.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.write(unsent)?;
             while let Some(line) = self.queue.pop_front_if(|line| self.written > line.message.as_str().len())
             {
                 self.written -= line.message.as_str().len() + 1;

@@ -4,7 +4,6 @@ mod command;
 mod input;
 mod output;
 
-use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -14,14 +13,13 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::FusedFuture;
 use parking_lot::Mutex;
-use tokio::net::unix::pipe::Receiver;
 use tokio::time::timeout;
 
 use self::input::{Input, MAX_UNREAD, Stall};
 use self::output::Stderr;
 use super::Inbox;
 use crate::link::Host;
-use crate::process::{Private, Tree};
+use crate::sys::{self, Private, Tree};
 use crate::tasks::Tasks;
 use crate::{Error, ErrorCode, Json, Result, StdioConfig};
 
@@ -32,7 +30,7 @@ const STRAGGLE: Duration = Duration::from_millis(250);
 const QUOTED_LINES: usize = 12;
 const QUOTED_BYTES: usize = 1500;
 
-type Pipe = Private<Receiver>;
+type Pipe = Private<sys::Pipe>;
 
 pub(crate) struct Stdio {
     shared: Arc<Shared>,
@@ -54,8 +52,7 @@ impl Stdio {
         let command = command::prepare(config, config.inherit_env.unwrap_or(inherit_env)).map_err(failed)?;
         let cannot_run = |error| failed(format!("cannot run {:?}: {error}", config.command));
         let (tree, streams) = Tree::spawn(&command).map_err(cannot_run)?;
-        let reader = |pipe| Receiver::from_owned_fd(pipe).map(Private::new).map_err(cannot_run);
-        let unstarted = Some((tree, reader(streams.stdout)?, reader(streams.stderr)?)).into();
+        let unstarted = Some((tree, streams.stdout, streams.stderr)).into();
         let shared = Shared {
             input: Input::new(streams.stdin),
             stderr: Stderr::default(),
@@ -149,7 +146,7 @@ impl Shared {
     }
 
     fn exited(&self, status: ExitStatus) -> Error {
-        match (status.code(), status.signal()) {
+        match (status.code(), sys::fatal_signal(status)) {
             (Some(code), _) => {
                 self.fault(&format!("exited with status {code}")).with_detail("exitCode", &code)
             }

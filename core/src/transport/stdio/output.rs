@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
 use tokio::task::yield_now;
 
 use crate::link::{Host, excerpt, printable};
+use crate::sys::{Pipe, enlarge};
 use crate::transport::Inbox;
 use crate::wire::{self, Line, LineDecoder};
 use crate::{Level, Result};
@@ -20,7 +20,7 @@ const DEFAULT_PIPE_SIZE: usize = 64 << 10;
 const MAX_STDERR_LINE: usize = 8 << 10;
 
 /// Returns at the end of the stream, or with an error when a line does not end.
-pub(super) async fn read_messages(stdout: &mut Receiver, inbox: &dyn Inbox, limit: usize) -> Result<()> {
+pub(super) async fn read_messages(stdout: &mut Pipe, inbox: &dyn Inbox, limit: usize) -> Result<()> {
     let mut lines = LineDecoder::new(limit);
     let (mut enlarged, mut work) = (false, 0);
     while let Ok(count @ 1..) = stdout.read_buf(lines.buffer()).await {
@@ -51,18 +51,12 @@ pub(super) async fn read_messages(stdout: &mut Receiver, inbox: &dyn Inbox, limi
     Ok(())
 }
 
-/// Fewer wake-ups for large results. Done only on need, as large pipes count against a per-user quota.
-fn enlarge(_pipe: &Receiver) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::pipe::fcntl_setpipe_size(_pipe, 1 << 20);
-}
-
 /// The end of what a server has written to stderr.
 #[derive(Default)]
 pub(super) struct Stderr(Mutex<VecDeque<u8>>);
 
 impl Stderr {
-    pub(super) async fn drain(&self, stderr: &mut Receiver, host: &Host) {
+    pub(super) async fn drain(&self, stderr: &mut Pipe, host: &Host) {
         let mut lines = LineDecoder::new(MAX_STDERR_LINE);
         let mut chunk = Vec::with_capacity(4 << 10);
         while let Ok(1..) = stderr.read_buf(&mut chunk).await {

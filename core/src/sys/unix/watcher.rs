@@ -1,18 +1,21 @@
 //! Ends every server when the host dies, however it dies. One shell reads a socket that only the
 //! host holds, and acts at end of input. It runs only while there are servers.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rustix::net::{SendFlags, send};
+use rustix::net::send;
 use rustix::process::{Pid, Signal};
 
 use super::child::Child;
-use super::{Command, Private, fork};
+use super::fork::{self, Private};
+use super::kernel::SEND_FLAGS;
+use super::pipes::socket_pair;
+use super::spawn::spawn;
+use crate::sys::Command;
 
 /// Reads `+ GROUP` and `- GROUP` lines. Servers get a second to leave, then two more after TERM.
 const SCRIPT: &str = r#"live=' '
@@ -32,15 +35,13 @@ done"#;
 
 #[derive(Default)]
 pub(super) struct Watcher {
-    groups: HashSet<Pid>,
+    groups: Vec<Pid>,
     shell: Option<(Child, Private<UnixStream>)>,
 }
 
 pub(super) fn lock() -> MutexGuard<'static, Watcher> {
-    static WATCHER: std::sync::LazyLock<Mutex<Watcher>> = std::sync::LazyLock::new(|| {
-        fork::depth();
-        Mutex::default()
-    });
+    static WATCHER: Mutex<Watcher> = Mutex::new(Watcher { groups: Vec::new(), shell: None });
+    fork::depth();
     WATCHER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -50,13 +51,14 @@ impl Watcher {
             self.restart(group)
                 .map_err(|error| io::Error::other(format!("cannot run /bin/sh to watch over it: {error}")))?;
         }
-        self.groups.insert(group);
+        self.groups.push(group);
         Ok(())
     }
 
     /// After the last group, returns the shell, which is then on its way out and must be reaped.
     pub(super) fn forget(&mut self, group: Pid) -> Option<Child> {
-        if self.groups.remove(&group) {
+        if let Some(at) = self.groups.iter().position(|watched| *watched == group) {
+            self.groups.swap_remove(at);
             // If someone has killed the shell, there is nothing left to forget.
             let _ = self.tell('-', group);
         }
@@ -68,7 +70,7 @@ impl Watcher {
     fn tell(&self, change: char, group: Pid) -> io::Result<()> {
         let (_, socket) = self.shell.as_ref().ok_or(io::ErrorKind::NotConnected)?;
         let line = format!("{change} {}\n", group.as_raw_nonzero());
-        send(&**socket, line.as_bytes(), SendFlags::NOSIGNAL).map(drop).map_err(Into::into)
+        send(&**socket, line.as_bytes(), SEND_FLAGS).map(drop).map_err(Into::into)
     }
 
     fn restart(&mut self, new_group: Pid) -> io::Result<()> {
@@ -76,7 +78,7 @@ impl Watcher {
             shell.signal_group(Signal::KILL);
             shell.reap_blocking();
         }
-        let (socket, their_socket) = UnixStream::pair()?;
+        let (socket, their_socket) = socket_pair()?;
         socket.set_write_timeout(Some(Duration::from_secs(1)))?;
         let command = Command {
             program: "/bin/sh".into(),
@@ -85,7 +87,7 @@ impl Watcher {
             cwd: Some("/".into()),
         };
         let null = File::create("/dev/null")?;
-        let shell = command.spawn([their_socket.into(), null.try_clone()?.into(), null.into()])?;
+        let shell = spawn(&command, [their_socket.into(), null.try_clone()?.into(), null.into()])?;
         self.shell = Some((shell, Private::new(socket)));
         self.groups.iter().chain([&new_group]).try_for_each(|group| self.tell('+', *group))
     }

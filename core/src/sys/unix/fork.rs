@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::os::fd::{AsRawFd, RawFd};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::watcher::{self, Watcher};
 
@@ -23,12 +23,13 @@ thread_local! {
 /// How many forks lie between this process and the one that first called this function.
 ///
 /// Clients and runtimes made at a lower depth belong to an ancestor. Leak them; do not use them.
-pub fn depth() -> usize {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
+pub(crate) fn depth() -> usize {
+    // Not a `Once`: a copy that was forked while another thread ran it would wait for ever.
+    static HOOKED: AtomicBool = AtomicBool::new(false);
+    if !HOOKED.load(Ordering::Relaxed) && !HOOKED.swap(true, Ordering::Relaxed) {
         // SAFETY: the three hooks take no arguments, do not unwind, and stay loaded.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
-    });
+    }
     DEPTH.load(Ordering::Relaxed)
 }
 

@@ -1,35 +1,17 @@
-//! Child processes and what the operating system does to them: spawning, noticing an exit, ending
-//! a whole tree, and surviving the host's death or fork. The core's only unsafe code lives here.
-#![allow(unsafe_code)]
-
-mod child;
-pub(crate) mod fork;
-mod signals;
-mod spawn;
-mod stack;
-pub(crate) mod standard;
-mod watcher;
+//! A server's tree of processes: spawning it, noticing its exit, and ending all of it.
 
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::Signal;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 use tokio::time::{sleep, timeout};
 
-use self::child::Child;
-pub(crate) use self::fork::Private;
-pub use self::signals::without_signals;
-pub(crate) use self::spawn::Command;
-pub use self::stack::stack_size;
-
-/// How long a server gets after the end of its input, and again after TERM.
-const GRACE: Duration = Duration::from_secs(2);
+use super::child::Child;
+use super::spawn::spawn;
+use super::{pipes, watcher};
+use crate::sys::{Command, GRACE, Streams};
 
 /// A server and all that it started, in a session of their own.
 pub(crate) struct Tree {
@@ -37,29 +19,17 @@ pub(crate) struct Tree {
     ended: bool,
 }
 
-/// Our ends of a server's standard streams.
-pub(crate) struct Streams {
-    /// A socket, since only a socket can be written to with no risk of SIGPIPE.
-    pub stdin: Private<OwnedFd>,
-    pub stdout: OwnedFd,
-    pub stderr: OwnedFd,
-}
-
 impl Tree {
     pub(crate) fn spawn(command: &Command) -> io::Result<(Self, Streams)> {
         // A fork waits for this lock, so it never copies the child's ends of the streams.
         let mut watcher = watcher::lock();
-        let (stdin, their_stdin) = UnixStream::pair()?;
-        let (stdout, their_stdout) = io::pipe()?;
-        let (stderr, their_stderr) = io::pipe()?;
-        let leader = command.spawn([their_stdin.into(), their_stdout.into(), their_stderr.into()])?;
+        let (streams, their_streams) = pipes::connect()?;
+        let leader = spawn(command, their_streams)?;
         if let Err(error) = watcher.watch(leader.pid()) {
             leader.signal_group(Signal::KILL);
             leader.reap_blocking();
             return Err(error);
         }
-        let streams =
-            Streams { stdin: Private::new(stdin.into()), stdout: stdout.into(), stderr: stderr.into() };
         Ok((Self { leader, ended: false }, streams))
     }
 
@@ -105,14 +75,7 @@ impl Drop for Tree {
     }
 }
 
-/// An owner of one descriptor, which stays open and the same for as long as the owner lives.
-pub(crate) trait Owned: AsRawFd {}
-
-impl Owned for OwnedFd {}
-impl Owned for Arc<Private<OwnedFd>> {}
-
-/// Lets the runtime wait on a descriptor.
-pub(crate) fn watch<T: Owned>(descriptor: T, interest: Interest) -> io::Result<AsyncFd<T>> {
-    // SAFETY: an `Owned` keeps its descriptor open and unchanged until the `AsyncFd` drops it.
-    Ok(unsafe { AsyncFd::register_with_interest(descriptor, interest) }?)
+/// The signal that ended a process, if one did.
+pub(crate) fn fatal_signal(status: ExitStatus) -> Option<i32> {
+    status.signal()
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, test_kill_process_group, waitpid};
+use tokio::io::Interest;
 
-use super::fork;
+use super::{fork, kernel, watch};
 
 pub(super) struct Child {
     pid: Pid,
@@ -74,13 +75,6 @@ impl Child {
     }
 }
 
-#[cfg(target_os = "linux")]
 async fn exit_notice(pid: Pid) -> std::io::Result<()> {
-    let pidfd = rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?;
-    super::watch(pidfd, tokio::io::Interest::READABLE)?.readable().await.map(drop)
-}
-
-#[cfg(not(target_os = "linux"))]
-async fn exit_notice(_: Pid) -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
+    watch(kernel::exit_notice(pid)?, Interest::READABLE)?.readable().await.map(drop)
 }
