@@ -111,4 +111,4 @@ fuzz: fuzz-build
 soak: native $(PYTHON_TOOLS)
 	FULL_SOAK=1 $(VENV)/bin/pytest --quiet --capture=no tests/soak
 
-include packaging/dist.mk bench/bench.mk
+include packaging/dist.mk packaging/cross.mk bench/bench.mk

@@ -1,0 +1,18 @@
+"""Serves a tool that prints in each way that Python has."""
+
+import asyncio
+import os
+import subprocess
+
+from indusagi_mcp import createMCPServer
+
+
+def execute(*_):
+    print("stray print")
+    os.write(1, b"stray write\n")
+    subprocess.run(["cmd", "/c", "echo stray child"], check=True)
+    return "done"
+
+
+asyncio.run(createMCPServer({"name": "noisy", "tools": [{"name": "noisy", "execute": execute}]}).startStdio())
+print("given back")
