@@ -3,9 +3,9 @@
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
+use jsonschema::{JsonType, JsonTypeSet};
 use serde_json::Value;
 
-use crate::json::Object;
 use crate::schema::{Document, Resolver};
 use crate::{Error, ErrorCode, Json, Result};
 
@@ -31,13 +31,14 @@ impl<'a> Mender<'a> {
         if schemas.is_empty() || depth > DEEPEST {
             return None;
         }
-        match Types::of(value) {
-            Types::OBJECT => self.mend_object(value, &self.applicable(schemas), depth),
-            Types::ARRAY => self.mend_array(value, &self.applicable(schemas), depth),
-            Types::STRING => {
-                let allowed = Some(self.allowed(schemas)).filter(|allowed| !allowed.has(Types::STRING))?;
+        match type_of(value) {
+            JsonType::Object => self.mend_object(value, &self.applicable(schemas), depth),
+            JsonType::Array => self.mend_array(value, &self.applicable(schemas), depth),
+            JsonType::String => {
+                let allowed =
+                    Some(self.allowed(schemas)).filter(|allowed| !allowed.contains(JsonType::String))?;
                 let inner = Json::parse(value.text()?.into_owned()).ok()?;
-                allowed.has(Types::of(&inner)).then(|| self.mend(&inner, schemas, depth).unwrap_or(inner))
+                allowed.contains(type_of(&inner)).then(|| self.mend(&inner, schemas, depth).unwrap_or(inner))
             }
             _ => None,
         }
@@ -61,7 +62,11 @@ impl<'a> Mender<'a> {
                 (own, changed) = (declared(original), true);
                 key.clone_from(original);
             }
-            if member.is_null() && !own.is_empty() && !self.allowed(&own).has(Types::NULL) && !required(key) {
+            if member.is_null()
+                && !own.is_empty()
+                && !self.allowed(&own).contains(JsonType::Null)
+                && !required(key)
+            {
                 changed = true;
                 return false;
             }
@@ -73,8 +78,7 @@ impl<'a> Mender<'a> {
             }
             true
         });
-        let add = |object: Object, (key, member): &(String, Json)| object.raw(key, member);
-        changed.then(|| members.iter().fold(Object::new(), add).finish())
+        changed.then(|| Json::object(members))
     }
 
     fn mend_array(&self, value: &Json, schemas: &[&'a Value], depth: usize) -> Option<Json> {
@@ -112,34 +116,29 @@ impl<'a> Mender<'a> {
     }
 
     /// The types that any of `schemas` lets through.
-    fn allowed(&self, schemas: &[&Value]) -> Types {
+    fn allowed(&self, schemas: &[&Value]) -> JsonTypeSet {
         let mut fuel = CONSULTED;
-        Types::any(schemas.iter().map(|schema| self.types(schema, &mut fuel)))
+        any(schemas.iter().map(|schema| self.types(schema, &mut fuel)))
     }
 
-    fn types(&self, schema: &Value, fuel: &mut usize) -> Types {
-        let Some(left) = fuel.checked_sub(1) else { return Types::ALL };
+    fn types(&self, schema: &Value, fuel: &mut usize) -> JsonTypeSet {
+        let Some(left) = fuel.checked_sub(1) else { return JsonTypeSet::all() };
         *fuel = left;
         let list = |key: &str| schema.get(key).and_then(Value::as_array);
+        let only = |value: &Value| JsonTypeSet::from(JsonType::from(value));
         let mut types = match schema.get("type") {
-            Some(Value::Array(names)) => Types::any(names.iter().map(Types::named)),
-            Some(name) => Types::named(name),
-            None => Types::ALL,
+            Some(Value::Array(names)) => any(names.iter().map(named)),
+            name => name.map_or(JsonTypeSet::all(), named),
         };
-        if let Some(values) = list("enum") {
-            types.0 &= Types::any(values.iter().map(Types::of_value)).0;
-        }
-        types.0 &= schema.get("const").map_or(Types::ALL, Types::of_value).0;
+        let values = list("enum").map(|values| any(values.iter().map(only)));
+        types = values.into_iter().chain(schema.get("const").map(only)).fold(types, JsonTypeSet::intersect);
         for part in self.referent(schema).into_iter().chain(list("allOf").into_iter().flatten()) {
-            types.0 &= self.types(part, fuel).0;
+            types = types.intersect(self.types(part, fuel));
         }
         for branches in ["anyOf", "oneOf"].into_iter().filter_map(list) {
-            types.0 &= Types::any(branches.iter().map(|branch| self.types(branch, fuel))).0;
+            types = types.intersect(any(branches.iter().map(|branch| self.types(branch, fuel))));
         }
-        if schema.get("nullable") == Some(&Value::Bool(true)) {
-            types.0 |= Types::NULL.0;
-        }
-        types
+        if schema.get("nullable") == Some(&Value::Bool(true)) { types | JsonType::Null } else { types }
     }
 }
 
@@ -152,9 +151,9 @@ pub(crate) fn as_object(arguments: Json) -> Result<Json> {
             .map_err(|error| invalid(format!("the arguments are not valid JSON: {error}")))?,
         None => arguments,
     };
-    match Types::of(&arguments) {
-        Types::NULL => Ok(Json::empty_object()),
-        Types::OBJECT => Ok(arguments),
+    match type_of(&arguments) {
+        JsonType::Null => Ok(Json::empty_object()),
+        JsonType::Object => Ok(arguments),
         _ => Err(invalid("the arguments must be a JSON object".into())),
     }
 }
@@ -166,60 +165,27 @@ fn item_schema(schema: &Value, index: usize) -> Option<&Value> {
     }
 }
 
-/// A set of JSON types.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Types(u8);
-
-impl Types {
-    const NULL: Self = Self(1);
-    const BOOLEAN: Self = Self(2);
-    const NUMBER: Self = Self(4);
-    const STRING: Self = Self(8);
-    const ARRAY: Self = Self(16);
-    const OBJECT: Self = Self(32);
-    const ALL: Self = Self(63);
-
-    fn of(value: &Json) -> Self {
-        match value.as_str().as_bytes().first() {
-            Some(b'n') => Self::NULL,
-            Some(b't' | b'f') => Self::BOOLEAN,
-            Some(b'"') => Self::STRING,
-            Some(b'[') => Self::ARRAY,
-            Some(b'{') => Self::OBJECT,
-            _ => Self::NUMBER,
-        }
+fn type_of(value: &Json) -> JsonType {
+    match value.as_str().as_bytes().first() {
+        Some(b'n') => JsonType::Null,
+        Some(b't' | b'f') => JsonType::Boolean,
+        Some(b'"') => JsonType::String,
+        Some(b'[') => JsonType::Array,
+        Some(b'{') => JsonType::Object,
+        _ => JsonType::Number,
     }
+}
 
-    fn of_value(value: &Value) -> Self {
-        match value {
-            Value::Null => Self::NULL,
-            Value::Bool(_) => Self::BOOLEAN,
-            Value::Number(_) => Self::NUMBER,
-            Value::String(_) => Self::STRING,
-            Value::Array(_) => Self::ARRAY,
-            Value::Object(_) => Self::OBJECT,
-        }
+/// An integer counts as any number, and an unknown name as every type.
+fn named(name: &Value) -> JsonTypeSet {
+    match name.as_str().and_then(|name| name.parse().ok()) {
+        Some(JsonType::Integer) => JsonType::Number.into(),
+        kind => kind.map_or(JsonTypeSet::all(), JsonTypeSet::from),
     }
+}
 
-    fn named(name: &Value) -> Self {
-        match name.as_str() {
-            Some("null") => Self::NULL,
-            Some("boolean") => Self::BOOLEAN,
-            Some("number" | "integer") => Self::NUMBER,
-            Some("string") => Self::STRING,
-            Some("array") => Self::ARRAY,
-            Some("object") => Self::OBJECT,
-            _ => Self::ALL,
-        }
-    }
-
-    /// Looks at a bounded number of sets; more count as everything.
-    fn any(mut sets: impl Iterator<Item = Self>) -> Self {
-        let union = sets.by_ref().take(CONSULTED).fold(0, |union, set| union | set.0);
-        if sets.next().is_some() { Self::ALL } else { Self(union) }
-    }
-
-    fn has(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
+/// Looks at a bounded number of sets; more count as everything.
+fn any(mut sets: impl Iterator<Item = JsonTypeSet>) -> JsonTypeSet {
+    let union = sets.by_ref().take(CONSULTED).fold(JsonTypeSet::empty(), JsonTypeSet::union);
+    if sets.next().is_some() { JsonTypeSet::all() } else { union }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::mend::mend;
 use super::names::{Claim, PROPERTY};
 use crate::Json;
-use crate::schema::Document;
+use crate::schema::{Document, required};
 
 /// An input schema as its server sent it, with a stand-in for each key that providers refuse.
 #[derive(Debug)]
@@ -52,8 +52,7 @@ fn property_keys<'a>(value: &'a Value, keys: &mut BTreeSet<&'a str>) {
     match value {
         Value::Object(members) => {
             let declared = members.get("properties").and_then(Value::as_object).into_iter().flatten();
-            let required = members.get("required").and_then(Value::as_array).into_iter().flatten();
-            keys.extend(declared.map(|(key, _)| key.as_str()).chain(required.filter_map(Value::as_str)));
+            keys.extend(declared.map(|(key, _)| key.as_str()).chain(required(members)));
             members.values().for_each(|member| property_keys(member, keys));
         }
         Value::Array(elements) => elements.iter().for_each(|element| property_keys(element, keys)),

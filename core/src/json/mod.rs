@@ -79,6 +79,10 @@ impl Json {
         Self::trusted(text + "]")
     }
 
+    pub(crate) fn object(members: impl IntoIterator<Item = (impl AsRef<str>, Self)>) -> Self {
+        members.into_iter().fold(Object::new(), |all, (key, value)| all.raw(key.as_ref(), &value)).finish()
+    }
+
     pub(crate) fn trusted(text: String) -> Self {
         Self(text.into())
     }
@@ -121,6 +125,10 @@ impl Json {
     /// Whether this is an array.
     pub fn is_array(&self) -> bool {
         self.0.starts_with('[')
+    }
+
+    pub(crate) fn is_string(&self) -> bool {
+        self.0.starts_with('"')
     }
 
     /// The content of a string.

@@ -5,33 +5,21 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::rewrite::{At, Rewriter, Style};
-use super::{Node, names_type, required, single, types};
-
-pub(super) struct Convert;
+use super::rewrite::{At, Rewriter};
+use super::{Node, copy, names_type, required, single, types};
 
 const BOUNDS: [&str; 5] = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
 
-impl Style for Convert {
-    fn keywords<'a>(rewriter: &mut Rewriter<'a, Self>, at: At<'a>, node: &'a Node) -> Node {
-        let literals = if rewriter.document.incomplete { None } else { literals(node) };
-        let mut out = literals.unwrap_or_else(|| {
-            let mut out = typed(rewriter, at, node);
-            combine(rewriter, at, node, &mut out);
-            out
-        });
-        copy(node, &mut out, &["title", "description"], Value::is_string);
-        copy(node, &mut out, &["default"], |_| true);
+pub(super) fn keywords<'a>(rewriter: &mut Rewriter<'a>, at: At<'a>, node: &'a Node) -> Node {
+    let literals = if rewriter.document.incomplete { None } else { literals(node) };
+    let mut out = literals.unwrap_or_else(|| {
+        let mut out = typed(rewriter, at, node);
+        combine(rewriter, at, node, &mut out);
         out
-    }
-}
-
-fn copy(node: &Node, out: &mut Node, keywords: &[&str], usable: fn(&Value) -> bool) {
-    for &keyword in keywords {
-        if let Some(value) = node.get(keyword).filter(|value| usable(value)) {
-            out.insert(keyword.into(), value.clone());
-        }
-    }
+    });
+    copy(node, &mut out, &["title", "description"], Value::is_string);
+    copy(node, &mut out, &["default"], |_| true);
+    out
 }
 
 fn filled<'a>(node: &'a Node, keyword: &str) -> Option<&'a [Value]> {
@@ -48,7 +36,7 @@ fn literals(node: &Node) -> Option<Node> {
     }
 }
 
-fn typed<'a>(rewriter: &mut Rewriter<'a, Convert>, at: At<'a>, node: &'a Node) -> Node {
+fn typed<'a>(rewriter: &mut Rewriter<'a>, at: At<'a>, node: &'a Node) -> Node {
     let names = types(node);
     let admits = |name| names.as_ref().is_none_or(|names| names.contains(&name));
     let mut out = match names.as_deref() {
@@ -72,7 +60,7 @@ fn typed<'a>(rewriter: &mut Rewriter<'a, Convert>, at: At<'a>, node: &'a Node) -
     out
 }
 
-fn object<'a>(rewriter: &mut Rewriter<'a, Convert>, at: At<'a>, node: &'a Node, out: &mut Node) {
+fn object<'a>(rewriter: &mut Rewriter<'a>, at: At<'a>, node: &'a Node, out: &mut Node) {
     if let Some(Value::Object(properties)) = node.get("properties") {
         out.insert("properties".into(), rewriter.named(at, properties));
         let wanted: HashSet<_> = required(node).collect();
@@ -96,7 +84,7 @@ fn object<'a>(rewriter: &mut Rewriter<'a, Convert>, at: At<'a>, node: &'a Node, 
     }
 }
 
-fn array<'a>(rewriter: &mut Rewriter<'a, Convert>, at: At<'a>, node: &'a Node, out: &mut Node) {
+fn array<'a>(rewriter: &mut Rewriter<'a>, at: At<'a>, node: &'a Node, out: &mut Node) {
     if let Some(first) = filled(node, "prefixItems").filter(|_| !rewriter.document.legacy) {
         out.insert("prefixItems".into(), rewriter.list(at, first));
     }
@@ -109,16 +97,12 @@ fn array<'a>(rewriter: &mut Rewriter<'a, Convert>, at: At<'a>, node: &'a Node, o
     copy(node, out, &["minItems", "maxItems"], Value::is_number);
 }
 
-fn combine<'a>(rewriter: &mut Rewriter<'a, Convert>, at: At<'a>, node: &'a Node, out: &mut Node) {
+fn combine<'a>(rewriter: &mut Rewriter<'a>, at: At<'a>, node: &'a Node, out: &mut Node) {
     let choices = filled(node, "oneOf").or_else(|| filled(node, "anyOf"));
     for (keyword, parts) in [("anyOf", choices), ("allOf", filled(node, "allOf"))] {
         let Some(parts) = parts.map(|parts| rewriter.list(at, parts)) else { continue };
-        if parts
-            .as_array()
-            .into_iter()
-            .flatten()
-            .any(|part| part.as_object().is_some_and(|part| !part.is_empty()))
-        {
+        let says_something = |part: &Value| part.as_object().is_some_and(|part| !part.is_empty());
+        if parts.as_array().is_some_and(|parts| parts.iter().any(says_something)) {
             out.insert(keyword.into(), parts);
         }
     }

@@ -24,9 +24,7 @@ mod validate;
 
 use serde_json::{Map, Value};
 
-use self::convert::Convert;
 pub(crate) use self::document::{Document, Resolver};
-use self::normalize::Normalize;
 #[doc(hidden)]
 pub use self::typebox::with_typebox_marks;
 pub(crate) use self::validate::Validator;
@@ -38,9 +36,16 @@ pub(crate) type Node = Map<String, Value>;
 /// What `type` may name.
 pub(crate) const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
 
+/// Keywords that hold one schema, for members or elements.
+const OF_MEMBERS: [&str; 3] = ["items", "additionalItems", "additionalProperties"];
+
+/// Keywords that hold one schema, where accepting more may make the whole accept less.
+const DELICATE: [&str; 8] =
+    ["not", "if", "then", "else", "contains", "propertyNames", "unevaluatedItems", "unevaluatedProperties"];
+
 /// Reduces a schema to the keywords that agent frameworks know: `jsonSchemaToTypeBox`.
 pub fn convert(schema: &Json) -> Json {
-    Json::of(&rewrite::rewrite::<Convert>(&Document::read(schema)))
+    Json::of(&rewrite::rewrite(&Document::read(schema), convert::keywords))
 }
 
 /// Makes objects accept members that they do not list: `applyPassthrough`.
@@ -58,7 +63,7 @@ pub fn passthrough(schema: &Json) -> Json {
 
 /// [`convert`], then [`passthrough`]: `convertMCPInputSchema`.
 pub fn convert_input(schema: &Json) -> Json {
-    let mut value = Value::Object(rewrite::rewrite::<Convert>(&Document::read(schema)));
+    let mut value = Value::Object(rewrite::rewrite(&Document::read(schema), convert::keywords));
     passthrough::open(&mut value);
     // Conversion leaves no `not` or `oneOf`, under which a looser definition could reject more.
     if let Some(Value::Object(definitions)) = value.get_mut("$defs") {
@@ -78,7 +83,7 @@ pub fn convert_output(schema: &Json) -> Option<Json> {
 pub fn normalize(schema: &Json) -> Json {
     let document = Document::read(schema);
     if document.root().is_object() || document.root().is_boolean() {
-        Json::of(&rewrite::rewrite::<Normalize>(&document))
+        Json::of(&rewrite::rewrite(&document, normalize::keywords))
     } else {
         as_parameters(&Json::empty_object())
     }
@@ -117,6 +122,19 @@ fn names_type(node: &Node, name: &str) -> bool {
 
 fn single(keyword: &str, value: impl Into<Value>) -> Node {
     Node::from_iter([(keyword.to_owned(), value.into())])
+}
+
+fn copy(node: &Node, out: &mut Node, keywords: &[&str], usable: fn(&Value) -> bool) {
+    for &keyword in keywords {
+        if let Some(value) = node.get(keyword).filter(|value| usable(value)) {
+            out.insert(keyword.into(), value.clone());
+        }
+    }
+}
+
+/// Whether a keyword's value is one schema.
+pub(crate) fn holds_schema(keyword: &str) -> bool {
+    OF_MEMBERS.contains(&keyword) || DELICATE.contains(&keyword) || keyword == "contentSchema"
 }
 
 /// The names in `required`.

@@ -3,10 +3,8 @@
 
 use serde_json::Value;
 
-use super::rewrite::{At, Rewriter, Style, drop_unevaluated};
-use super::{Node, names_type, required};
-
-pub(super) struct Normalize;
+use super::rewrite::{At, Rewriter, drop_unevaluated};
+use super::{DELICATE, Node, OF_MEMBERS, names_type, required};
 
 const REMOVED: [&str; 17] = [
     "$schema",
@@ -28,37 +26,30 @@ const REMOVED: [&str; 17] = [
     "contentSchema",
 ];
 
-impl Style for Normalize {
-    fn keywords<'a>(rewriter: &mut Rewriter<'a, Self>, at: At<'a>, node: &'a Node) -> Node {
-        let mut out = Node::new();
-        let mut loosened = Vec::new();
-        for (keyword, value) in node.iter().filter(|(keyword, _)| !REMOVED.contains(&keyword.as_str())) {
-            let losses = rewriter.losses;
-            match member(rewriter, at, keyword, value) {
-                Some(value) => drop(out.insert(keyword.clone(), value)),
-                None => rewriter.losses += 1,
-            }
-            if rewriter.losses != losses {
-                loosened.push(keyword.as_str());
-            }
+pub(super) fn keywords<'a>(rewriter: &mut Rewriter<'a>, at: At<'a>, node: &'a Node) -> Node {
+    let mut out = Node::new();
+    let mut loosened = Vec::new();
+    for (keyword, value) in node.iter().filter(|(keyword, _)| !REMOVED.contains(&keyword.as_str())) {
+        let losses = rewriter.losses;
+        match member(rewriter, at, keyword, value) {
+            Some(value) => drop(out.insert(keyword.clone(), value)),
+            None => rewriter.losses += 1,
         }
-        for keyword in loosened {
-            drop_dependents(&mut out, keyword);
+        if rewriter.losses != losses {
+            loosened.push(keyword.as_str());
         }
-        modernize_tuple(&mut out);
-        if names_type(&out, "object") && !at.delicate {
-            declare_properties(&mut out);
-        }
-        out
     }
+    for keyword in loosened {
+        drop_dependents(&mut out, keyword);
+    }
+    modernize_tuple(&mut out);
+    if names_type(&out, "object") && !at.delicate {
+        declare_properties(&mut out);
+    }
+    out
 }
 
-fn member<'a>(
-    rewriter: &mut Rewriter<'a, Normalize>,
-    at: At<'a>,
-    keyword: &str,
-    value: &'a Value,
-) -> Option<Value> {
+fn member<'a>(rewriter: &mut Rewriter<'a>, at: At<'a>, keyword: &str, value: &'a Value) -> Option<Value> {
     let mut delicate = at;
     delicate.delicate = true;
     Some(match (keyword, value) {
@@ -68,7 +59,7 @@ fn member<'a>(
         ("prefixItems", _) if rewriter.document.legacy => return None,
         ("properties" | "patternProperties", Value::Object(schemas)) => rewriter.named(at, schemas),
         ("items" | "prefixItems", Value::Array(schemas)) => rewriter.list(at, schemas),
-        ("items" | "additionalItems" | "additionalProperties", _) => rewriter.child_or_flag(at, value),
+        _ if OF_MEMBERS.contains(&keyword) => rewriter.child_or_flag(at, value),
         ("anyOf" | "oneOf" | "allOf", Value::Array(schemas)) => rewriter.list(delicate, schemas),
         ("dependentSchemas" | "dependencies", Value::Object(schemas)) => {
             let each = schemas.iter().map(|(name, value)| {
@@ -76,17 +67,7 @@ fn member<'a>(
             });
             each.collect()
         }
-        (
-            "not"
-            | "if"
-            | "then"
-            | "else"
-            | "contains"
-            | "propertyNames"
-            | "unevaluatedItems"
-            | "unevaluatedProperties",
-            _,
-        ) => rewriter.child_or_flag(delicate, value),
+        _ if DELICATE.contains(&keyword) => rewriter.child_or_flag(delicate, value),
         _ => value.clone(),
     })
 }

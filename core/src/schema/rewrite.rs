@@ -2,7 +2,6 @@
 //! and leaves each node's other keywords to a [`Style`].
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::marker::PhantomData;
 
 use serde_json::Value;
 
@@ -15,11 +14,8 @@ const MAX_GROWTH: usize = 256 << 10;
 
 const ANNOTATIONS: [&str; 3] = ["title", "description", "default"];
 
-/// What becomes of the keywords of one node.
-pub(super) trait Style: Sized {
-    /// Rewrites everything but `$ref`, using [`Rewriter::child`] for subschemas.
-    fn keywords<'a>(rewriter: &mut Rewriter<'a, Self>, at: At<'a>, node: &'a Node) -> Node;
-}
+/// Rewrites every keyword of one node but `$ref`, using [`Rewriter::child`] for subschemas.
+pub(super) type Style = for<'a> fn(&mut Rewriter<'a>, At<'a>, &'a Node) -> Node;
 
 /// Where the walk is.
 #[derive(Clone, Copy)]
@@ -30,7 +26,7 @@ pub(super) struct At<'a> {
     pub(super) delicate: bool,
 }
 
-pub(super) struct Rewriter<'a, S> {
+pub(super) struct Rewriter<'a> {
     pub(super) document: &'a Document,
     resolver: Resolver<'a>,
     inlining: bool,
@@ -43,13 +39,13 @@ pub(super) struct Rewriter<'a, S> {
     overflowed: bool,
     /// Counts the places where the result may accept more than the original.
     pub(super) losses: usize,
-    style: PhantomData<S>,
+    style: Style,
 }
 
-pub(super) fn rewrite<S: Style>(document: &Document) -> Node {
-    let mut rewriter = Rewriter::<S>::new(document, true);
+pub(super) fn rewrite(document: &Document, style: Style) -> Node {
+    let mut rewriter = Rewriter::new(document, style, true);
     let inlined = rewriter.run();
-    if rewriter.overflowed { Rewriter::<S>::new(document, false).run() } else { inlined }
+    if rewriter.overflowed { Rewriter::new(document, style, false).run() } else { inlined }
 }
 
 /// About the length of a value's JSON text.
@@ -64,8 +60,8 @@ pub(super) fn weight(value: &Value) -> usize {
     }
 }
 
-impl<'a, S: Style> Rewriter<'a, S> {
-    fn new(document: &'a Document, inlining: bool) -> Self {
+impl<'a> Rewriter<'a> {
+    fn new(document: &'a Document, style: Style, inlining: bool) -> Self {
         Self {
             document,
             resolver: document.resolver(),
@@ -77,7 +73,7 @@ impl<'a, S: Style> Rewriter<'a, S> {
             budget: weight(document.root()) + MAX_GROWTH,
             overflowed: false,
             losses: 0,
-            style: PhantomData,
+            style,
         }
     }
 
@@ -139,12 +135,12 @@ impl<'a, S: Style> Rewriter<'a, S> {
             _ => return self.anything(),
         };
         let Some(reference) = node.get("$ref").and_then(Value::as_str) else {
-            return S::keywords(self, at, node);
+            return (self.style)(self, at, node);
         };
         let losses = self.losses;
         let target = self.target(at, reference);
         let inexact = self.losses != losses;
-        let mut own = S::keywords(self, at, node);
+        let mut own = (self.style)(self, at, node);
         if self.document.legacy {
             own.retain(|keyword, _| ANNOTATIONS.contains(&keyword.as_str()));
         } else if inexact {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::rewrite::weight;
-use super::{Node, required, single, types};
+use super::{Node, copy, required, single, types};
 use crate::Json;
 use crate::json::Object;
 
@@ -184,9 +184,7 @@ fn plain_kind(node: &Node, name: &str) -> Option<&'static str> {
         "object" if lacks(&["patternProperties"]) => {
             let usable =
                 |(name, schema): (&String, &Value)| schema.is_object() && !INHERITED.contains(&name.as_str());
-            let others = node
-                .get("additionalProperties")
-                .is_none_or(|others| others.is_object() || others.is_boolean());
+            let others = node.get("additionalProperties").is_none_or(is_schema_or_flag);
             let names = node.get("required").is_none_or(Value::is_array);
             (others && names && node.get("properties")?.as_object()?.iter().all(usable)).then_some("Object")
         }
@@ -195,10 +193,13 @@ fn plain_kind(node: &Node, name: &str) -> Option<&'static str> {
 }
 
 fn pick(node: &Node, name: &str, keywords: &[&str], usable: fn(&Value) -> bool) -> Node {
-    let kept = keywords.iter().filter_map(|&keyword| {
-        Some((keyword.to_owned(), node.get(keyword).filter(|value| usable(value))?.clone()))
-    });
-    single("type", name).into_iter().chain(kept).collect()
+    let mut picked = single("type", name);
+    copy(node, &mut picked, keywords, usable);
+    picked
+}
+
+fn is_schema_or_flag(value: &Value) -> bool {
+    value.is_object() || value.is_boolean()
 }
 
 fn as_schema(value: &Value) -> Value {
@@ -213,13 +214,9 @@ fn variants(node: &Node, name: &str) -> Vec<Node> {
             strings(node).unwrap_or_else(|| vec![pick(node, name, &["minLength", "pattern"], |_| true)])
         }
         "integer" | "number" => {
-            let mut number = pick(
-                node,
-                name,
-                &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"],
-                Value::is_number,
-            );
-            number.extend(pick(node, name, &["multipleOf"], Value::is_u64));
+            let bounds = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"];
+            let mut number = pick(node, name, &bounds, Value::is_number);
+            copy(node, &mut number, &["multipleOf"], Value::is_u64);
             vec![number]
         }
         _ => vec![single("type", name)],
@@ -235,9 +232,7 @@ fn object(node: &Node) -> Node {
         .collect();
     let mut object = pick(node, "object", &["required"], Value::is_array);
     if properties.len() == listed.count() && !node.contains_key("patternProperties") {
-        object.extend(pick(node, "object", &["additionalProperties"], |others| {
-            others.is_object() || others.is_boolean()
-        }));
+        copy(node, &mut object, &["additionalProperties"], is_schema_or_flag);
     }
     object.insert("properties".into(), properties.into());
     object

@@ -10,7 +10,7 @@ use super::Format;
 use super::respell::{describe, isolate_reference, modernise};
 use crate::catalog::names::PROPERTY;
 use crate::catalog::parameters::Parameters;
-use crate::schema::{Node, Resolver, TYPES};
+use crate::schema::{Node, Resolver, TYPES, holds_schema};
 
 /// Losses listed for one tool; one more entry counts the rest.
 const MOST_LOSSES: usize = 100;
@@ -177,18 +177,18 @@ impl<'a> Adapter<'a> {
                 return self.copy(value);
             }
             ("items", Value::Array(schemas)) => return self.list(schemas).map(Some),
-            ("dependentRequired" | "dependencies", Value::Object(schemas)) => {
-                return self.map(keyword, schemas).map(Some);
-            }
-            _ => match (holds(keyword), value) {
-                (None, _) => return self.copy(value),
-                (Some(Holds::One), _) => return self.schema(value).map(Some),
-                (Some(Holds::List), Value::Array(schemas)) if !schemas.is_empty() => {
-                    return self.list(schemas).map(Some);
-                }
-                (Some(Holds::Map), Value::Object(schemas)) => return self.map(keyword, schemas).map(Some),
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems", _) => match value {
+                Value::Array(schemas) if !schemas.is_empty() => return self.list(schemas).map(Some),
                 _ => "it holds no schemas",
             },
+            (
+                "properties" | "patternProperties" | "dependentSchemas" | "dependentRequired"
+                | "dependencies",
+                Value::Object(schemas),
+            ) => return self.map(keyword, schemas).map(Some),
+            ("properties" | "patternProperties" | "dependentSchemas", _) => "it holds no schemas",
+            _ if holds_schema(keyword) => return self.schema(value).map(Some),
+            _ => return self.copy(value),
         };
         self.lose(format_args!("{keyword} is dropped: {why}"));
         Ok(None)
@@ -244,33 +244,6 @@ impl<'a> Adapter<'a> {
         self.definitions.insert(name.clone(), Value::Null);
         self.pending.push((name.clone(), reference, target));
         Some(name)
-    }
-}
-
-/// How a keyword's value holds schemas.
-enum Holds {
-    One,
-    List,
-    Map,
-}
-
-fn holds(keyword: &str) -> Option<Holds> {
-    match keyword {
-        "items"
-        | "additionalItems"
-        | "unevaluatedItems"
-        | "contains"
-        | "additionalProperties"
-        | "unevaluatedProperties"
-        | "propertyNames"
-        | "not"
-        | "if"
-        | "then"
-        | "else"
-        | "contentSchema" => Some(Holds::One),
-        "allOf" | "anyOf" | "oneOf" | "prefixItems" => Some(Holds::List),
-        "properties" | "patternProperties" | "dependentSchemas" => Some(Holds::Map),
-        _ => None,
     }
 }
 
