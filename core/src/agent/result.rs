@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
-use serde_json::{Number, Value};
+use serde_json::Number;
 
 use crate::json::Object;
-use crate::wire::content::{ToolResult, text_block};
+use crate::wire::content::{ToolResult, readable, text_block};
 use crate::{Error, ErrorCode, Json, ToolOutput};
 
 const PREVIEW_LINES: usize = 4;
@@ -102,13 +102,6 @@ fn outcome(text: &str, details: &Json, is_error: bool) -> Json {
         .finish()
 }
 
-/// A string's content, or indented JSON.
-fn readable(value: &Json) -> Cow<'_, str> {
-    value.text().unwrap_or_else(|| {
-        value.decode::<Value>().map_or(value.as_str().into(), |value| format!("{value:#}").into())
-    })
-}
-
 fn cut(text: &str, output: ToolOutput) -> Cow<'_, str> {
     if output == ToolOutput::Full {
         return text.into();
@@ -166,7 +159,7 @@ fn show_block(block: &Json, output: ToolOutput) -> Json {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

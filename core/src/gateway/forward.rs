@@ -132,11 +132,12 @@ impl Forwarder {
     }
 
     fn park(&self, flight: Flight) -> Result<Json> {
-        let requests = flight.open.iter().fold(Object::new(), |requests, (key, Asked { question, .. })| {
-            let params = Object::without(&question.params, &["elicitationId", "_meta"]).finish();
-            requests
-                .raw(key, &Object::new().text("method", question.method()).raw("params", &params).finish())
-        });
+        let requests = Json::object(
+            flight
+                .open
+                .iter()
+                .map(|(key, asked)| (key, asked.question.as_input_request(&["elicitationId", "_meta"]))),
+        );
         let ticket = unguessable()?;
         let state =
             State { server: flight.client.name().to_owned(), upstream: None, ticket: Some(ticket.clone()) };
@@ -154,9 +155,7 @@ impl Forwarder {
                 let _cancelled = table.upgrade().and_then(|table| table.lock().remove(&ticket));
             }
         });
-        Ok(state.attach(
-            Object::new().text("resultType", "input_required").raw("inputRequests", &requests.finish()),
-        ))
+        Ok(state.attach(Object::new().text("resultType", "input_required").raw("inputRequests", &requests)))
     }
 
     fn resume(&self, ticket: &str, context: &Context) -> Result<Flight> {
@@ -188,9 +187,8 @@ impl Flight {
 fn options(context: &Context, caller: Arc<Caller>) -> CallOptions {
     let mut members = context.meta().map(Json::members).unwrap_or_default();
     members.retain(|(key, _)| key != meta::PROGRESS_TOKEN && !key.starts_with("io.modelcontextprotocol/"));
-    let add = |object: Object, (key, value): &(String, Json)| object.raw(key, value);
     CallOptions {
-        meta: (!members.is_empty()).then(|| members.iter().fold(Object::new(), add).finish()),
+        meta: (!members.is_empty()).then(|| Json::object(members)),
         progress: context.wants_progress(),
         handler: Some(caller),
         ..CallOptions::default()

@@ -96,14 +96,9 @@ impl Endpoint {
     pub(super) async fn call(&self, name: &str, arguments: Json, repair: bool) -> Result<Json, Fault> {
         self.require_ready()?;
         let arguments = if arguments.is_object() { arguments } else { Json::empty_object() };
-        let result =
-            self.client.route(name, arguments, repair, &CallOptions::default()).await.map_err(|error| {
-                Fault::caused(
-                    FaultKind::ToolError,
-                    &format!("tool {name:?} on server {:?} failed", self.id()),
-                    error,
-                )
-            })?;
+        let result = self.client.route(name, arguments, repair, &CallOptions::default()).await;
+        let doing = || format!("tool {name:?} on server {:?} failed", self.id());
+        let result = result.map_err(|error| Fault::caused(FaultKind::ToolError, &doing(), error))?;
         let [content, is_error, structured] = result.pick(["content", "isError", "structuredContent"]);
         Ok(Object::new()
             .raw("content", &content.filter(Json::is_array).unwrap_or(Json::from_static("[]")))
@@ -139,13 +134,9 @@ impl Endpoint {
 
     pub(super) async fn listing(&self) -> Result<Arc<Listing>, Fault> {
         self.require_ready()?;
-        let tools = self.client.list_tools(&CallOptions::default()).await.map_err(|error| {
-            Fault::caused(
-                FaultKind::Protocol,
-                &format!("failed to list tools on server {:?}", self.id()),
-                error,
-            )
-        })?;
+        let tools = self.client.list_tools(&CallOptions::default()).await;
+        let tools =
+            tools.map_err(|error| self.fault(FaultKind::Protocol, "failed to list tools on", error))?;
         self.memory.lock().tools = tools.clone();
         Ok(tools)
     }
@@ -182,13 +173,13 @@ impl Endpoint {
 
     fn connection_fault(&self, error: Error) -> Fault {
         if self.client.was_ready() {
-            return Fault::caused(
-                FaultKind::Transport,
-                &format!("lost the connection to server {:?}", self.id()),
-                error,
-            );
+            return self.fault(FaultKind::Transport, "lost the connection to", error);
         }
-        Fault::caused(self.unreachable, &format!("failed to connect to server {:?}", self.id()), error)
+        self.fault(self.unreachable, "failed to connect to", error)
+    }
+
+    fn fault(&self, kind: FaultKind, doing: &str, cause: Error) -> Fault {
+        Fault::caused(kind, &format!("{doing} server {:?}", self.id()), cause)
     }
 
     fn require_ready(&self) -> Result<(), Fault> {

@@ -86,9 +86,7 @@ fn outcome(result: &Json) -> Json {
 /// A text block's string.
 fn text(block: &Json) -> Option<Json> {
     let [kind, text] = block.pick(["type", "text"]);
-    text.filter(|text| {
-        text.as_str().starts_with('"') && kind.is_some_and(|kind| kind.text().as_deref() == Some("text"))
-    })
+    text.filter(|text| text.is_string() && kind.is_some_and(|kind| kind.text().as_deref() == Some("text")))
 }
 
 fn tagged(block: &Json) -> Json {

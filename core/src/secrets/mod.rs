@@ -98,12 +98,7 @@ impl Secrets {
         if !self.configured.iter().chain(&*self.learned.read()).any(occurs) {
             json.clone()
         } else if json.is_object() {
-            json.members()
-                .iter()
-                .fold(crate::json::Object::new(), |object, (key, value)| {
-                    object.raw(&self.mask(key), &self.mask_json(value))
-                })
-                .finish()
+            Json::object(json.members().iter().map(|(key, value)| (self.mask(key), self.mask_json(value))))
         } else if json.is_array() {
             Json::array(json.elements().iter().map(|element| self.mask_json(element)))
         } else {

@@ -56,6 +56,12 @@ impl Question {
         }
     }
 
+    /// The question as a member of `inputRequests`, without these members of its params.
+    pub(crate) fn as_input_request(&self, omitted: &[&str]) -> Json {
+        let params = Object::without(&self.params, omitted).finish();
+        Object::new().text("method", self.method()).raw("params", &params).finish()
+    }
+
     fn is_url(&self) -> bool {
         self.kind == QuestionKind::Elicitation
             && self.params.get("mode").is_some_and(|mode| mode.as_str() == "\"url\"")
@@ -162,9 +168,7 @@ fn replay(call: &Arc<Incoming>, round: &Round, questions: &[Question]) -> Option
     for question in questions {
         let key = round.key_for(question);
         let Some(answer) = round.answer(&key) else {
-            let params = Object::without(&question.params, &["elicitationId"]).finish();
-            open = open
-                .raw(&key, &Object::new().text("method", question.method()).raw("params", &params).finish());
+            open = open.raw(&key, &question.as_input_request(&["elicitationId"]));
             continue;
         };
         if let Err(problem) = question.check_answer(answer) {

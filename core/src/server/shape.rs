@@ -2,6 +2,7 @@
 
 use super::call::Incoming;
 use crate::json::Object;
+use crate::wire::content::text_block;
 use crate::wire::{RpcError, code, meta};
 use crate::{Json, Revision};
 
@@ -74,10 +75,6 @@ fn unfinished(call: &Incoming, result: &Json) -> Result<Json, RpcError> {
         .finish())
 }
 
-pub(super) fn text_block(text: &Json) -> Json {
-    Object::new().text("type", "text").raw("text", text).finish()
-}
-
 fn map_list(result: &Json, key: &str, change: impl Fn(Json) -> Json) -> Json {
     let items = result.get(key).unwrap_or_default().elements().into_iter().map(change);
     Object::without(result, &[key]).raw(key, &Json::array(items)).finish()
@@ -99,7 +96,7 @@ fn tool_result(mut result: Json, revision: Revision) -> Json {
         && !structured.is_object()
     {
         let content = content.filter(|content| !content.elements().is_empty());
-        let content = content.unwrap_or_else(|| Json::array([text_block(&Json::of(structured.as_str()))]));
+        let content = content.unwrap_or_else(|| Json::array([text_block(structured.as_str())]));
         result =
             Object::without(&result, &["structuredContent", "content"]).raw("content", &content).finish();
     }
@@ -119,5 +116,5 @@ fn block(block: Json, revision: Revision) -> Json {
         Some("resource_link") => format!("[Resource: {}]", uri.text().unwrap_or_default()),
         _ => return block,
     };
-    text_block(&Json::of(&note))
+    text_block(&note)
 }

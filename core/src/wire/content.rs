@@ -1,5 +1,9 @@
 //! A tool's result and its content blocks, read once for every view that shows them to a model.
 
+use std::borrow::Cow;
+
+use serde_json::Value;
+
 use crate::Json;
 use crate::json::Object;
 
@@ -20,6 +24,13 @@ impl ToolResult {
             is_error: is_error.is_some_and(|flag| flag.is_true()),
         }
     }
+}
+
+/// A string's content, or indented JSON.
+pub(crate) fn readable(value: &Json) -> Cow<'_, str> {
+    value.text().unwrap_or_else(|| {
+        value.decode::<Value>().map_or(value.as_str().into(), |value| format!("{value:#}").into())
+    })
 }
 
 pub(crate) fn text_block(text: &str) -> Json {

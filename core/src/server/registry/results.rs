@@ -3,16 +3,13 @@
 use super::definition::without_nulls;
 use crate::json::Object;
 use crate::schema::Validator;
-use crate::server::shape::text_block;
+use crate::wire::content::{readable, text_result};
 use crate::{Error, ErrorCode, Json, Result};
 
 const MAX_COMPLETIONS: usize = 100;
 
 pub(super) fn failure(message: &str) -> Json {
-    Object::new()
-        .raw("content", &Json::array([text_block(&Json::of(message))]))
-        .value("isError", &true)
-        .finish()
+    text_result(message, true)
 }
 
 pub(super) fn tool(returned: &Json, output: Option<&Validator>) -> Json {
@@ -57,7 +54,7 @@ pub(super) fn resource(returned: &Json, uri: &str, mime_type: Option<Json>) -> O
         None => vec![returned.clone()],
     };
     let part = |part: &Json| {
-        let is_part = part.pick(["text", "blob"]).iter().flatten().any(is_string);
+        let is_part = part.pick(["text", "blob"]).iter().flatten().any(Json::is_string);
         let part =
             if is_part { without_nulls(part) } else { Object::new().raw("text", &text_of(part)).finish() };
         let [own_uri, own_type] = part.pick(["uri", "mimeType"]);
@@ -74,20 +71,18 @@ pub(super) fn prompt(returned: &Json) -> Result<Json> {
     let [messages, description] = returned.pick(["messages", "description"]);
     let messages = match messages.as_ref().unwrap_or(returned) {
         list if list.is_array() => list.elements(),
-        text if is_string(text) => vec![text.clone()],
+        text if text.is_string() => vec![text.clone()],
         _ => {
-            return Err(Error::new(
-                ErrorCode::Internal,
-                "a prompt must return a string, messages or {messages}",
-            ));
+            let message = "a prompt must return a string, messages or {messages}";
+            return Err(Error::new(ErrorCode::Internal, message));
         }
     };
     let messages = messages.into_iter().map(|message| {
         let [role, content] = message.pick(["role", "content"]);
-        let role = role.filter(is_string).unwrap_or(Json::from_static("\"user\""));
+        let role = role.filter(Json::is_string).unwrap_or(Json::from_static("\"user\""));
         Object::new().raw("role", &role).raw("content", &block(content.unwrap_or(message))).finish()
     });
-    let description = description.filter(is_string);
+    let description = description.filter(Json::is_string);
     Ok(Object::new()
         .optional("description", description.as_ref())
         .raw("messages", &Json::array(messages))
@@ -111,7 +106,7 @@ fn block(block: Json) -> Json {
     let [kind, text, data, mime_type, resource, uri, name, annotations, meta] =
         block.pick(["type", "text", "data", "mimeType", "resource", "uri", "name", "annotations", "_meta"]);
     let strings =
-        |members: &[&Option<Json>]| members.iter().all(|member| member.as_ref().is_some_and(is_string));
+        |members: &[&Option<Json>]| members.iter().all(|member| member.as_ref().is_some_and(Json::is_string));
     let is_block = match kind.as_ref().and_then(Json::text).as_deref() {
         Some("text") => strings(&[&text]),
         Some("image" | "audio") => strings(&[&data, &mime_type]),
@@ -129,19 +124,10 @@ fn block(block: Json) -> Json {
 }
 
 fn as_text(value: &Json) -> Json {
-    text_block(&text_of(value))
+    Object::new().text("type", "text").raw("text", &text_of(value)).finish()
 }
 
 /// A string as it is, and any other value as a string of indented JSON.
 fn text_of(value: &Json) -> Json {
-    if is_string(value) {
-        return value.clone();
-    }
-    let indented =
-        value.decode::<serde_json::Value>().ok().and_then(|value| serde_json::to_string_pretty(&value).ok());
-    Json::of(indented.as_deref().unwrap_or(value.as_str()))
-}
-
-fn is_string(value: &Json) -> bool {
-    value.as_str().starts_with('"')
+    if value.is_string() { value.clone() } else { Json::of(&readable(value)) }
 }
