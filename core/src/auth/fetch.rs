@@ -1,7 +1,6 @@
 //! Requests to URLs that a server named: each is vetted, bounded in time and size, and carries
 //! none of the server's configured headers.
 
-use std::error::Error as StdError;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use url::Url;
 
 use super::reach::{Zone, is_secure};
 use super::{Server, failed, misconfigured};
+use crate::error::root_cause;
 use crate::link::{Host, excerpt};
 use crate::network;
 use crate::{Error, Json, Result};
@@ -148,9 +148,7 @@ fn origin(url: &Url) -> String {
 }
 
 fn broken(url: &Url, error: reqwest::Error) -> Error {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some::<&dyn StdError>(&error), |error| (*error).source());
-    failed(format!("cannot reach {}: {}", origin(url), causes.last().unwrap_or(&error)))
+    failed(format!("cannot reach {}: {}", origin(url), root_cause(&error.without_url())))
 }
 
 /// Vets the very addresses that are then connected to, so a name cannot change its answer in between.

@@ -82,7 +82,6 @@ async fn provoke_challenge(server: &Server, host: &Host) -> Result<Option<Challe
 }
 
 /// A server that OAuth applies to.
-#[derive(Debug)]
 struct Server {
     http: HttpConfig,
     oauth: OAuthOptions,

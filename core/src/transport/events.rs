@@ -16,7 +16,7 @@ const TURN: usize = 128;
 
 /// One logical stream, which may be carried by several responses in turn.
 pub(super) struct Events {
-    response: Option<Response>,
+    pub response: Option<Response>,
     pub decoder: SseDecoder,
     /// Why the last response ended, if it did not end cleanly.
     pub broken: Option<Error>,
@@ -70,9 +70,5 @@ impl Events {
                 }
             }
         }
-    }
-
-    pub(super) fn into_response(self) -> Option<Response> {
-        self.response
     }
 }

@@ -11,7 +11,7 @@ use url::Url;
 
 use super::events::Events;
 use super::remote::Remote;
-use super::{Failure, Inbox, Outgoing};
+use super::{Failure, Inbox, Outgoing, transport_error};
 use crate::link::Host;
 use crate::tasks::Tasks;
 use crate::{Error, ErrorCode, Result};
@@ -38,9 +38,8 @@ impl LegacySse {
                 }
             }
         });
-        let unusable = |why: &str| Error::new(ErrorCode::TransportError, why);
         let Some(event) = announced.await.unwrap_or(Ok(None))? else {
-            let error = unusable(
+            let error = transport_error(
                 "the event stream sent no endpoint event; if the server speaks Streamable HTTP, set transport to \"http\"",
             );
             return Err(Failure { status: Some(http::StatusCode::OK), ..error.into() });
@@ -48,13 +47,10 @@ impl LegacySse {
         let mut post_url = endpoint
             .url
             .join(String::from_utf8_lossy(&event.data).trim())
-            .map_err(|_| unusable("the endpoint event holds no URL"))?;
+            .map_err(|_| transport_error("the endpoint event holds no URL"))?;
         if post_url.origin() != endpoint.url.origin() {
-            return Err(unusable(&format!(
-                "refused an endpoint at another origin, {}",
-                post_url.origin().ascii_serialization()
-            ))
-            .into());
+            let origin = post_url.origin().ascii_serialization();
+            return Err(transport_error(format!("refused an endpoint at another origin, {origin}")).into());
         }
         endpoint.add_credentials(&mut post_url);
         Ok(Self { endpoint, post_url, unstarted: Some(events).into(), tasks })
@@ -81,22 +77,20 @@ impl LegacySse {
     pub(super) async fn send(&self, outgoing: Outgoing<'_>) -> Result<(), Failure> {
         let Outgoing { message, mut headers, host, .. } = outgoing;
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        match self
-            .endpoint
-            .send(Method::POST, &self.post_url, headers, Some(message.into_bytes()), host)
-            .await
-        {
-            Ok(response) => {
-                // Reading the short acknowledgement frees the connection for the next POST.
-                let _ = self.endpoint.read_body(response, 4 << 10).await;
-                Ok(())
-            }
-            Err(mut failure) if failure.has_status(&[404]) => {
+        let sent =
+            self.endpoint.send(Method::POST, &self.post_url, headers, Some(message.into_bytes()), host);
+        let response = sent.await.map_err(|mut failure| {
+            if failure.has_status(&[404]) {
                 let path = self.post_url.path();
-                failure.error = failure.error.context(format_args!("the server's endpoint {path} refused a message (behind a proxy it may lack the proxy's path prefix)"));
-                Err(failure)
+                failure.error = failure.error.context(format_args!(
+                    "the server's endpoint {path} refused a message \
+                     (behind a proxy it may lack the proxy's path prefix)"
+                ));
             }
-            Err(failure) => Err(failure),
-        }
+            failure
+        })?;
+        // Reading the short acknowledgement frees the connection for the next POST.
+        let _ = self.endpoint.read_body(response, 4 << 10).await;
+        Ok(())
     }
 }

@@ -21,7 +21,7 @@ pub(crate) use self::streamable::Streamable;
 use crate::error::Delivery;
 use crate::link::Host;
 use crate::wire::RpcError;
-use crate::{Error, Json};
+use crate::{Error, ErrorCode, Json};
 
 /// Where a transport puts what it reads.
 pub(crate) trait Inbox: Send + Sync + 'static {
@@ -83,6 +83,10 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         failure.error
     }
+}
+
+fn transport_error(message: impl Into<String>) -> Error {
+    Error::new(ErrorCode::TransportError, message)
 }
 
 pub(crate) enum Transport {

@@ -10,9 +10,9 @@ use http::{HeaderMap, Method, StatusCode};
 use reqwest::Response;
 use url::Url;
 
-use super::Failure;
+use super::{Failure, transport_error};
 use crate::auth::{Attempt, Authorizer, Challenge, Effort};
-use crate::error::{Delivery, with_causes};
+use crate::error::{Delivery, root_cause, with_causes};
 use crate::link::{Host, excerpt};
 use crate::network;
 use crate::wire::{self, Decoded, Message};
@@ -25,7 +25,6 @@ const ERROR_BODY_WAIT: Duration = Duration::from_secs(2);
 /// cannot be repeated safely, so we let go first.
 const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 
-#[derive(Debug)]
 pub(crate) struct Remote {
     client: reqwest::Client,
     pub url: Url,
@@ -99,29 +98,25 @@ impl Remote {
             else {
                 return Ok(response);
             };
-            let refused = |why: String| {
-                Error::new(
-                    ErrorCode::TransportError,
-                    format!("refused a redirect (HTTP {}) {why}", status.as_u16()),
-                )
-            };
+            let refused =
+                |why: &str| transport_error(format!("refused a redirect (HTTP {}) {why}", status.as_u16()));
             if next.origin() != self.url.origin() {
-                return Err(refused(format!(
-                    "to another origin, {}; if you trust it, configure that URL",
-                    next.origin().ascii_serialization()
+                let to = next.origin().ascii_serialization();
+                return Err(refused(&format!(
+                    "to another origin, {to}; if you trust it, configure that URL"
                 )));
             }
             if method != Method::GET
                 && !matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
             {
                 return Err(refused(
-                    "that would drop the request's body; configure the URL that it leads to".into(),
+                    "that would drop the request's body; configure the URL that it leads to",
                 ));
             }
             self.add_credentials(&mut next);
             url = next;
         }
-        Err(Error::new(ErrorCode::TransportError, format!("more than {MAX_REDIRECTS} redirects")))
+        Err(transport_error(format!("more than {MAX_REDIRECTS} redirects")))
     }
 
     /// Carries the configured URL's user and password over to another URL of the same origin.
@@ -141,10 +136,8 @@ impl Remote {
         let hint = proxy
             .map(|name| format!(" ({name} is set, so the fault may be the proxy's)"))
             .unwrap_or_default();
-        let error = error.without_url();
-        let causes = std::iter::successors(Some::<&dyn std::error::Error>(&error), |error| error.source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        outcome.mark(Error::new(ErrorCode::TransportError, format!("{what} {origin}: {cause}{hint}")))
+        let cause = root_cause(&error.without_url());
+        outcome.mark(transport_error(format!("{what} {origin}: {cause}{hint}")))
     }
 
     pub(super) async fn read_body(&self, mut response: Response, limit: usize) -> Result<Bytes> {
@@ -236,7 +229,7 @@ pub(super) async fn refusal(mut response: Response, host: &Host) -> Failure {
             if !shown.is_empty() {
                 message += &format!(": {shown}");
             }
-            let error = Error::new(ErrorCode::TransportError, message).with_detail("body", &shown);
+            let error = transport_error(message).with_detail("body", &shown);
             Failure::from(if status.is_client_error() { error } else { Delivery::Unknown.mark(error) })
         }
     };

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::events::{EVENT_STREAM, Events};
 use super::remote::{Remote, has_media_type, refusal};
-use super::{Failure, Inbox, Outgoing};
+use super::{Failure, Inbox, Outgoing, transport_error};
 use crate::backoff::Backoff;
 use crate::error::Delivery;
 use crate::link::Host;
@@ -69,14 +69,9 @@ impl Streamable {
             return Err(refusal(response, host).await);
         }
         if inbox.awaits(id) {
-            let error = Error::new(
-                ErrorCode::TransportError,
-                format!("the response (HTTP {status}) ended without a reply"),
-            );
-            return Err(Failure {
-                status: Some(status),
-                ..Delivery::Unknown.mark(error.with_detail("status", &status.as_u16())).into()
-            });
+            let error = transport_error(format!("the response (HTTP {status}) ended without a reply"));
+            let error = accepted(error.with_detail("status", &status.as_u16()));
+            return Err(Failure { status: Some(status), ..error.into() });
         }
         Ok(session)
     }
@@ -130,7 +125,7 @@ impl Streamable {
 
     /// A response dropped before its end takes its connection with it.
     fn read_to_end(&self, events: Events) {
-        let Some(mut response) = events.into_response() else { return };
+        let Some(mut response) = events.response else { return };
         self.tasks.spawn(async move {
             let _ = timeout(COURTESY, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
         });

@@ -3,7 +3,6 @@
 mod refresh;
 mod renew;
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -179,11 +178,5 @@ impl Authorizer {
 
     fn is_unattended(&self) -> bool {
         self.server.oauth.grant == OAuthGrant::ClientCredentials
-    }
-}
-
-impl fmt::Debug for Authorizer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Authorizer").field(&self.server).finish()
     }
 }
