@@ -1,26 +1,6 @@
 // The `indusagi-mcp/interop` entry: endpoints, fleets and tool boxes over the same core.
 
-export type {
-  BridgeConfig,
-  EndpointPhase,
-  EndpointStatus,
-  FleetStatus,
-  MountedBridge,
-  MountedProtocolBridge,
-  RemoteCallResult,
-  RemoteTool,
-  RemoteToolRef,
-  ServerConfig,
-  ServerEndpoint,
-  ServerFleet,
-  SseServerConfig,
-  StdioServerConfig,
-  ToolBox,
-  ToolCall,
-  ToolDescriptor,
-  ToolOutcome,
-  TransportKind,
-} from "./contract.js";
+export type * from "./contract.js";
 export {
   createServerEndpoint,
   isTerminalPhase,
