@@ -12,7 +12,8 @@ const run = (command, ...args) => execFileSync(command, args, { cwd: root, stdio
 const profile = process.env.INDUSAGI_MCP_PROFILE || "release";
 const folder = profile === "dev" ? "debug" : profile;
 run("cargo", "build", "--profile", profile, "--locked", "--package", "indusagi-mcp-node");
-const library = `libindusagi_mcp_node.${process.platform === "darwin" ? "dylib" : "so"}`;
+const NAMES = { darwin: "libindusagi_mcp_node.dylib", win32: "indusagi_mcp_node.dll" };
+const library = NAMES[process.platform] ?? "libindusagi_mcp_node.so";
 const addon = join(here, "indusagi_mcp.node");
 // A process may have the old one mapped.
 rmSync(addon, { force: true });

@@ -1,4 +1,4 @@
-// Turns the TypeScript into the package's files: `bundle.mjs [FOLDER]`. The addon must lie beside FOLDER.
+// Turns the TypeScript into the package's files: `bundle.mjs [FOLDER]`.
 // The code goes into one file, since Node takes longer to find and read many modules than to run them.
 
 import { execFileSync } from "node:child_process";
@@ -16,32 +16,54 @@ rmSync(folder, { recursive: true, force: true });
 const tsc = join(dirname(tool("typescript/package.json")), "bin/tsc");
 execFileSync(process.execPath, [tsc, "--project", here, "--outDir", folder], { stdio: ["ignore", 2, 2] });
 
-require(tool("esbuild")).buildSync({
-  stdin: {
-    contents: 'export * as mcp from "./index.js"; export * as interop from "./interop/index.js";',
-    resolveDir: join(here, "src"),
-  },
+const BUNDLED = JSON.stringify(
+  "indusagi-mcp has a native addon, so it cannot be bundled. Mark it as external (for esbuild, " +
+    "--external:indusagi-mcp, or the alias that you import it by), and install it beside the bundle.",
+);
+const esbuild = require(tool("esbuild"));
+const options = {
   absWorkingDir: here,
   bundle: true,
   platform: "node",
   target: "node20",
-  external: ["*.node"],
+  define: { BUNDLED },
+};
+
+esbuild.buildSync({
+  ...options,
+  stdin: {
+    contents: 'export * as mcp from "./index.js"; export * as interop from "./interop/index.js";',
+    resolveDir: join(here, "src"),
+  },
+  // In a bundle that is an ES module, the first `require` would fail with no word of this package.
+  banner: { js: `"use strict";\nif (typeof __filename === "undefined") throw new Error(${BUNDLED});` },
   outfile: join(folder, "library.js"),
+});
+esbuild.buildSync({
+  ...options,
+  entryPoints: ["src/command.ts"],
+  banner: { js: "#!/usr/bin/env node" },
+  outfile: join(folder, "command.js"),
 });
 
 // `require` and `import` share one copy. An import of CommonJS would start Node's lexer, which is slow to load.
-const library = require(join(folder, "library.js"));
+// The ES module asks for the package by name, which works from inside a bundle too.
 for (const [part, entry, path] of [
   ["mcp", "index", "./library.js"],
   ["interop", "interop/index", "../library.js"],
 ]) {
   const write = (suffix, ...lines) => writeFileSync(join(folder, entry + suffix), `${lines.join("\n")}\n`);
-  const names = Object.keys(library[part]).join(", ");
+  const listing = { entryPoints: [`src/${entry}.ts`], format: "esm", metafile: true, write: false };
+  const [{ exports }] = Object.values(esbuild.buildSync({ ...options, ...listing }).metafile.outputs);
+  const names = exports.join(", ");
   write(".js", `const { ${names} } = require("${path}").${part};`, `module.exports = { ${names} };`);
   write(
     ".mjs",
     'import { createRequire } from "node:module";',
-    `const library = createRequire(import.meta.url)("${path}").${part};`,
+    "const load = createRequire(import.meta.url ?? __filename);",
+    "let path;",
+    `try { path = load.resolve("indusagi-mcp/${part}"); } catch (cause) { throw new Error(${BUNDLED}, { cause }); }`,
+    "const library = load(path);",
     `export const { ${names} } = library;`,
     "export default library;",
   );

@@ -149,11 +149,10 @@ pub(crate) fn definition() -> clap::Command {
     <Cli as clap::CommandFactory>::command().mut_subcommands(|subcommand| subcommand.args(&options))
 }
 
-/// Reads the process's arguments. On misuse, `--help` or `--version` it exits.
-pub(crate) fn parse() -> (Options, Command) {
+/// Reads the command line. On misuse, `--help` or `--version` it exits.
+pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
     use clap::FromArgMatches;
 
-    let mut words: Vec<_> = std::env::args_os().collect();
     let dashes = words.iter().position(|word| word == "--");
     let server_command = dashes.map(|at| words.drain(at..).skip(1).collect());
     let json = words.iter().any(|word| word == "--json");

@@ -75,6 +75,12 @@ pub fn cancel(call: f64) -> Result<()> {
     ffi::cancel(QUEUE.get(), call as u64).map_err(throw)
 }
 
+/// Runs the `indusagi-mcp` command, and gives its exit status.
+#[napi]
+pub fn command(words: Vec<String>) -> u8 {
+    indusagi_mcp_cli::main(words.into_iter().map(Into::into))
+}
+
 /// Five entries for each event: its kind, status, source, call or request, and JSON.
 #[napi]
 pub fn take(env: &Env, most: u32, linger: bool) -> Result<Array<'_>> {

@@ -56,6 +56,12 @@ mod _native {
         build(py, &raise(py, py.detach(|| ffi::call(target, operation, params)))?)
     }
 
+    /// Runs the `indusagi-mcp` command, and gives its exit status.
+    #[pyfunction]
+    fn command(py: Python<'_>, words: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| indusagi_mcp_cli::main(words))
+    }
+
     #[pyfunction]
     fn close(handle: Handle) {
         ffi::close(handle);
