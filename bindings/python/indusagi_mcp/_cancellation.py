@@ -52,12 +52,15 @@ async def unless_aborted(work: Awaitable[T], signal: object) -> T:
     task = asyncio.ensure_future(work)
     stop_watching = _watch(signal, task.cancel)
     try:
-        return await task
+        await asyncio.wait([task])
     except asyncio.CancelledError:
-        caller = asyncio.current_task()
-        if has_fired(signal) and not (caller and caller.cancelling()):
-            raise Aborted from None
+        # The caller's own cancellation stays one, even if the signal has fired too.
+        task.cancel()
+        await task
         raise
     finally:
         if stop_watching:
             stop_watching()
+    if task.cancelled() and has_fired(signal):
+        raise Aborted
+    return task.result()

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, Unpack
+from typing import Any
 
 from ._client_base import ClientBase
+from ._compat import Self, Unpack
 from ._options import MCPCallOptions
 from ._protocol import (
     MCPPrompt,

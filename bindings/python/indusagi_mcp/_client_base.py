@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from ._calls import Handle
+from ._compat import Self
 from ._handlers import Handlers, declared, split, with_options
 from ._options import MCPCallOptions, MCPClientOptions, MCPConnectionOptions, ServerEntry, as_options
 from ._protocol import (

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any
 
 from ._client import MCPClient
+from ._compat import Self
 from ._error_factories import createNotConnectedError
 from ._protocol import MCPToolCallResult, MCPToolDefinition
 

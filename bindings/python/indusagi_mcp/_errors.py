@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from enum import StrEnum
 from typing import Any, TypeGuard
+
+from ._compat import StrEnum
 
 
 class MCPErrorCode(StrEnum):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, Unpack
+from typing import Any
 
 from ._client import MCPClient
+from ._compat import Self, Unpack
 from ._handlers import with_options
 from ._options import MCPCallOptions, ServerEntry
 from ._pool_base import PoolBase, by_server

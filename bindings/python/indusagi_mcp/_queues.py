@@ -11,6 +11,7 @@ from time import monotonic
 from typing import Any, ClassVar
 
 from . import _native
+from ._compat import is_cancelling
 from ._errors import error_from_json
 from ._json import dumps
 from ._log import print_log
@@ -112,7 +113,7 @@ class LoopQueue(_Queue):
     def at_once(self, call: int) -> tuple[int, Any] | None:
         """The status and value of a lone call to a quick server, which then costs no turn of the loop."""
         task = asyncio.current_task(self.loop) if monotonic() < self.turn_ends else None
-        return None if task is None or task.cancelling() else _native.linger_for(self.id, call)
+        return None if task is None or is_cancelling(task) else _native.linger_for(self.id, call)
 
     def expect(self, call: int) -> asyncio.Future[Any]:
         self.linger_soon()

@@ -6,9 +6,10 @@ import contextlib
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 from ._calls import Handle
+from ._compat import Self
 from ._hosted import Handler, Hosted
 from ._json import fields_of, finite, pick
 

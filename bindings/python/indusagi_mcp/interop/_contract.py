@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any, ClassVar, Literal, Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 from .._calls import compute
+from .._compat import StrEnum
 from ._framework import ToolDescriptor
 
 QUALIFIER = "__"

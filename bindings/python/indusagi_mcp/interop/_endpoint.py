@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 from .._calls import Handle, compute
+from .._compat import Self
 from .._errors import MCPError, error_from_json
 from .._json import fields_of, finite
 from ._blocks import readable

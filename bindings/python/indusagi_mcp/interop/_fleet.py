@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any
 
 from .._calls import Handle, compute
 from .._cancellation import Aborted, has_fired, unless_aborted
+from .._compat import Self
 from .._errors import MCPError
 from ._blocks import readable
 from ._contract import BridgeConfig, FleetStatus, MountedProtocolBridge, ServerConfig, ServerEndpoint

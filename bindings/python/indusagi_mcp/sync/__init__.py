@@ -8,11 +8,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Coroutine
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from .._calls import BlockingHandle, blocking_queue
 from .._client import MCPClient as _AsyncClient
 from .._client_base import ClientBase
+from .._compat import Self
 from .._pool import MCPClientPool as _AsyncPool
 from .._pool_base import PoolBase
 
