@@ -5,6 +5,7 @@ CARGO_TARGET_DIR ?= $(CURDIR)/target
 export CARGO_TARGET_DIR
 
 DEBUG := $(CARGO_TARGET_DIR)/debug
+SO := $(if $(filter Darwin,$(shell uname)),dylib,so)
 VENV := build/venv
 NODE_BIN := tests/node_modules/.bin
 PYTHON_TOOLS := $(VENV)/.installed
@@ -19,9 +20,9 @@ build: native $(NODE_TOOLS)
 
 native:
 	cargo build --workspace --locked
-	install -D $(DEBUG)/libindusagi_mcp_python.so bindings/python/indusagi_mcp/_native.abi3.so
-	install -D $(DEBUG)/libindusagi_mcp_node.so bindings/node/indusagi_mcp.node
-	ln -sf libindusagi_mcp.so $(DEBUG)/libindusagi_mcp.so.0
+	install $(DEBUG)/libindusagi_mcp_python.$(SO) bindings/python/indusagi_mcp/_native.abi3.so
+	install $(DEBUG)/libindusagi_mcp_node.$(SO) bindings/node/indusagi_mcp.node
+	ln -sf libindusagi_mcp.$(SO) $(DEBUG)/libindusagi_mcp.so.0
 
 # The clients on the official Rust SDK, which are peers for the tests.
 rmcp:

@@ -13,6 +13,11 @@ sys.path[:0] = PATHS
 os.environ["PYTHONPATH"] = os.pathsep.join(PATHS)
 
 
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if sys.platform != "linux" and item.get_closest_marker("linux"):
+        pytest.skip("it reads Linux's /proc")
+
+
 def pytest_xdist_auto_num_workers() -> int:
     """For `-n auto`. A test spends about half of its time waiting."""
     return min(2 * (os.cpu_count() or 1), 8)

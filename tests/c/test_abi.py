@@ -1,6 +1,7 @@
 """The library and its header keep to packaging/abi.txt."""
 
 import re
+import sys
 from pathlib import Path
 
 import harness
@@ -14,7 +15,10 @@ WARNINGS = "-Wall -Wextra -Wconversion -Wshadow -Wundef -Wcast-qual -Werror -ped
 
 
 def test_the_library_exports_the_listed_symbols_and_no_others() -> None:
-    listing = harness.run(["nm", "--dynamic", "--defined-only", "--just-symbols", LIBRARY]).stdout
+    if sys.platform == "darwin":
+        listing = re.sub("(?m)^_", "", harness.run(["nm", "-gUj", LIBRARY]).stdout)
+    else:
+        listing = harness.run(["nm", "--dynamic", "--defined-only", "--just-symbols", LIBRARY]).stdout
     assert set(listing.split()) == SYMBOLS
 
 

@@ -1,10 +1,11 @@
 """Shorthand for calling the faulty server through a driver, and for watching the driver's process."""
 
-import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from harness import alive, wait_for
 
@@ -57,11 +58,13 @@ def wait_until_ended(server, timeout=60):
 
 
 def peak_memory(driver):
+    if sys.platform != "linux":
+        pytest.skip("only Linux reports a process's peak memory")
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{driver.pid}/status").read_text())[1]) << 10
 
 
 def descriptors(driver):
-    return len(os.listdir(f"/proc/{driver.pid}/fd"))
+    return psutil.Process(driver.pid).num_fds()
 
 
 def valgrind():

@@ -10,6 +10,8 @@ from faults.faulty import on
 from harness import LIBRARY, compile_c, run
 from harness.drivers import Driver
 
+pytestmark = pytest.mark.linux
+
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):

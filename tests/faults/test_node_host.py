@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import pytest
 from faults.faulty import on
 from harness import ROOT, alive, run, run_node, running, wait_for
 
@@ -135,6 +136,7 @@ def test_a_terminated_worker_closes_its_clients_and_no_others(faulty):
     assert process.returncode == 0
 
 
+@pytest.mark.linux
 def test_a_client_that_is_merely_forgotten_ends_its_server(faulty):
     text = """
         import { existsSync } from "node:fs";

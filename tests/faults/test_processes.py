@@ -163,6 +163,7 @@ def test_the_command_is_found_on_the_childs_path_which_a_failure_shows(host, fau
     assert failure.code == "CONNECTION_FAILED" and str(tmp_path) in failure.message
 
 
+@pytest.mark.linux
 def test_a_child_inherits_no_descriptor_of_ours_but_its_three(host, faulty):
     host.connect(faulty().config)
     host.connect(faulty("http").config)

@@ -68,7 +68,7 @@ def test_one_client_serves_many_runs_and_kinds_of_loop_without_leaking_descripto
             for number in range(runs):
                 (uvloop.run if number % 2 else asyncio.run)(echo(client, number))
             gc.collect()
-            return len(os.listdir("/proc/self/fd"))
+            return len(os.listdir("/dev/fd"))
 
         before = descriptors_after(4)
         assert descriptors_after(100) <= before + 2

@@ -1,11 +1,12 @@
 """Where `make build` leaves things."""
 
 import os
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or ROOT / "target").absolute() / "debug"
-LIBRARY = TARGET / "libindusagi_mcp.so"
+LIBRARY = TARGET / f"libindusagi_mcp.{'dylib' if sys.platform == 'darwin' else 'so'}"
 COMMAND = TARGET / "indusagi-mcp"
 INCLUDE = ROOT / "include"
 NODE_MODULES = ROOT / "tests" / "node_modules"

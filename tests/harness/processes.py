@@ -1,13 +1,14 @@
-"""Starting processes that end with the test, and seeing which ones live. Reads Linux's /proc."""
+"""Starting processes that end with the test, and seeing which ones live."""
 
 import os
 import signal
 import subprocess
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 Argument = str | Path
 
@@ -25,30 +26,19 @@ def running(command: Sequence[Argument], **options: Any) -> Iterator[subprocess.
                     os.killpg(process.pid, signal.SIGKILL)
 
 
-def _parent(pid: int) -> int | None:
-    """None for a process that has ended, reaped or not."""
-    try:
-        state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
-    except (OSError, ValueError):
-        return None
-    return None if state in b"ZX" else int(parent)
-
-
 def alive(pid: int) -> bool:
     """Whether a process still runs. A zombie does not."""
-    return _parent(pid) is not None
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() not in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
+    return False
 
 
 def descendants(pid: int | None = None) -> dict[int, str]:
     """The command line of every running process below `pid` (this process by default), by id."""
-    children = defaultdict(list)
-    for child in map(int, filter(str.isdigit, os.listdir("/proc"))):
-        children[_parent(child)].append(child)
     found = {}
-    pending = list(children[pid or os.getpid()])
-    while pending:
-        child = pending.pop()
-        pending += children[child]
-        with suppress(OSError):
-            found[child] = os.fsdecode(Path(f"/proc/{child}/cmdline").read_bytes()).replace("\0", " ").strip()
+    with suppress(psutil.NoSuchProcess):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if alive(child.pid):
+                    found[child.pid] = " ".join(child.cmdline())
     return found

@@ -10,6 +10,7 @@ FULL = bool(os.environ.get("FULL_SOAK"))
 CALLS, CYCLES, SECONDS = (1_000_000, 2_000, 1800) if FULL else (15_000, 60, 240)
 
 
+@pytest.mark.linux
 @pytest.mark.timeout(SECONDS + 60)
 def test_every_call_ends_once_and_everything_returns_to_its_baseline(tmp_path):
     yardstick = compile_yardstick(tmp_path)
