@@ -9,11 +9,11 @@ bench: bench-install
 
 bench-install: dist-node dist-python $(BENCH)/venv/.installed $(BENCH)/original/.installed
 	$(MAKE) install PREFIX=$(CURDIR)/$(BENCH)/prefix
-	$(BENCH)/venv/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	$(BENCH)/venv/bin/pip install --quiet --force-reinstall --no-index --find-links dist --only-binary :all: indusagi-mcp
 	rm -rf $(BENCH)/node
-	install -D -m 644 -t $(BENCH)/node bench/clients/client.mjs bench/servers/echo.mjs
+	mkdir $(BENCH)/node && cp bench/clients/client.mjs bench/servers/echo.mjs $(BENCH)/node
 	echo '{}' > $(BENCH)/node/package.json
-	npm install --prefix $(BENCH)/node --silent --no-audit --no-fund ./dist/*.tgz
+	npm install --prefix $(BENCH)/node --silent --no-audit --no-fund ./dist/indusagi-mcp-$(VERSION).tgz
 	ln -sfn ../../tests/node_modules $(BENCH)/node_modules
 	cargo build --release --locked --manifest-path tests/peers/rmcp/Cargo.toml --bin rmcp-bench
 	install $(CARGO_TARGET_DIR)/release/rmcp-bench $(BENCH)

@@ -7,13 +7,31 @@ INCLUDEDIR ?= $(PREFIX)/include
 # The cargo profile. `dev` shares its work with `make build`.
 PROFILE ?= release
 OBJCOPY ?= objcopy
+# What to build for: a target in packaging/platforms, or `host` for this machine with its own compiler.
+PLATFORM = host
+
+HOST := $(shell rustc --print host-tuple)
+ALL_PLATFORMS := $(shell awk '/^[a-z]/ { print $$1 }' packaging/platforms)
+# The cross compilers run on x86-64 Linux. Debian's packages have the one for Windows.
+ifeq ($(HOST),x86_64-unknown-linux-gnu)
+LINKABLE = $(filter-out $(if $(shell command -v x86_64-w64-mingw32-gcc || command -v apt-get),,%-windows-gnu),$(ALL_PLATFORMS))
+else
+LINKABLE = host
+endif
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-# bindings/c/build.rs gives the library this name.
-SONAME := libindusagi_mcp.so.0
-BUILT := $(CARGO_TARGET_DIR)/$(patsubst dev,debug,$(PROFILE))
+CROSS := $(filter-out host,$(PLATFORM))
+TRIPLE := $(or $(CROSS),$(HOST))
+ARCH := $(firstword $(subst -, ,$(TRIPLE)))
+SYSTEM := $(if $(findstring darwin,$(TRIPLE)),macos,$(if $(findstring windows,$(TRIPLE)),windows,linux$(findstring -musl,$(TRIPLE))))
+column = $(shell awk '$$1 == "$(CROSS)" { print $$$(1) }' packaging/platforms)
+FOR := $(if $(CROSS),packaging/cross/for $(CROSS))
+BUILT := $(CARGO_TARGET_DIR)/$(if $(CROSS),$(CROSS)/)$(patsubst dev,debug,$(PROFILE))
 CARGO_FLAGS := --locked --profile $(PROFILE)
-C_ARCHIVE := indusagi-mcp-c-$(VERSION)-linux-$(shell uname -m)
+ADDON := $(BUILT)/$(if $(filter windows,$(SYSTEM)),indusagi_mcp_node.dll,libindusagi_mcp_node.$(if $(filter macos,$(SYSTEM)),dylib,so))
+# Making the static library takes GNU's binutils, which know only their own machine's code.
+STATIC := $(and $(filter linux%,$(SYSTEM)),$(filter $(ARCH)-%,$(HOST)))
+C_ARCHIVE := indusagi-mcp-c-$(VERSION)-$(SYSTEM)-$(ARCH)
 STAGE := build/stage
 # Generated. Each package takes it along with the other LICENSE-* files.
 NOTICES := LICENSE-THIRD-PARTY
@@ -22,72 +40,52 @@ NOTICES := LICENSE-THIRD-PARTY
 # Cargo is parallel already, and two of these builds write the same file.
 .NOTPARALLEL:
 
+# Panic messages would name the builder's folders. A `dev` build keeps the flags of `make build`.
+ifneq ($(PROFILE),dev)
+command libraries dist-node dist-python test-dist bench-install: export CARGO_BUILD_RUSTFLAGS = $(shell packaging/hide-paths.sh)
+endif
+
 command:
-	cargo build $(CARGO_FLAGS) --package indusagi-mcp-cli
+	$(FOR) cargo build $(CARGO_FLAGS) --package indusagi-mcp-cli
 
-# Cargo's archive exposes every symbol of Rust's runtime and of our dependencies, which would clash with
-# another Rust library's. So it is linked into one object, in which only imcp_* stays global.
-# No --gc-sections: with it, ld makes weak references to newer libc functions strong.
 libraries:
-	cargo rustc $(CARGO_FLAGS) --package indusagi-mcp-c --lib --crate-type cdylib,staticlib
-	$(LD) --relocatable --force-group-allocation --strip-debug \
-	  $$(sed -n 's/^imcp_/--require-defined=&/p' packaging/abi.txt) \
-	  $(BUILT)/libindusagi_mcp.a -o $(BUILT)/indusagi_mcp.o
-	$(OBJCOPY) --wildcard --keep-global-symbol='imcp_*' --remove-section='.llvm*' $(BUILT)/indusagi_mcp.o
-	mkdir -p $(BUILT)/static
-	rm -f $(BUILT)/static/libindusagi_mcp.a
-	$(AR) rcsD $(BUILT)/static/libindusagi_mcp.a $(BUILT)/indusagi_mcp.o
+	$(FOR) cargo rustc $(CARGO_FLAGS) --package indusagi-mcp-c --lib --crate-type cdylib$(if $(STATIC), --crate-type staticlib)
 
-$(NOTICES): Cargo.lock packaging/notices.sh
+$(NOTICES): Cargo.lock packaging/notices.sh packaging/platforms
 	mkdir -p build
-	packaging/notices.sh > build/$@
+	packaging/notices.sh $(sort $(HOST) $(ALL_PLATFORMS)) > build/$@
 	mv build/$@ $@
 
 install dist-node dist-python: $(NOTICES)
 
-# The pkg-config and CMake files name only relative paths, so an installed tree can be moved.
-configure = sed -e 's|@VERSION@|$(VERSION)|' -e 's|@SONAME@|$(SONAME)|' \
-  -e "s|@INCLUDE_FROM_LIB@|$$(realpath -ms --relative-to="$(LIBDIR)" "$(INCLUDEDIR)")|" packaging/$(1).in \
-  | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/$(2)/$(1)"
-
 install: command libraries
-	install -D $(BUILT)/indusagi-mcp "$(DESTDIR)$(BINDIR)/indusagi-mcp"
-	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" include/*.h include/*.hpp
-	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)/indusagi_mcp" include/indusagi_mcp/*
-	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILT)/static/libindusagi_mcp.a
-	install $(BUILT)/libindusagi_mcp.so "$(DESTDIR)$(LIBDIR)/libindusagi_mcp.so.$(VERSION)"
-	ln -sf libindusagi_mcp.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
-	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libindusagi_mcp.so"
-	$(call configure,indusagi-mcp.pc,pkgconfig)
-	$(call configure,indusagi-mcp-config.cmake,cmake/indusagi-mcp)
-	$(call configure,indusagi-mcp-config-version.cmake,cmake/indusagi-mcp)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/licenses/indusagi-mcp" LICENSE-*
+	$(foreach name,VERSION DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR STATIC LD AR OBJCOPY,$(name)="$($(name))") \
+	  packaging/install.sh $(TRIPLE) $(BUILT)
 
-dist: dist-c dist-node dist-python
+dist:
+	rm -rf dist
+	for platform in $(patsubst all,$(LINKABLE),$(or $(PLATFORMS),all)); do \
+	  $(MAKE) dist-c dist-node dist-python PLATFORM=$$platform || exit; \
+	done
 
 dist-c:
-	rm -rf $(STAGE)/$(C_ARCHIVE) dist/indusagi-mcp-c-*
+	rm -rf $(STAGE)/$(C_ARCHIVE)
 	$(MAKE) install DESTDIR=$(STAGE) PREFIX=/$(C_ARCHIVE) \
 	  BINDIR=/$(C_ARCHIVE)/bin LIBDIR=/$(C_ARCHIVE)/lib INCLUDEDIR=/$(C_ARCHIVE)/include
 	mkdir -p dist
-	tar -czf dist/$(C_ARCHIVE).tar.gz --owner=0 --group=0 --sort=name -C $(STAGE) $(C_ARCHIVE)
+	tar -czf dist/$(C_ARCHIVE).tar.gz -C $(STAGE) \
+	  $(if $(findstring GNU,$(shell tar --version)),--owner=0 --group=0 --sort=name,--uid 0 --gid 0 --numeric-owner) $(C_ARCHIVE)
 
-# Unlike the checkout's package.json, the tarball's builds nothing and names the platform of its addon.
 dist-node: $(NODE_TOOLS)
-	cargo build $(CARGO_FLAGS) --package indusagi-mcp-node
-	rm -rf $(STAGE)/node dist/indusagi-mcp-*.tgz
-	install -D -m 644 -t $(STAGE)/node package.json README.md LICENSE-*
-	install -D $(BUILT)/libindusagi_mcp_node.so $(STAGE)/node/bindings/node/indusagi_mcp.node
-	node bindings/node/bundle.mjs $(STAGE)/node/bindings/node/dist
-	mkdir -p dist
-	cd $(STAGE)/node && npm pkg delete scripts devDependencies \
-	  && npm pkg set "os[]=linux" "libc[]=glibc" "cpu[]=$$(node -p process.arch)" \
-	  && npm pack --silent --pack-destination "$(CURDIR)/dist"
+	$(FOR) cargo build $(CARGO_FLAGS) --package indusagi-mcp-node
+	node packaging/npm.mjs $(or $(call column,2),host) $(ADDON)
 
+# maturin refuses a Linux wheel that needs more than its tag allows.
 dist-python: $(PYTHON_TOOLS)
-	rm -f dist/indusagi_mcp-*
-	$(VENV)/bin/maturin build $(CARGO_FLAGS) --out dist
+	$(FOR) $(VENV)/bin/maturin build $(CARGO_FLAGS) --out dist $(if $(CROSS),--target $(CROSS)) \
+	  $(if $(findstring linux,$(CROSS)),--auditwheel check --compatibility $(patsubst %_$(ARCH),%,$(call column,3)))
 	$(VENV)/bin/maturin sdist --out dist
 
-test-dist: dist
+test-dist: $(PYTHON_TOOLS)
+	$(MAKE) dist PLATFORMS="$(or $(PLATFORMS),host)"
 	PROFILE=$(PROFILE) $(PYTEST) tests/dist --timeout 1500

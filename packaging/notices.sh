@@ -1,14 +1,16 @@
 #!/bin/sh
-# Prints the licences of the crates that the packages link, from those crates' own files.
+# notices.sh TARGET...: prints the licences of the crates that the packages link, from those crates' own files.
 set -eu
 
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 
-cargo metadata --locked --format-version 1 --filter-platform host-tuple > "$work/metadata"
+# shellcheck disable=SC2046 # one option for each target
+cargo metadata --locked --format-version 1 $(printf -- '--filter-platform=%s ' "$@") > "$work/metadata"
 grep -o '"manifest_path":"[^"]*' "$work/metadata" | cut -d '"' -f 4 > "$work/manifests"
+# shellcheck disable=SC2046
 cargo tree --locked --edges normal,no-proc-macro --prefix none --no-dedupe --color never --format '{p}|{l}|{r}' \
-  --package indusagi-mcp-cli --package indusagi-mcp-node --package indusagi-mcp-python > "$work/tree"
+  $(printf -- '--target=%s ' "$@") --package indusagi-mcp-node --package indusagi-mcp-python > "$work/tree"
 
 echo "The compiled code in this package includes the Rust standard library (MIT OR Apache-2.0, copyright The Rust"
 echo "Project Contributors) and some or all of the crates below. A text that several share is given once."

@@ -1,8 +1,10 @@
 """Where the packages are, and what each must do once installed."""
 
 import os
+import platform
 import tomllib
 from pathlib import Path
+from typing import NamedTuple
 
 import harness
 import pytest
@@ -18,10 +20,24 @@ BUILD_SECONDS = 1400
 # Builds share one target folder, so the tests that start one take turns.
 BUILDS = pytest.mark.xdist_group("builds")
 
-WHEEL = f"indusagi_mcp-{VERSION}-cp311-abi3-manylinux*.whl"
+WHEEL = f"indusagi_mcp-{VERSION}-cp310-abi3-manylinux*_{platform.machine()}.whl"
 SDIST = f"indusagi_mcp-{VERSION}.tar.gz"
 TARBALL = f"indusagi-mcp-{VERSION}.tgz"
-C_ARCHIVE = f"indusagi-mcp-c-{VERSION}-linux-*.tar.gz"
+C_ARCHIVE = f"indusagi-mcp-c-{VERSION}-linux-{platform.machine()}.tar.gz"
+
+
+class Platform(NamedTuple):
+    rust: str
+    npm: str
+    wheel: str
+
+
+PLATFORMS = [
+    Platform(*line.split())
+    for line in (ROOT / "packaging/platforms").read_text().splitlines()
+    if line[0] != "#"
+]
+[HERE] = [each for each in PLATFORMS if each.rust == f"{platform.machine()}-unknown-linux-gnu"]
 
 
 def built(pattern: str) -> Path:

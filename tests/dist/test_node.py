@@ -10,6 +10,7 @@ import pytest
 from dist.packages import (
     BUILD_SECONDS,
     BUILDS,
+    HERE,
     LICENCES,
     PROGRAMS,
     TARBALL,
@@ -18,6 +19,12 @@ from dist.packages import (
     does_the_main_job,
 )
 from harness import NODE_MODULES, ROOT
+
+BUN = "bun@1.5.0"
+USERS = {
+    "import": 'import * as mcp from "indusagi-mcp";',
+    "require": 'const mcp = require("indusagi-mcp");',
+}
 
 
 def install(project: Path, *package: str | Path) -> None:
@@ -59,6 +66,59 @@ def test_the_tarball_has_its_metadata_and_no_stray_files(tmp_path: Path) -> None
     assert "scripts" not in package
     others = {name for name in names if not name.endswith((".js", ".mjs", ".d.ts", ".d.mts"))}
     assert others == {"package.json", "README.md", "bindings/node/indusagi_mcp.node", *LICENCES}
+
+
+def test_bun_runs_the_library_and_the_command(project: Path, tmp_path: Path) -> None:
+    install(project, built(TARBALL))
+    harness.run(
+        ["npm", "install", "--no-audit", "--ignore-scripts", "--prefix", tmp_path / "bun", BUN], timeout=600
+    )
+    bun = [
+        "env",
+        "DO_NOT_TRACK=1",
+        min(tmp_path.glob("bun/node_modules/@oven/*/bin/bun"), key=lambda path: len(str(path))),
+        "--no-install",
+    ]
+    does_the_main_job(project, *bun, shutil.copy(ROOT / "examples/demo.mjs", project))
+    status = [*bun, "node_modules/.bin/indusagi-mcp", "--mcp", "examples/mcp.json", "status"]
+    assert harness.run(status, cwd=project).stdout.count(" ready ") == 2
+
+
+@pytest.mark.parametrize("output", ["esm", "cjs"])
+@pytest.mark.parametrize("user", USERS)
+def test_a_bundle_works_or_says_what_to_mark(project: Path, tmp_path: Path, user: str, output: str) -> None:
+    install(project, built(TARBALL))
+    job = 'console.log(mcp.loadMCPConfig("examples/mcp.json").map((server) => server.name).join());'
+    (project / "app.js").write_text(USERS[user] + job)
+    bundle = project / f"out/app.{output[0].replace('e', 'm')}js"
+    options = ["--bundle", "--platform=node", f"--format={output}", f"--outfile={bundle}"]
+    assert (
+        "WARNING" not in harness.run([NODE_MODULES / ".bin/esbuild", "app.js", *options], cwd=project).stderr
+    )
+    beside, away = (
+        harness.run(["node", each], cwd=project, check=False)
+        for each in (bundle, shutil.copy(bundle, tmp_path))
+    )
+    assert away.returncode == 1 and "--external:indusagi-mcp" in away.stderr.partition("\nError: ")[2]
+    if (user, output) == ("require", "esm"):
+        assert "--external:indusagi-mcp" in beside.stderr.partition("\nError: ")[2]
+    else:
+        assert beside.stdout == "filesystem,everything\n"
+
+
+def test_with_no_addon_the_error_names_the_platform_and_the_remedies(project: Path) -> None:
+    def error(pretence: str = "") -> str:
+        program = (
+            f'{pretence}; try {{ require("indusagi-mcp") }} catch (error) {{ console.log(error.message) }}'
+        )
+        return harness.run(["node", "-e", program], cwd=project).stdout
+
+    install(project, "--offline", "--omit=optional", built(f"npm/{TARBALL}"))
+    assert (
+        f"loads on {HERE.npm}. Install its optional dependency indusagi-mcp-{HERE.npm}, or build" in error()
+    )
+    elsewhere = error('Object.defineProperty(process, "arch", { value: "riscv64" })')
+    assert "loads on linux-riscv64-gnu. Build it from source" in elsewhere and "npm install git+" in elsewhere
 
 
 @BUILDS

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import ROOT, filesystem, run
+from dist.packages import WHEEL, built
+from harness import filesystem, run
 
 PEERS = ["induscode==0.1.6", "indusagi==0.1.5"]
 ANSWER = "the model's last word"
@@ -66,12 +67,6 @@ print(find_spec("indusagi.mcp").origin, find_spec("indusagi.interop").origin)
 """
 
 
-def wheel() -> Path:
-    wheels = list(ROOT.glob("dist/indusagi_mcp-*.whl"))
-    assert len(wheels) == 1, "dist/ must hold one wheel: run `make dist`"
-    return wheels[0]
-
-
 def python(venv: Path, *args: Any, cwd: Path | None = None, **env: str) -> str:
     """The stdout of the environment's interpreter, which cannot see the checkout."""
     variables = {"PYTHONPATH": None, "PYTHONDONTWRITEBYTECODE": "1", **env}
@@ -86,7 +81,7 @@ def framework_files(venv: Path) -> dict[Path, int]:
 def venv(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("pindus")
     run([sys.executable, "-m", "venv", folder])
-    steps: list[Any] = [PEERS, [wheel()]]
+    steps: list[Any] = [PEERS, [built(WHEEL)]]
     for packages in steps if request.param == "framework first" else reversed(steps):
         python(folder, "-m", "pip", "install", "--quiet", "--no-compile", *packages)
     return folder
@@ -149,4 +144,4 @@ def test_disabling_or_uninstalling_gives_the_framework_its_packages_back(venv: P
         assert framework_files(venv) == files != {}
         assert list(venv.glob("lib/*/site-packages/*indusagi_mcp*")) == []
     finally:
-        python(venv, "-m", "pip", "install", "--quiet", wheel())
+        python(venv, "-m", "pip", "install", "--quiet", built(WHEEL))
