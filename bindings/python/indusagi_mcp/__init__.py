@@ -1,8 +1,5 @@
 """A Model Context Protocol client, pool and server on a Rust core. Also importable as `indusagi.mcp`."""
 
-# `__all__` is the one list of public names.
-# ruff: noqa: F403, F405
-
 import importlib
 from typing import TYPE_CHECKING
 
@@ -10,7 +7,42 @@ from ._client import MCPClient
 from ._errors import MCPError, MCPErrorCode, isMCPError, isSessionError
 from ._native import VERSION as __version__
 from ._oauth import MCPOAuthOptions, MCPSignInHandler, MCPSignInRequest, MCPTokenStore
+from ._options import (
+    BaseServerOptions,
+    HttpServerConfig,
+    MCPCallOptions,
+    MCPClientOptions,
+    MCPClientPoolOptions,
+    MCPConnectionOptions,
+    MCPServerConfig,
+    MCPToolHooks,
+    MCPToolPolicy,
+    StdioServerConfig,
+)
 from ._pool import MCPClientPool
+from ._protocol import (
+    MCPClientState,
+    MCPContentBlock,
+    MCPElicitationHandler,
+    MCPElicitRequest,
+    MCPElicitResult,
+    MCPEventHandler,
+    MCPInitializeResult,
+    MCPLoggingLevel,
+    MCPLogHandler,
+    MCPLogMessage,
+    MCPProgressHandler,
+    MCPProgressNotification,
+    MCPPrompt,
+    MCPResource,
+    MCPResourceTemplate,
+    MCPRoot,
+    MCPSamplingHandler,
+    MCPServerStatus,
+    MCPToolCallRequest,
+    MCPToolCallResult,
+    MCPToolDefinition,
+)
 from ._providers import (
     MCPToolFormat,
     MCPToolLoss,
@@ -21,13 +53,44 @@ from ._providers import (
 )
 
 if TYPE_CHECKING:
-    from ._agent_tools import *
+    from ._agent_tools import (
+        AgentTool,
+        MCPToolClient,
+        createMCPAgentToolFactory,
+        createMCPToolsMap,
+        createMCPToolsRecord,
+    )
     from ._client_factory import MCPFactoryClient, createMCPClientFactory
-    from ._config import *
-    from ._error_factories import *
+    from ._config import (
+        EXAMPLE_CONFIG,
+        MCPConfigFile,
+        MCPConfigProblem,
+        MCPConfigReport,
+        MCPConfigReportEntry,
+        MCPServerConfigEntry,
+        MCPServerConfigValue,
+        createDefaultConfig,
+        ensureProjectConfigDir,
+        ensureUserConfigDir,
+        getProjectConfigPath,
+        getUserConfigPath,
+        inspectMCPConfig,
+        loadMCPConfig,
+        saveConfig,
+        saveProjectConfig,
+        saveUserConfig,
+    )
+    from ._error_factories import (
+        createConfigError,
+        createConnectionError,
+        createInvalidParametersError,
+        createNotConnectedError,
+        createSchemaConversionError,
+        createServerError,
+        createTimeoutError,
+        createToolNotFoundError,
+    )
     from ._load_tools import loadMCPTools
-    from ._options import *
-    from ._protocol import *
     from ._registry import InitializedMCP, ToolRegistry, initializeMCP, registerMCPToolsInRegistry
     from ._request_context import MCPRequestContext
     from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
@@ -39,7 +102,7 @@ else:
     )
 
     def __getattr__(name: str) -> object:
-        for module in ["options", "protocol", *_LATER.split()] if name in __all__ else ():
+        for module in _LATER.split() if name in __all__ else ():
             if name in (found := vars(importlib.import_module(f"._{module}", __name__))):
                 return globals().setdefault(name, found[name])
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

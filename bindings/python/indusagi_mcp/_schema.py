@@ -33,8 +33,3 @@ def convertMCPInputSchema(inputSchema: Mapping[str, Any]) -> JsonSchema:
 def convertMCPOutputSchema(outputSchema: Mapping[str, Any] | None) -> JsonSchema | None:
     """As `convertMCPInputSchema`, but `None` for a missing or empty schema."""
     return _convert("convertMCPOutputSchema", outputSchema)
-
-
-def normalize_schema(value: object) -> JsonSchema:
-    """A copy without annotations and with local `$ref`s inlined. It accepts all that `value` accepts."""
-    return _convert("normalizeSchema", value if isinstance(value, Mapping | bool) else None)

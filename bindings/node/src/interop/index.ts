@@ -1,6 +1,26 @@
 // The `indusagi-mcp/interop` entry: endpoints, fleets and tool boxes over the same core.
 
-export type * from "./contract.js";
+export type {
+  BridgeConfig,
+  EndpointPhase,
+  EndpointStatus,
+  FleetStatus,
+  MountedBridge,
+  MountedProtocolBridge,
+  RemoteCallResult,
+  RemoteTool,
+  RemoteToolRef,
+  ServerConfig,
+  ServerEndpoint,
+  ServerFleet,
+  SseServerConfig,
+  StdioServerConfig,
+  ToolBox,
+  ToolCall,
+  ToolDescriptor,
+  ToolOutcome,
+  TransportKind,
+} from "./contract.js";
 export {
   createServerEndpoint,
   isTerminalPhase,

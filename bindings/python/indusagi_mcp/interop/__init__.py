@@ -1,14 +1,35 @@
 """Endpoints, fleets and tool boxes over the same core as `indusagi_mcp`."""
 
-# `__all__` is the one list of public names.
-# ruff: noqa: F403, F405
-
-from .._schema import normalize_schema
-from ._contract import *
+from ._contract import (
+    QUALIFIER,
+    BridgeConfig,
+    EndpointPhase,
+    EndpointStatus,
+    FaultKind,
+    FleetStatus,
+    MountedBridge,
+    MountedProtocolBridge,
+    ProtocolFault,
+    RemoteCallResult,
+    RemoteTool,
+    RemoteToolRef,
+    ServerConfig,
+    ServerEndpoint,
+    ServerFleet,
+    SseServerConfig,
+    StdioServerConfig,
+    TransportKind,
+    is_protocol_fault,
+    is_terminal_phase,
+    is_usable_phase,
+    protocol_fault,
+    qualify_tool_name,
+)
 from ._endpoint import ServerEndpointImpl, create_server_endpoint
 from ._fleet import ServerFleetImpl, mount_protocol_bridge, start_server_fleet
 from ._framework import ToolCall
 from ._host import ProviderHost, ProviderHostInfo, create_provider_host
+from ._schema import normalize_schema
 
 __all__ = [
     "QUALIFIER",
