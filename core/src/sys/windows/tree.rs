@@ -30,7 +30,8 @@ unsafe extern "system" {
 
 /// A server and all that it started.
 pub(crate) struct Tree {
-    leader: Child,
+    /// Boxed, or it would make every transport as large.
+    leader: Box<Child>,
     job: Job,
 }
 
@@ -53,7 +54,7 @@ impl Tree {
         let job = Job::new()?;
         let leader = process.stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
         job.start(leader.raw_handle().ok_or(io::ErrorKind::NotFound)?)?;
-        Ok((Self { leader, job }, streams))
+        Ok((Self { leader: Box::new(leader), job }, streams))
     }
 
     /// Waits for the server itself to exit.
