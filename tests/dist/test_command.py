@@ -8,7 +8,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from dist.packages import GREETING, TARBALL, VERSION, WHEEL, built
+from dist.packages import C_ARCHIVE, GREETING, TARBALL, VERSION, WHEEL, built
 from mcp import Client, StdioServerParameters
 
 
@@ -28,8 +28,11 @@ def test_it_takes_its_arguments_and_gives_its_status(command: Path, project: Pat
     call = [command, "--mcp", "examples/mcp.json", "call"]
     assert GREETING in harness.run([*call, "read_text_file", "path=hello.txt"], cwd=project).stdout
     assert "Echo: é -x\n" == harness.run([*call, "echo", "message=é -x"], cwd=project).stdout
+    harness.run(["tar", "-xf", built(C_ARCHIVE), "--strip-components=1"], cwd=project)
     for words in (["nonsense"], ["--mcp", "absent.json", "status"]):
-        ours, own = (harness.run([each, *words], check=False) for each in (command, harness.COMMAND))
+        ours, own = (
+            harness.run([each, *words], check=False) for each in (command, project / "bin/indusagi-mcp")
+        )
         assert (ours.returncode, ours.stderr) == (own.returncode, own.stderr) != (0, "")
 
 
