@@ -65,7 +65,7 @@ compile_std() {
 # cargo-zigbuild translates rustc's linker arguments for it.
 zig_for() {
   local target=$1 folder=$tools/zig
-  local arch=${target%%-*} system
+  local arch=${target%%-*} system linking=
   case $target in
     *-linux-gnu) system=linux-gnu.2.28 ;;
     *-linux-musl) system=linux-musl ;;
@@ -76,14 +76,21 @@ zig_for() {
     python3 -m pip install --quiet --upgrade --target "$folder" ziglang==0.14.1 cargo-zigbuild==0.24.1 >&2
     zig_script ar "ar --"
   fi
-  [[ -e $folder/$target ]] || zig_script "$target" "cc -- -target $arch-$system"
-  [[ $target != *-darwin ]] || { mkdir -p "$tools/macos" && cp -Ru "$here/macos/." "$tools/macos"; }
+  if [[ $target == *-darwin ]]; then
+    # In place of Apple's SDK: Zig's list of what libSystem exports, and ours for the rest.
+    mkdir -p "$tools/macos"
+    cp -Ru "$here/macos/." "$here/link-macos" "$folder/ziglang/lib/libc/darwin/libSystem.tbd" "$tools/macos"
+    linking="case \" \$* \" in *' -nodefaultlibs '*) exec \"$tools/macos/link-macos\" \"\$@\" ;; esac"
+  fi
+  [[ -e $folder/$target ]] || zig_script "$target" "cc -- -target $arch-$system" "$linking"
   echo "$folder/$target"
 }
 
+# zig_script NAME SUBCOMMAND [FIRST_LINE]
 zig_script() {
   cat >"$tools/zig/$1" <<SCRIPT
 #!/bin/sh
+${3:-}
 export CARGO_ZIGBUILD_ZIG_PATH="$tools/zig/ziglang/zig" ZIG_GLOBAL_CACHE_DIR="$tools/zig/cache"
 export ZIG_LOCAL_CACHE_DIR="\$ZIG_GLOBAL_CACHE_DIR"
 exec "$tools/zig/bin/cargo-zigbuild" zig $2 "\$@"
