@@ -11,7 +11,7 @@ bench-install: dist-node dist-python $(BENCH)/venv/.installed $(BENCH)/original/
 	$(MAKE) install PREFIX=$(CURDIR)/$(BENCH)/prefix
 	$(BENCH)/venv/bin/pip install --quiet --force-reinstall --no-index --find-links dist --only-binary :all: indusagi-mcp
 	rm -rf $(BENCH)/node
-	mkdir $(BENCH)/node && cp bench/clients/client.mjs bench/servers/echo.mjs $(BENCH)/node
+	mkdir $(BENCH)/node && cp bench/clients/*.mjs bench/servers/echo.mjs $(BENCH)/node
 	echo '{}' > $(BENCH)/node/package.json
 	npm install --prefix $(BENCH)/node --silent --no-audit --no-fund ./dist/indusagi-mcp-$(VERSION).tgz
 	ln -sfn ../../tests/node_modules $(BENCH)/node_modules

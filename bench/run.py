@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 import comparison
+import fleet
 import hosting
 import report
 from comparison import LANGUAGES
@@ -72,6 +73,8 @@ def main() -> None:
         report.cells(calls),
         "## Scale",
         scale(),
+        "## Starting on demand",
+        fleet.figures(),
         "## Hosting an echo tool",
         report.cells(hosted, per_second=True),
         f"The gateway adds {report.time(relayed['gateway'] - relayed['direct'])} to a small stdio call, "

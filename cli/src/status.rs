@@ -3,7 +3,7 @@
 use console::style;
 use futures_util::future::join_all;
 use indusagi_mcp::config::EntryState;
-use indusagi_mcp::{CallOptions, Client, Error, ErrorCode, Handshake, Json, ServerConfig};
+use indusagi_mcp::{CallOptions, Client, Error, ErrorCode, Handshake, Json, ServerConfig, State};
 use serde::Serialize;
 
 use crate::failure::{Done, Failure};
@@ -76,7 +76,12 @@ async fn examine(client: &Client, session: &Session<'_>) -> Row {
                 list.map(|list| list.len()).map_err(|error| _ = row.error.get_or_insert(error)).ok()
             });
     }
-    row.state = if row.error.is_some() { "failed" } else { "ready" };
+    row.state = match (&row.error, client.state()) {
+        (Some(_), _) => "failed",
+        (None, State::Dormant) => "dormant",
+        (None, _) => "ready",
+    };
+    row.startup_ms = row.startup_ms.filter(|_| row.state != "dormant");
     row.advice = row.error.as_ref().map(|error| advice(error, client));
     row
 }

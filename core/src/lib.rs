@@ -54,8 +54,8 @@ pub use member::State;
 #[doc(hidden)]
 pub use options::declared::{CALLBACKS, names as option_names};
 pub use options::{
-    AllowedTool, ClientOptions, HttpConfig, HttpTransport, Policy, Root, SecretMap, ServerConfig,
-    StdioConfig, ToolOutput,
+    AllowedTool, CatalogCache, ClientOptions, HttpConfig, HttpTransport, Policy, Root, SecretMap,
+    ServerConfig, StdioConfig, ToolOutput,
 };
 #[doc(hidden)]
 pub use per_process::PerProcess;

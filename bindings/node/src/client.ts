@@ -28,7 +28,7 @@ import type {
 } from "./protocol.js";
 
 interface Standing {
-  state: "idle" | "connecting" | "ready" | "reconnecting" | "closed" | "faulted";
+  state: "idle" | "connecting" | "ready" | "reconnecting" | "closed" | "faulted" | "dormant";
   protocolVersion?: MCPProtocolVersion;
   serverInfo?: MCPImplementation;
   capabilities?: Record<string, unknown>;
@@ -71,7 +71,7 @@ export class MCPClient implements AsyncDisposable {
     return this.#options.config;
   }
 
-  /** Whether calls can be made. */
+  /** Whether calls can be made. That is so for a dormant server too, which a call starts. */
   get connected(): boolean {
     return this.#handle.now("isConnected");
   }

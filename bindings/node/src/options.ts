@@ -111,6 +111,12 @@ export interface BaseServerOptions {
 
 /** What a pool can set for all of its servers. */
 interface Defaults extends Pick<BaseServerOptions, "logger" | "roots"> {
+  /** In a pool, start a server at its first request if its catalogue is saved. */
+  lazy?: boolean;
+  /** Stop a server after this long without a request. It starts again on demand, without its state. */
+  idleTimeout?: number;
+  /** The folder for lazy servers' catalogues, or `false` to save none. */
+  catalogCache?: string | boolean;
   /** Restart a server that dies. */
   reconnect?: boolean;
   inheritEnv?: boolean;

@@ -185,6 +185,8 @@ export interface MCPServerStatus {
   toolCount?: number;
   resourceCount?: number;
   promptCount?: number;
+  /** It is not running, and the next request starts it. */
+  dormant?: boolean;
 }
 
 /** A snapshot of a client and what its server offers. */

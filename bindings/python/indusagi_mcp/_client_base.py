@@ -44,11 +44,11 @@ class ClientBase:
 
     @property
     def connected(self) -> bool:
-        """Whether calls can be made."""
+        """Whether calls can be made. That is so for a dormant server too, which a call starts."""
         return self._handle.now("isConnected") is True
 
     @property
-    def state(self) -> Literal["idle", "connecting", "ready", "reconnecting", "closed", "faulted"]:
+    def state(self) -> Literal["idle", "connecting", "ready", "reconnecting", "closed", "faulted", "dormant"]:
         """Where it stands with its server."""
         return self._handle.now("getState")["state"]  # type: ignore[no-any-return]
 

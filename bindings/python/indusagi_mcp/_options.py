@@ -133,6 +133,9 @@ class _Entry(_Defaults, _Observers, _Connection):
     policy: MCPToolPolicy | None = None
     hooks: MCPToolHooks | None = None
     oauth: MCPOAuthOptions | bool | None = None
+    lazy: bool | None = None
+    idleTimeout: float | None = None
+    catalogCache: _Path | bool | None = None
 
     def __repr__(self) -> str:
         config = self.config if isinstance(self.config, MCPServerConfig) else ...
@@ -173,6 +176,10 @@ class _Servers:
 @record
 class MCPClientPoolOptions(_Defaults, _Servers):
     """A pool's servers, and defaults for all of them."""
+
+    lazy: bool | None = None
+    idleTimeout: float | None = None
+    catalogCache: _Path | bool | None = None
 
 
 _Options = TypeVar("_Options")

@@ -113,6 +113,7 @@ class MCPServerStatus:
     toolCount: int | None = None
     resourceCount: int | None = None
     promptCount: int | None = None
+    dormant: bool = False
 
 
 @record

@@ -108,6 +108,11 @@ impl Tokens {
         self.refresh.iter().chain([&self.access]).for_each(|token| secrets.learn(token));
     }
 
+    /// A digest that no other login has. It comes from the refresh token, which outlives access tokens.
+    pub(super) fn identity(&self) -> String {
+        fingerprint(self.refresh.as_ref().unwrap_or(&self.access), 16)
+    }
+
     pub(super) fn renew_at(&self) -> Option<u64> {
         self.expires_at.map(|end| end - MARGIN_S.min(end.saturating_sub(self.issued_at) / 4))
     }

@@ -36,6 +36,10 @@ pub struct Listing {
 }
 
 impl Listing {
+    pub(crate) fn new(items: IndexMap<String, Json>, offered: bool) -> Self {
+        Self { items, offered, ..Self::default() }
+    }
+
     /// Each key with its item.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Json)> {
         self.items.iter().map(|(key, item)| (key.as_str(), item))

@@ -7,8 +7,9 @@ use indexmap::IndexMap;
 
 use super::Client;
 use crate::catalog::{List, as_object};
+use crate::error::Delivery;
 use crate::json::Object;
-use crate::session::{Call, Freshness, Gate, Lists, Outbound, Session, ToolCall, complete};
+use crate::session::{Call, Freshness, Gate, Lists, Outbound, Session, TimeLimit, ToolCall, complete};
 use crate::transport::Failure;
 use crate::wire::{code, encode};
 use crate::{CallOptions, Error, ErrorCode, Json, Level, Listing, Result, Root, State};
@@ -164,11 +165,18 @@ impl Client {
 
     /// A list, for a caller who is asking many servers and must not be held up by this one for long.
     pub(crate) async fn survey(&self, list: List, options: &CallOptions) -> Result<Arc<Listing>> {
-        if let Some(last) = self.setup().known(list).listing.filter(|_| self.state() == State::Reconnecting) {
-            return Ok(last);
+        let last = || self.setup().known(list).listing.filter(|_| self.state() == State::Reconnecting);
+        if let Some(listing) = self.remembered(list, options).or_else(last) {
+            return Ok(listing);
         }
+        // An agent asks for its tools at every turn, which must not keep every server running.
+        let _at_work = self.setup().activity.at_work();
         let listed = async {
-            let (session, call) = self.begin(options).await?;
+            let call = Call::new(self.setup(), options)?;
+            let session = match self.member.session() {
+                Some(session) => session,
+                None => self.next_session(&call, options).await?,
+            };
             let lists = Lists(&session);
             if call.is_personal() {
                 lists.get(list, Freshness::Valid, &call).await
@@ -180,6 +188,9 @@ impl Client {
     }
 
     async fn list(&self, list: List, options: &CallOptions) -> Result<Arc<Listing>> {
+        if let Some(listing) = self.remembered(list, options) {
+            return Ok(listing);
+        }
         let listed = async {
             let (session, call) = self.begin(options).await?;
             Lists(&session).get(list, Freshness::Valid, &call).await
@@ -194,6 +205,10 @@ impl Client {
             tool.arguments =
                 if repair { self.repaired(name, given)? } else { object_or_empty(given, "arguments")? };
             let (session, call) = self.begin(options).await?;
+            if let Some(withdrawn) = self.options().starts_on_demand().then(|| self.withdrawn(name)).flatten()
+            {
+                return Err(withdrawn);
+            }
             call.host.log(Level::Debug, format_args!("Calling tool: {name}"));
             let mut gate = Gate { session: &session, tool, call };
             let outcome = gate.pass().await;
@@ -212,17 +227,49 @@ impl Client {
         })
     }
 
+    /// The error for a tool that the catalogue had, and that the server lacked when it was started.
+    fn withdrawn(&self, name: &str) -> Option<Error> {
+        self.setup().tools_before.lock().as_ref()?.get(name)?;
+        self.setup().known(List::Tools).listing.filter(|tools| tools.lacks(name))?;
+        let message = format!(
+            "Tool not found: {name}. The server no longer offers it, and the tool list has been corrected"
+        );
+        Some(
+            Delivery::NotSent
+                .mark(Error::new(ErrorCode::ToolNotFound, message).with_detail("toolName", name)),
+        )
+    }
+
+    /// A list from the catalogue of a server that is not running.
+    fn remembered(&self, list: List, options: &CallOptions) -> Option<Arc<Listing>> {
+        (self.member.is_on_demand() && !options.is_personal()).then(|| self.setup().known(list).fresh())?
+    }
+
     async fn begin(&self, options: &CallOptions) -> Result<(Arc<Session>, Call)> {
-        let call = Call::new(self.setup(), options)?;
-        if let Some(session) = self.member.session() {
-            return Ok((session, call));
+        let call =
+            Call { _hold: self.setup().activity.in_use().map(Arc::new), ..Call::new(self.setup(), options)? };
+        match self.member.session() {
+            Some(session) => Ok((session, call)),
+            None => Ok((Box::pin(self.next_session(&call, options)).await?, call)),
         }
-        if let Some(waiter) = self.member.demand()
-            && let Some(Ok(session)) = Box::pin(call.within_timeout(waiter.session())).await
-        {
-            return Ok((session, call));
+    }
+
+    /// Waits for a server that is restarting, or starts one that is dormant.
+    async fn next_session(&self, call: &Call, options: &CallOptions) -> Result<Arc<Session>> {
+        let is_starting = self.member.is_on_demand();
+        // Starting has `connectTimeout` for its limit, unless the call set one of its own.
+        let (idle, limit) = match options.timeout {
+            None if is_starting => (call.total, TimeLimit::Total),
+            _ => (call.idle, TimeLimit::Idle),
+        };
+        let Some(waiter) = self.member.demand() else { return Err(self.member.unreachable()) };
+        let waiting = Call { idle, ..call.clone() };
+        match waiting.within_timeout(waiter.session()).await {
+            Some(Ok(Some(session))) => Ok(session),
+            Some(Err(error)) if is_starting => Err(Delivery::NotSent.mark(error)),
+            None if is_starting => Err(Delivery::NotSent.mark(call.timed_out("starting the server", limit))),
+            _ => Err(self.member.unreachable()),
         }
-        Err(self.member.unreachable())
     }
 
     fn finish<T>(&self, outcome: Result<T>) -> Result<T> {

@@ -69,7 +69,8 @@ impl Client {
         self.redeclare(|| self.host().add_handles(kinds));
     }
 
-    /// Connects, unless it is connected. Concurrent callers share one attempt, which is given up when all have left.
+    /// Connects, unless it is connected. A lazy or dormant server is started too.
+    /// Concurrent callers share one attempt, which is given up when all have left.
     pub async fn connect(&self) -> Result<()> {
         self.start().connected().await
     }
@@ -79,9 +80,9 @@ impl Client {
         self.stop().await;
     }
 
-    /// Whether calls can be made.
+    /// Whether calls can be made. That is so for a dormant server too, which a call starts.
     pub fn connected(&self) -> bool {
-        self.member.session().is_some()
+        self.member.takes_calls()
     }
 
     /// Where it stands.
@@ -94,9 +95,12 @@ impl Client {
         self.member.failure()
     }
 
-    /// What the server said of itself, while connected.
+    /// What the server said of itself, while connected or dormant.
     pub fn handshake(&self) -> Option<Handshake> {
-        Some(self.member.session()?.connection.terms().handshake.clone())
+        match self.member.session() {
+            Some(session) => Some(session.connection.terms().handshake.clone()),
+            None => self.member.is_on_demand().then(|| self.setup().handshake.lock().clone())?,
+        }
     }
 
     /// The roots on offer.
@@ -105,7 +109,12 @@ impl Client {
     }
 
     pub(crate) fn start(&self) -> Waiter {
-        self.member.connect()
+        self.member.connect(false)
+    }
+
+    /// As a pool starts its servers: a lazy one stays dormant if its catalogue is saved.
+    pub(crate) fn start_if_needed(&self) -> Waiter {
+        self.member.connect(self.options().starts_on_demand())
     }
 
     /// Starts the shutdown at once. The future ends when the server has gone, and may be dropped.
@@ -119,8 +128,11 @@ impl Client {
         self.member.was_ready()
     }
 
-    /// Why a server that has connected is of no use: a list of its has timed out.
-    pub(crate) fn stall(&self) -> Option<Error> {
+    /// Why a server that has connected is of no use: a list of its has timed out, or it would not start on demand.
+    pub(crate) fn trouble(&self) -> Option<Error> {
+        if self.member.is_on_demand() {
+            return self.failure();
+        }
         List::ALL.into_iter().find_map(|list| self.setup().stall(list)).filter(|_| self.connected())
     }
 
@@ -131,11 +143,12 @@ impl Client {
 
     /// What it last listed, for a catalog.
     pub(crate) fn shelf(&self, list: List) -> Shelf {
-        let Known { listing, failure } = self.setup().known(list);
+        let Known { listing, failure, .. } = self.setup().known(list);
         let failure = match self.state() {
             State::Ready => failure,
             // Calls wait for a server that is on its way back, so its tools stay on offer.
             State::Reconnecting if listing.is_some() => None,
+            _ if listing.is_some() && self.member.is_on_demand() => None,
             _ => Some(self.setup().fit_to_show(self.member.unreachable())),
         };
         Shelf { server: self.name().to_owned(), namespace: self.namespace().to_owned(), listing, failure }

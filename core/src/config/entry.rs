@@ -11,6 +11,8 @@ use crate::{AllowedTool, ClientOptions, HttpTransport, Json, SecretMap, ServerCo
 
 /// Every other option of a client means the same in a file.
 const READ_APART: [&str; 6] = ["name", "config", "transport", "timeout", "tools", "metadata"];
+/// These may also stand at the top of a file, for all of its entries.
+pub(super) const ON_DEMAND: [&str; 3] = ["lazy", "idleTimeout", "catalogCache"];
 /// Only the program knows which callbacks it has, and whether it may print.
 const NOT_IN_FILES: [&str; 2] = ["handles", "quiet"];
 const TYPE_KEYS: [&str; 3] = ["type", "transport", "transportType"];
@@ -48,6 +50,8 @@ pub(super) struct Defaults {
     pub(super) dialect: Dialect,
     pub(super) tool_output: Option<ToolOutput>,
     pub(super) timeout: Option<Duration>,
+    /// The values of [`ON_DEMAND`], as written.
+    pub(super) on_demand: [Option<Json>; 3],
 }
 
 pub(super) fn is_turned_off(written: &Json) -> bool {
@@ -67,6 +71,7 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, defaults: &Defaults) -> 
             fields.warn(key, "is ignored, because it is neither true nor false");
         }
     }
+    settle_on_demand(fields, defaults);
     // These are expanded first and judged last, so that one error names every missing variable.
     let mut written = Object::new();
     for key in declared::names::<ClientOptions>() {
@@ -89,6 +94,22 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, defaults: &Defaults) -> 
     filter(&mut options, fields, defaults.dialect)?;
     fields.expander.complete()?;
     Ok(options)
+}
+
+/// Other hosts use two of these keys in their own ways, so a value that is not ours is only warned of.
+fn settle_on_demand(fields: &mut Fields<'_>, defaults: &Defaults) {
+    for (key, default) in ON_DEMAND.into_iter().zip(&defaults.on_demand) {
+        let Some(value) = fields.raw(key).or(default.as_ref()).cloned() else { continue };
+        let read = typed(&Object::new().raw(key, &value).finish());
+        match read.as_ref().map(ClientOptions::idle_limit) {
+            Err(flaw) => fields.warn(key, format_args!("is ignored: {}", flaw.why)),
+            Ok(Some(limit)) if limit < Duration::from_millis(100) => {
+                fields.warn(key, format_args!("is read as {value} milliseconds, which is very short"));
+            }
+            Ok(_) => {}
+        }
+        fields.set(key, read.is_ok().then_some(value));
+    }
 }
 
 fn typed(written: &Json) -> Result<ClientOptions, Flaw> {

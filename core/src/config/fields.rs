@@ -37,6 +37,11 @@ impl<'a> Fields<'a> {
         self.members.get(key)
     }
 
+    pub(super) fn set(&mut self, key: &str, value: Option<Json>) {
+        self.members.shift_remove(key);
+        self.members.extend(value.map(|value| (key.to_owned(), value)));
+    }
+
     /// Whether the key is there with something other than `""` or `false`.
     pub(super) fn has(&self, key: &str) -> bool {
         self.raw(key).is_some_and(|value| !matches!(value.as_str(), r#""""# | "false"))
@@ -116,7 +121,7 @@ impl<'a> Fields<'a> {
     fn expand_within(&mut self, field: &str, value: &Json) -> Result<Json, Flaw> {
         if let Some(text) = value.text() {
             let text = self.expander.expand(field, &text)?;
-            let is_path = matches!(field, "oauth.privateKeyFile" | "oauth.storeDir");
+            let is_path = matches!(field, "catalogCache" | "oauth.privateKeyFile" | "oauth.storeDir");
             Ok(if is_path { Json::of(&self.resolve(field, &text)?) } else { Json::of(&text) })
         } else if scalar(value).is_some() || value.is_null() {
             Ok(value.clone())

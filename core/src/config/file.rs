@@ -113,7 +113,7 @@ fn defaults(root: &Json, dialect: Dialect) -> Result<Defaults, Flaw> {
         Some(seconds) => duration(key, &scalar(&seconds).unwrap_or_default(), |_| Duration::from_secs(1))?,
         None => None,
     };
-    Ok(Defaults { dialect, tool_output, timeout })
+    Ok(Defaults { dialect, tool_output, timeout, on_demand: entry::ON_DEMAND.map(setting) })
 }
 
 fn declared_inputs(root: &Json) -> HashMap<String, (Input, Option<String>)> {

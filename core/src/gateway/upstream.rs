@@ -1,14 +1,16 @@
 //! The servers behind a gateway: starting them, and passing on their changes.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::server::{Announcer, Change};
 use crate::{
     Error, ErrorCode, Event, EventKind, Handler, Json, Pool, PoolOptions, Request, RequestKind, Result,
-    Source,
+    Source, State,
 };
 
 pub(super) struct Upstream {
@@ -21,6 +23,9 @@ pub(super) struct Listener {
     pub announcer: OnceLock<Announcer>,
     /// Whether every server has had its first attempt. It is also touched whenever one becomes ready.
     started: watch::Sender<bool>,
+    /// The clients whose lists are on offer, and whether each has been dormant. One that has keeps its
+    /// lists as it stops and starts, and announces any change itself.
+    on_demand: Mutex<HashMap<u64, bool>>,
     operator: Option<Arc<dyn Handler>>,
 }
 
@@ -31,8 +36,12 @@ impl Upstream {
         options.reconnect.get_or_insert(true);
         options.persistent = true;
         let pool = Pool::new(options);
-        let listener =
-            Arc::new(Listener { announcer: OnceLock::new(), started: watch::Sender::new(false), operator });
+        let listener = Arc::new(Listener {
+            announcer: OnceLock::new(),
+            started: watch::Sender::new(false),
+            on_demand: Mutex::default(),
+            operator,
+        });
         pool.set_handler(listener.clone());
         Self { pool, listener }
     }
@@ -72,8 +81,17 @@ impl Listener {
         }
     }
 
-    fn state_changed(&self, params: &Json) {
-        if params.get("state").is_none_or(|state| state.text().as_deref() != Some("ready")) {
+    fn state_changed(&self, from: &Source, params: &Json) {
+        let is_news = match params.get("state").and_then(|state| state.decode().ok()) {
+            Some(State::Ready) => !*self.on_demand.lock().entry(from.id).or_default(),
+            Some(State::Dormant) => self.on_demand.lock().insert(from.id, true).is_none(),
+            Some(State::Closed) => {
+                self.on_demand.lock().remove(&from.id);
+                false
+            }
+            _ => false,
+        };
+        if !is_news {
             return;
         }
         self.started.send_modify(|_| {});
@@ -89,7 +107,7 @@ impl Listener {
 impl Handler for Listener {
     fn notify(&self, from: &Source, event: Event) -> Result<()> {
         match event.kind {
-            EventKind::StateChanged => self.state_changed(&event.params),
+            EventKind::StateChanged => self.state_changed(from, &event.params),
             EventKind::ToolListChanged => self.announce(Change::Tools),
             EventKind::ResourceListChanged => self.announce(Change::Resources),
             EventKind::PromptListChanged => self.announce(Change::Prompts),

@@ -163,7 +163,7 @@ impl Endpoint {
             (Some(Ending::Faulted(fault)), _) => (Phase::Faulted, Some(fault.clone())),
             (Some(Ending::Closing), _) => (Phase::Closing, None),
             (Some(Ending::Closed), _) => (Phase::Closed, None),
-            (None, State::Ready) => (Phase::Ready, None),
+            (None, State::Ready | State::Dormant) => (Phase::Ready, None),
             (None, State::Connecting | State::Reconnecting) => (Phase::Connecting, None),
             (None, State::Faulted) => (Phase::Faulted, None),
             // A client also closes when all who waited for it to connect have left.

@@ -4,14 +4,14 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::backoff::Backoff;
 use crate::{Error, ErrorCode, Result};
 
 /// Where a client stands with its server.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum State {
@@ -27,7 +27,12 @@ pub enum State {
     Closed,
     /// Connecting failed, or the server was lost.
     Faulted,
+    /// The server is not running, and the next request starts it. Its lists are answered from its catalogue.
+    Dormant,
 }
+
+/// Tickets count from 1.
+const NO_TICKET: u64 = 0;
 
 /// Which failures lead to another attempt.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,6 +60,8 @@ enum Stage<S> {
 pub(super) enum Action<S, W> {
     /// Start the server, and report to [`Machine::opened`].
     Open,
+    /// Look for a saved catalogue and report to [`Machine::recalled`]. If there is none, do as for `Open`.
+    Recall,
     /// Report the end of this session to [`Machine::lost`].
     Watch(S),
     /// Stop all that the last `Open` started, and report to [`Machine::gone`]. It holds the cause of a loss.
@@ -62,16 +69,20 @@ pub(super) enum Action<S, W> {
     /// Wait, and report to [`Machine::rested`].
     Pause(Duration),
     Announce(State, Option<Error>),
-    /// The outcome of an attempt. `None` tells the callers of [`Machine::stop`] that the server has gone.
-    Answer(Vec<W>, Option<Result<S>>),
+    /// The outcome that callers waited for. It holds no session if the server is dormant, or has gone.
+    Answer(Vec<W>, Result<Option<S>>),
 }
 
 pub(super) struct Machine<S, W> {
     stage: Stage<S>,
     state: State,
     cause: Option<Error>,
-    /// An attempt has succeeded since the latest `connect`.
+    /// It has been ready or dormant since the latest `connect`.
     was_ready: bool,
+    /// It is dormant, or has not managed to start since it was. Each request then tries to start it.
+    on_demand: bool,
+    /// A caller of the first attempt wants more than a saved catalogue.
+    must_start: bool,
     restart: Restart,
     backoff: Backoff,
     /// Those who wait for the attempt that is under way or comes next, by ticket.
@@ -89,6 +100,8 @@ impl<S: Clone, W> Machine<S, W> {
             state: State::Idle,
             cause: None,
             was_ready: false,
+            on_demand: false,
+            must_start: false,
             restart,
             backoff: Backoff::default(),
             waiting: BTreeMap::new(),
@@ -110,6 +123,10 @@ impl<S: Clone, W> Machine<S, W> {
         self.was_ready
     }
 
+    pub(super) fn is_on_demand(&self) -> bool {
+        self.on_demand
+    }
+
     pub(super) fn session(&self) -> Option<&S> {
         if let Stage::Ready(session, _) = &self.stage { Some(session) } else { None }
     }
@@ -127,21 +144,31 @@ impl<S: Clone, W> Machine<S, W> {
         matches!(self.stage, Stage::Down)
     }
 
-    /// A caller wants the server running. The ticket is for [`Machine::leave`].
-    pub(super) fn connect(&mut self, caller: W) -> u64 {
-        if matches!(self.state, State::Idle | State::Closed | State::Faulted) {
-            self.was_ready = false;
-            self.enter(State::Connecting, None);
-            if matches!(self.stage, Stage::Down | Stage::BackingOff) {
-                self.open();
+    /// A caller wants the server running or, if it asks `lazily`, at least dormant.
+    /// The ticket is for [`Machine::leave`].
+    pub(super) fn connect(&mut self, caller: W, lazily: bool) -> u64 {
+        match self.state {
+            State::Dormant if lazily => {
+                self.actions.push_back(Action::Answer(vec![caller], Ok(None)));
+                return NO_TICKET;
             }
+            State::Dormant => self.begin(),
+            State::Idle | State::Closed | State::Faulted => {
+                (self.was_ready, self.on_demand, self.must_start) = (false, false, !lazily);
+                self.begin();
+            }
+            _ => self.must_start |= !lazily,
         }
         self.enqueue(caller)
     }
 
-    /// A call found no session. It gets a ticket only if one is on its way.
+    /// A call found no session. It gets a ticket only if one is on its way, or it can start one.
     pub(super) fn demand(&mut self, caller: W) -> Option<u64> {
-        matches!(self.state, State::Ready | State::Reconnecting).then(|| self.enqueue(caller))
+        if self.on_demand && self.state != State::Connecting {
+            self.begin();
+        }
+        (self.on_demand || matches!(self.state, State::Ready | State::Reconnecting))
+            .then(|| self.enqueue(caller))
     }
 
     /// A caller stopped waiting. A first attempt that nobody waits for any more is given up.
@@ -158,11 +185,12 @@ impl<S: Clone, W> Machine<S, W> {
             return;
         }
         if self.state != State::Closed {
+            self.on_demand = false;
             self.enter(State::Closed, None);
             self.answer(Err(Error::new(ErrorCode::NotConnected, "Connection closed")));
         }
         match self.stage {
-            Stage::Down => return self.actions.push_back(Action::Answer(Vec::from_iter(caller), None)),
+            Stage::Down => return self.actions.push_back(Action::Answer(Vec::from_iter(caller), Ok(None))),
             Stage::Stopping(_) => {}
             _ => self.close(Duration::ZERO, None),
         }
@@ -175,7 +203,8 @@ impl<S: Clone, W> Machine<S, W> {
         }
         match &outcome {
             Ok(session) => {
-                (self.stage, self.was_ready) = (Stage::Ready(session.clone(), now), true);
+                self.stage = Stage::Ready(session.clone(), now);
+                (self.was_ready, self.on_demand) = (true, false);
                 self.actions.push_back(Action::Watch(session.clone()));
                 self.enter(State::Ready, None);
             }
@@ -184,7 +213,28 @@ impl<S: Clone, W> Machine<S, W> {
                 self.fail(cause.clone());
             }
         }
-        self.answer(outcome);
+        self.answer(outcome.map(Some));
+    }
+
+    /// A saved catalogue stands in for the server.
+    pub(super) fn recalled(&mut self) {
+        if !matches!(self.stage, Stage::Starting) {
+            return;
+        }
+        if self.must_start {
+            return self.open();
+        }
+        self.stage = Stage::Down;
+        self.doze();
+        self.answer(Ok(None));
+    }
+
+    /// The server has been idle for long enough.
+    pub(super) fn retire(&mut self) {
+        if self.session().is_some() {
+            self.close(Duration::ZERO, None);
+            self.doze();
+        }
     }
 
     pub(super) fn lost(&mut self, cause: Error, now: Instant) {
@@ -197,8 +247,9 @@ impl<S: Clone, W> Machine<S, W> {
     pub(super) fn gone(&mut self) {
         let Stage::Stopping(lasted) = self.stage else { return };
         self.stage = Stage::Down;
-        self.actions.push_back(Action::Answer(std::mem::take(&mut self.leaving), None));
-        let may_pass = self.cause.as_ref().is_some_and(|cause| cause.code() != ErrorCode::ConfigError);
+        self.actions.push_back(Action::Answer(std::mem::take(&mut self.leaving), Ok(None)));
+        let may_pass = !self.on_demand
+            && self.cause.as_ref().is_some_and(|cause| cause.code() != ErrorCode::ConfigError);
         if self.state == State::Connecting {
             self.open();
         } else if self.state == State::Reconnecting || self.restart == Restart::Always && may_pass {
@@ -223,23 +274,36 @@ impl<S: Clone, W> Machine<S, W> {
         self.actions.clear();
     }
 
+    fn doze(&mut self) {
+        (self.was_ready, self.on_demand) = (true, true);
+        self.enter(State::Dormant, None);
+    }
+
+    /// If the last server is still stopping, the next starts when that one has gone.
+    fn begin(&mut self) {
+        self.enter(State::Connecting, None);
+        if matches!(self.stage, Stage::Down | Stage::BackingOff) {
+            self.open();
+        }
+    }
+
     fn enqueue(&mut self, caller: W) -> u64 {
         self.last_ticket += 1;
         self.waiting.insert(self.last_ticket, caller);
         if let Some(session) = self.session().cloned() {
-            self.answer(Ok(session));
+            self.answer(Ok(Some(session)));
         }
         self.last_ticket
     }
 
-    fn answer(&mut self, outcome: Result<S>) {
+    fn answer(&mut self, outcome: Result<Option<S>>) {
         let callers = std::mem::take(&mut self.waiting).into_values().collect();
-        self.actions.push_back(Action::Answer(callers, Some(outcome)));
+        self.actions.push_back(Action::Answer(callers, outcome));
     }
 
     fn open(&mut self) {
         self.stage = Stage::Starting;
-        self.actions.push_back(Action::Open);
+        self.actions.push_back(if self.must_start || self.was_ready { Action::Open } else { Action::Recall });
     }
 
     fn close(&mut self, lasted: Duration, loss: Option<Error>) {
@@ -248,7 +312,7 @@ impl<S: Clone, W> Machine<S, W> {
     }
 
     fn fail(&mut self, cause: Error) {
-        let restarts = self.was_ready && self.restart != Restart::Never;
+        let restarts = self.was_ready && !self.on_demand && self.restart != Restart::Never;
         self.enter(if restarts { State::Reconnecting } else { State::Faulted }, Some(cause));
     }
 

@@ -2,12 +2,15 @@
 //! Callers only feed the machine and wait: none owns an attempt, and none runs a handler.
 //! Depends on `session`.
 
+mod keeper;
 mod machine;
+mod saved;
 #[cfg(test)]
 mod tests;
 
 use std::future::pending;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -25,7 +28,7 @@ use crate::session::{Session, Setup, open};
 use crate::tasks::Tasks;
 use crate::{ClientOptions, Error, ErrorCode, EventKind, Json, Level, Result};
 
-type Caller = oneshot::Sender<Result<Arc<Session>>>;
+type Caller = oneshot::Sender<Result<Option<Arc<Session>>>>;
 type Machine = machine::Machine<Arc<Session>, Caller>;
 
 pub(crate) struct Member {
@@ -52,13 +55,17 @@ impl Member {
         Arc::new(Self { setup: Arc::new(Setup::new(options)), shared, has_actions: Notify::new() })
     }
 
-    /// Starts connecting at once, unless that is done or under way.
-    pub(crate) fn connect(self: &Arc<Self>) -> Waiter {
+    /// Starts connecting at once, unless that is done or under way. With `lazily`, a saved catalogue will do.
+    pub(crate) fn connect(self: &Arc<Self>, lazily: bool) -> Waiter {
         let (caller, outcome) = oneshot::channel();
-        Waiter { member: self.clone(), ticket: self.apply(|machine| machine.connect(caller)), outcome }
+        Waiter {
+            member: self.clone(),
+            ticket: self.apply(|machine| machine.connect(caller, lazily)),
+            outcome,
+        }
     }
 
-    /// For a call that found no session: the next one, if one is on its way.
+    /// For a call that found no session: the next one, if one is on its way or can be started.
     pub(crate) fn demand(self: &Arc<Self>) -> Option<Waiter> {
         let (caller, outcome) = oneshot::channel();
         Some(Waiter { member: self.clone(), ticket: self.apply(|machine| machine.demand(caller))?, outcome })
@@ -87,12 +94,39 @@ impl Member {
         self.shared.lock().machine.was_ready()
     }
 
+    /// Whether the next request starts the server.
+    pub(crate) fn is_on_demand(&self) -> bool {
+        self.shared.lock().machine.is_on_demand()
+    }
+
+    /// Whether the server is ready, or would be started for a call.
+    pub(crate) fn takes_calls(self: &Arc<Self>) -> bool {
+        self.apply(|machine| machine.session().is_some() || machine.is_on_demand())
+    }
+
     /// The error for a call that can have no session.
     pub(crate) fn unreachable(self: &Arc<Self>) -> Error {
         match self.apply(|machine| machine.cause().filter(|_| machine.was_ready()).cloned()) {
             Some(cause) => Delivery::NotSent.mark(cause.with_code(ErrorCode::NotConnected)),
             None => Error::new(ErrorCode::NotConnected, "Not connected to MCP server"),
         }
+    }
+
+    /// Stops the server once it has been idle for its `idleTimeout`. Without that option it never returns.
+    async fn retire_when_idle(self: &Arc<Self>) {
+        let setup = &self.setup;
+        drop(setup.activity.in_use());
+        while let Some(left) = setup.activity.time_left() {
+            sleep(left).await;
+            let _subscribed = (!setup.subscriptions.lock().is_empty()).then(|| setup.activity.in_use());
+            // A call takes its hold before it asks the machine for a session. So either this sees
+            // the hold, or the call finds no session and waits for the next.
+            let is_idle = || setup.activity.time_left() == Some(Duration::ZERO);
+            if self.apply(|machine| is_idle().then(|| machine.retire())).is_some() {
+                return;
+            }
+        }
+        pending().await
     }
 
     /// The only way to the machine. It wakes the driver, or starts one, if there is work for it.
@@ -123,11 +157,11 @@ impl Member {
 pub(crate) struct Waiter {
     member: Arc<Member>,
     ticket: u64,
-    outcome: oneshot::Receiver<Result<Arc<Session>>>,
+    outcome: oneshot::Receiver<Result<Option<Arc<Session>>>>,
 }
 
 impl Waiter {
-    pub(crate) async fn session(mut self) -> Result<Arc<Session>> {
+    pub(crate) async fn session(mut self) -> Result<Option<Arc<Session>>> {
         let outcome = (&mut self.outcome).await.unwrap_or_else(|_| Err(self.member.unreachable()));
         outcome.map_err(|error| error.on_server(&self.member.setup.options.name))
     }
@@ -179,18 +213,31 @@ impl Driver {
     fn act(&mut self, action: Action<Arc<Session>, Caller>) -> Option<BoxFuture<'static, ()>> {
         let (member, setup) = (self.member.clone(), self.member.setup.clone());
         match action {
-            Action::Open => {
+            Action::Open | Action::Recall => {
+                let lazily = matches!(action, Action::Recall);
                 let tasks = self.tasks.insert(Tasks::new(CancellationToken::new())).clone();
                 return Some(Box::pin(async move {
+                    if lazily && saved::recall(&setup).await {
+                        return member.apply(Machine::recalled);
+                    }
                     let outcome = open(&setup, &tasks).await.map_err(|cause| setup.fit_to_show(cause));
+                    if let Some(session) = outcome.as_ref().ok().filter(|_| setup.options.starts_on_demand())
+                    {
+                        keeper::start(session, &setup, &tasks, lazily && setup.options.lazy == Some(true))
+                            .await;
+                    }
                     member.apply(|machine| machine.opened(outcome, Instant::now()));
                 }));
             }
             Action::Watch(session) => {
                 setup.host.log(Level::Info, "Connected to MCP server");
                 return Some(Box::pin(async move {
-                    let cause = setup.fit_to_show(session.connection.closed().await);
-                    member.apply(|machine| machine.lost(cause, Instant::now()));
+                    tokio::select! {
+                        cause = session.connection.closed() => {
+                            member.apply(|machine| machine.lost(setup.fit_to_show(cause), Instant::now()));
+                        }
+                        () = member.retire_when_idle() => {}
+                    }
                 }));
             }
             Action::Close(loss) => {
@@ -216,7 +263,7 @@ impl Driver {
             }
             Action::Answer(callers, outcome) => {
                 for caller in callers {
-                    let _ = outcome.clone().map(|outcome| caller.send(outcome));
+                    let _ = caller.send(outcome.clone());
                 }
             }
         }

@@ -19,9 +19,9 @@ impl Simulation {
         match machine.next_action() {
             Some(Action::Answer(callers, _)) => callers.into_iter().for_each(|at| self.endings[at] += 1),
             Some(Action::Announce(..)) | None => {}
-            Some(Action::Open) => {
+            Some(action @ (Action::Open | Action::Recall)) => {
                 assert!(!std::mem::replace(&mut self.running, true), "two servers at once");
-                self.work = Some(Action::Open);
+                self.work = Some(action);
             }
             work => self.work = work,
         }
@@ -30,7 +30,14 @@ impl Simulation {
     fn report(&mut self, machine: &mut Machine<(), usize>, succeeds: bool) {
         let failure = Error::new(ErrorCode::ConnectionFailed, "crashed");
         match self.work.take() {
-            Some(Action::Open) => machine.opened(succeeds.then_some(()).ok_or(failure), Instant::now()),
+            Some(Action::Recall) if succeeds => {
+                self.running = false;
+                machine.recalled();
+            }
+            Some(Action::Watch(())) if succeeds => machine.retire(),
+            Some(Action::Open | Action::Recall) => {
+                machine.opened(succeeds.then_some(()).ok_or(failure), Instant::now())
+            }
             Some(Action::Watch(())) => machine.lost(failure, Instant::now()),
             Some(Action::Close(_)) => {
                 self.running = false;
@@ -57,7 +64,7 @@ fn whoever_stays_is_answered_once_and_two_servers_never_run_together() {
             match rng.u8(..14) {
                 0 => {
                     let caller = world.caller();
-                    tickets.push((machine.connect(caller), caller));
+                    tickets.push((machine.connect(caller, rng.bool()), caller));
                 }
                 1 => {
                     let caller = world.caller();

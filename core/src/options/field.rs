@@ -37,13 +37,18 @@ pub(crate) mod millis {
     pub(crate) fn deserialize<'de, D: Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Option<Duration>, D::Error> {
+        Ok(or_zero(deserializer)?.filter(|duration| !duration.is_zero()))
+    }
+
+    /// For an option whose zero turns off what a default would turn on.
+    pub(crate) fn or_zero<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
         match Option::<f64>::deserialize(deserializer)? {
             Some(millis) if millis < 0.0 => {
                 Err(de::Error::custom("must be a positive number of milliseconds"))
             }
-            millis => Ok(millis
-                .filter(|millis| *millis > 0.0)
-                .map(|millis| Duration::from_micros((millis.min(LONGEST) * 1000.0).ceil() as u64))),
+            millis => {
+                Ok(millis.map(|millis| Duration::from_micros((millis.min(LONGEST) * 1000.0).ceil() as u64)))
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a caller may say about one server, parsed once into typed values.
 //! In JSON the names are camelCase, times are milliseconds, and `null` means absent.
 
+mod cache;
 pub(crate) mod declared;
 pub(crate) mod field;
 pub(crate) mod guards;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+pub use self::cache::CatalogCache;
 use self::field::{handles, is_default, millis, or_default};
 pub use self::oauth::{OAuthGrant, OAuthOptions, Store};
 pub use self::server::{HttpConfig, HttpTransport, SecretMap, ServerConfig, StdioConfig};
@@ -42,6 +44,19 @@ pub struct ClientOptions {
     /// Restart a server that dies. Off.
     #[serde(skip_serializing_if = "is_default")]
     pub reconnect: Option<bool>,
+    /// In a pool, start at the first request if the server's catalogue is saved. Off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lazy: Option<bool>,
+    /// Stop the server after this long without a request, and start it again on demand. Zero means never.
+    #[serde(
+        serialize_with = "millis::serialize",
+        deserialize_with = "millis::or_zero",
+        skip_serializing_if = "is_default"
+    )]
+    pub idle_timeout: Option<Duration>,
+    /// Where a lazy server's catalogue is saved. Under the system's cache folder.
+    #[serde(skip_serializing_if = "is_default")]
+    pub catalog_cache: Option<CatalogCache>,
     /// The default for [`StdioConfig::inherit_env`].
     #[serde(skip_serializing_if = "is_default")]
     pub inherit_env: Option<bool>,
@@ -114,6 +129,16 @@ impl ClientOptions {
                 .context(format_args!("invalid options for server {name:?}"));
             Self::new(name, ServerConfig::Invalid(error))
         })
+    }
+
+    /// The `idleTimeout` in force.
+    pub(crate) fn idle_limit(&self) -> Option<Duration> {
+        self.idle_timeout.filter(|limit| !limit.is_zero())
+    }
+
+    /// Whether the server can be dormant.
+    pub(crate) fn starts_on_demand(&self) -> bool {
+        self.lazy == Some(true) || self.idle_limit().is_some()
     }
 
     /// The `timeout` in force.

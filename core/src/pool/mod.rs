@@ -114,7 +114,7 @@ impl Pool {
 
     /// Why each server failed that could not be connected, or does not answer a listing, by name.
     pub fn failures(&self) -> IndexMap<String, Error> {
-        let failure = |client: &Client| if client.was_ready() { client.stall() } else { client.failure() };
+        let failure = |client: &Client| if client.was_ready() { client.trouble() } else { client.failure() };
         self.members()
             .iter()
             .filter_map(|client| Some((client.name().to_owned(), failure(client)?)))
@@ -158,7 +158,7 @@ struct Changed {
 }
 
 fn connect(client: &Client) -> impl Future<Output = bool> + Send + use<> {
-    let (attempt, client) = (client.start(), client.unowned());
+    let (attempt, client) = (client.start_if_needed(), client.unowned());
     async move {
         let outcome = attempt.connected().await;
         if let Err(error) = &outcome

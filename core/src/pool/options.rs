@@ -1,10 +1,12 @@
 //! What a pool is made from.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Deserializer};
 
-use crate::options::field::{handles, or_default};
+use crate::options::field::{handles, millis, or_default};
 use crate::options::guards;
-use crate::{ClientOptions, ErrorCode, Json, RequestKind, Root};
+use crate::{CatalogCache, ClientOptions, ErrorCode, Json, RequestKind, Root};
 
 /// A pool's servers, and defaults for all of them. In JSON the names are camelCase.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -21,6 +23,13 @@ pub struct PoolOptions {
     pub roots: Option<Vec<Root>>,
     /// The default for [`ClientOptions::reconnect`].
     pub reconnect: Option<bool>,
+    /// The default for [`ClientOptions::lazy`].
+    pub lazy: Option<bool>,
+    /// The default for [`ClientOptions::idle_timeout`].
+    #[serde(with = "millis")]
+    pub idle_timeout: Option<Duration>,
+    /// The default for [`ClientOptions::catalog_cache`].
+    pub catalog_cache: Option<CatalogCache>,
     /// The default for [`ClientOptions::inherit_env`].
     pub inherit_env: Option<bool>,
     /// The default for [`ClientOptions::quiet`].
@@ -47,6 +56,9 @@ impl PoolOptions {
         server.handles.extend(&self.handles);
         server.roots = server.roots.or_else(|| self.roots.clone());
         server.reconnect = server.reconnect.or(self.reconnect);
+        server.lazy = server.lazy.or(self.lazy);
+        server.idle_timeout = server.idle_timeout.or(self.idle_timeout);
+        server.catalog_cache = server.catalog_cache.or_else(|| self.catalog_cache.clone());
         server.inherit_env = server.inherit_env.or(self.inherit_env);
         server.quiet = server.quiet.or(self.quiet);
         server.persistent = self.persistent;

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::Pool;
 use crate::catalog::List;
-use crate::{CallOptions, Client, Level, Listing};
+use crate::options::field::is_default;
+use crate::{CallOptions, Client, Level, Listing, State};
 
 /// One server in [`Pool::status`]. A count is `None` if it is not connected or that listing failed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -19,6 +20,9 @@ pub struct ServerStatus {
     pub name: String,
     /// Whether calls can be made.
     pub connected: bool,
+    /// Whether it is waiting for a request to start it. The counts then come from its catalogue.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dormant: bool,
     /// Its tools.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_count: Option<usize>,
@@ -44,6 +48,7 @@ impl Pool {
             ServerStatus {
                 name: client.name().to_owned(),
                 connected,
+                dormant: client.state() == State::Dormant,
                 tool_count,
                 resource_count,
                 prompt_count,

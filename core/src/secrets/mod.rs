@@ -106,6 +106,28 @@ impl Secrets {
         }
     }
 
+    /// The text of some JSON with a numbered mark in place of each configured secret, to be written to disk.
+    /// `None` if [`Secrets::put_back`] could not restore it, or a secret would still be in it.
+    pub(crate) fn take_out(&self, json: &Json) -> Option<String> {
+        let text = self.marks().fold(json.to_string(), |text, (secret, mark)| text.replace(&secret, &mark));
+        // A server may spell a secret with other escapes than ours. Parsing gives one spelling.
+        let respelled = serde_json::from_str::<serde_json::Value>(&text).map_or(Json::null(), Json::from);
+        (self.mask_json(&respelled) == respelled && self.put_back(text.clone()) == json.as_str())
+            .then_some(text)
+    }
+
+    pub(crate) fn put_back(&self, text: String) -> String {
+        self.marks().rfold(text, |text, (secret, mark)| text.replace(&mark, &secret))
+    }
+
+    /// Each configured secret as it stands inside a JSON string, and its mark, of private-use characters.
+    fn marks(&self) -> impl DoubleEndedIterator<Item = (String, String)> {
+        self.configured.iter().enumerate().map(|(number, secret)| {
+            let quoted = Json::of(secret).to_string();
+            (quoted[1..quoted.len() - 1].to_owned(), format!("\u{e000}{number}\u{e001}"))
+        })
+    }
+
     pub(crate) fn mask_error(&self, mut error: Error) -> Error {
         if let Some(details) = error.details().map(|details| self.mask_json(details)) {
             error = error.with_details(details);
@@ -140,6 +162,20 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
 mod tests {
     use super::*;
     use crate::StdioConfig;
+
+    #[test]
+    fn secrets_are_taken_out_of_what_is_saved_and_put_back_or_else_nothing_is_saved() {
+        let env = [("A", "s3cret\"value"), ("B", "pässword")].into_iter().collect();
+        let secrets = Secrets::of(&StdioConfig { env, ..StdioConfig::default() }.into());
+        let said = Json::of(&["use s3cret\"value or pässword"]);
+        let saved = secrets.take_out(&said).unwrap();
+        assert!(!saved.contains("s3cret") && !saved.contains("ssword"));
+        assert_eq!(secrets.put_back(saved), said.as_str());
+
+        assert_eq!(secrets.take_out(&Json::from_static(r#"["p\u00e4ssword"]"#)), None);
+        secrets.learn("an-access-token");
+        assert_eq!(secrets.take_out(&Json::of(&["an-access-token"])), None);
+    }
 
     #[test]
     fn secrets_are_masked_but_paths_and_short_settings_are_not() {

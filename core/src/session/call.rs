@@ -7,6 +7,7 @@ use http::HeaderMap;
 use serde::Deserialize;
 use tokio::sync::watch;
 
+use super::activity::Hold;
 use super::setup::Setup;
 use crate::json::Object;
 use crate::link::Host;
@@ -45,6 +46,13 @@ pub struct CallOptions {
     pub(crate) relay: Option<Arc<Relay>>,
 }
 
+impl CallOptions {
+    /// Whether the server may answer this caller differently from others.
+    pub(crate) fn is_personal(&self) -> bool {
+        !self.headers.0.is_empty() || self.meta.is_some()
+    }
+}
+
 /// One round of somebody else's call. A stateless server's `input_required` is returned, not followed.
 #[derive(Debug)]
 pub(crate) struct Relay {
@@ -66,7 +74,7 @@ pub(crate) struct Personal {
 
 impl Personal {
     fn of(options: &CallOptions) -> Result<Option<Arc<Self>>> {
-        if options.headers.0.is_empty() && options.meta.is_none() {
+        if !options.is_personal() {
             return Ok(None);
         }
         if options.meta.as_ref().is_some_and(|meta| !meta.is_object()) {
@@ -90,6 +98,8 @@ pub(crate) struct Call {
     pub progress: bool,
     pub listen: Option<Acknowledgement>,
     pub relay: Option<Arc<Relay>>,
+    /// Keeps the server from being stopped for idleness.
+    pub _hold: Option<Arc<Hold>>,
 }
 
 impl Call {
@@ -124,7 +134,17 @@ impl Call {
     fn limited(host: Host, idle: Duration, total: Duration) -> Self {
         let (idle, total) = (idle.min(FOR_EVER), total.min(FOR_EVER));
         let ends = host.clock().now() + total;
-        Self { host, idle, total, ends, personal: None, progress: false, listen: None, relay: None }
+        Self {
+            host,
+            idle,
+            total,
+            ends,
+            personal: None,
+            progress: false,
+            listen: None,
+            relay: None,
+            _hold: None,
+        }
     }
 
     pub(crate) fn is_personal(&self) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use crate::catalog::List;
@@ -31,7 +31,10 @@ pub(crate) fn change_of(list: List) -> EventKind {
 }
 
 #[derive(Default)]
-pub(super) struct KeptLists([Slot; 4]);
+pub(super) struct KeptLists {
+    slots: [Slot; 4],
+    pub outdated: Notify,
+}
 
 #[derive(Default)]
 pub(super) struct Slot {
@@ -57,12 +60,13 @@ struct Kept {
 
 impl KeptLists {
     pub(super) fn slot(&self, list: List) -> &Slot {
-        &self.0[list as usize]
+        &self.slots[list as usize]
     }
 
     pub(super) fn invalidate(&self, list: List) {
         let mut cache = self.slot(list).cache.lock();
         *cache = Cache { changes: cache.changes + 1, ..Cache::default() };
+        self.outdated.notify_one();
     }
 
     pub(super) fn invalidate_all(&self) {

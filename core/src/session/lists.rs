@@ -58,7 +58,7 @@ impl Lists<'_> {
         let fetched = Box::pin(self.fetch(list, call)).await;
         let (mut listing, lifetime) = fetched.map_err(|error| self.note_failure(list, error, call))?;
         if !personal {
-            listing = self.note(list, listing);
+            listing = self.note(list, listing, lifetime);
         }
         let mut cache = slot.cache.lock();
         if cache.changes == changes {
@@ -114,12 +114,13 @@ impl Lists<'_> {
     }
 
     /// A list that has not changed stays the same object, and so does all that was built on it.
-    fn note(&self, list: List, listing: Arc<Listing>) -> Arc<Listing> {
+    fn note(&self, list: List, listing: Arc<Listing>, lifetime: Duration) -> Arc<Listing> {
         let mut all = self.0.setup().known.lock();
         if all[list as usize].failure.take().is_some() && list == List::Tools {
             all.iter_mut().for_each(|known| known.failure = None);
         }
         let known = &mut all[list as usize];
+        known.expires = self.0.connection.terms().expiry(lifetime);
         known.listing.take_if(|last| !last.says_the_same_as(&listing));
         known.listing.get_or_insert(listing).clone()
     }

@@ -1,6 +1,7 @@
 //! One live conversation with a server: requests out, questions in, lists and subscriptions.
 //! Only `terms` knows what the agreed revision means. Depends on `transport`, `link`, `catalog` and `wire`.
 
+mod activity;
 mod answers;
 mod call;
 mod connection;
@@ -24,8 +25,8 @@ pub use self::call::CallOptions;
 pub(crate) use self::call::{Call, Outbound, Relay, TimeLimit, ToolCall};
 use self::connection::Connection;
 pub(crate) use self::gate::Gate;
-pub(crate) use self::kept::Freshness;
 use self::kept::KeptLists;
+pub(crate) use self::kept::{Freshness, change_of};
 pub(crate) use self::lists::Lists;
 use self::negotiate::Negotiation;
 pub(crate) use self::open::open;
@@ -61,6 +62,11 @@ impl Session {
         connection.start(reader.clone());
         let (subscriptions, renewal) = Default::default();
         Arc::new(Self { connection, subscriptions, kept, renewal, reader })
+    }
+
+    /// Returns once a list has been outdated since the last time that it returned.
+    pub(crate) async fn lists_outdated(&self) {
+        self.kept.outdated.notified().await;
     }
 
     fn setup(&self) -> &Setup {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::Session;
 use super::negotiate::{Negotiation, Opening};
 use super::setup::{Detected, Setup};
-use crate::auth::Authorizer;
 use crate::tasks::Tasks;
 use crate::transport::{Failure, LegacySse, Memory, Remote, Stdio, Streamable, Transport};
 use crate::wire::code;
@@ -100,9 +99,7 @@ impl Attempt<'_> {
     }
 
     async fn http(&mut self, config: &HttpConfig, opening: Opening) -> Opened {
-        let Setup { options, host, authorizer, .. } = &**self.setup;
-        let authorizer = authorizer.get_or_try_init(|| Authorizer::new(options, host))?;
-        let remote = Arc::new(Remote::new(config, authorizer.clone())?);
+        let remote = Arc::new(Remote::new(config, self.setup.authorizer()?)?);
         let (sse_first, may_switch) = match config.transport {
             HttpTransport::Http => (false, false),
             HttpTransport::Sse => (true, false),

@@ -44,7 +44,9 @@ impl Questions {
         let is_for_host = !matches!(method.as_str(), "ping" | "roots/list");
         let askers = is_for_host.then(|| pending.suspend(call)).flatten();
         let (questions, connection) = (self.clone(), connection.clone());
+        let in_use = is_for_host.then(|| connection.setup.activity.in_use());
         connection.tasks.clone().spawn(async move {
+            let _until_answered = in_use;
             let outcome = tokio::select! {
                 biased;
                 () = withdrawn.cancelled() => None,

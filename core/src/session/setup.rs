@@ -1,15 +1,17 @@
 //! What a client keeps from one session to the next.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use indexmap::IndexSet;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
+use super::activity::Activity;
 use crate::auth::Authorizer;
 use crate::catalog::List;
 use crate::link::Host;
-use crate::{ClientOptions, Error, ErrorCode, Level, Listing, Revision, Root};
+use crate::{ClientOptions, Error, ErrorCode, Handshake, Level, Listing, Result, Revision, Root};
 
 pub(crate) struct Setup {
     pub options: ClientOptions,
@@ -19,16 +21,29 @@ pub(crate) struct Setup {
     pub subscriptions: Mutex<IndexSet<String>>,
     /// What each list last was, or why it could not be had.
     pub known: Mutex<[Known; 4]>,
+    /// For a server that starts on demand: what it last said of itself, and its tools before it last started.
+    pub handshake: Mutex<Option<Handshake>>,
+    pub tools_before: Mutex<Option<Arc<Listing>>>,
+    pub activity: Activity,
     pub detected: Mutex<Detected>,
     /// Made at the first connection over HTTP. `None` if OAuth does not apply.
-    pub authorizer: OnceCell<Option<Arc<Authorizer>>>,
+    authorizer: OnceCell<Option<Arc<Authorizer>>>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Known {
     pub listing: Option<Arc<Listing>>,
+    /// When the server's `ttlMs` runs out, if its revision has that.
+    pub expires: Option<SystemTime>,
     /// From the latest try of this session.
     pub failure: Option<Error>,
+}
+
+impl Known {
+    /// The listing, if it may still be given out in place of asking the server.
+    pub(crate) fn fresh(&self) -> Option<Arc<Listing>> {
+        self.listing.clone().filter(|_| self.expires.is_none_or(|expires| SystemTime::now() < expires))
+    }
 }
 
 /// What the last connection found out, so that the next need not probe.
@@ -45,9 +60,29 @@ impl Setup {
             roots: options.roots.clone().into(),
             subscriptions: Mutex::default(),
             known: Mutex::default(),
+            handshake: Mutex::default(),
+            tools_before: Mutex::default(),
+            activity: Activity::new(options.idle_limit()),
             detected: Mutex::default(),
             authorizer: OnceCell::new(),
             options,
+        }
+    }
+
+    pub(super) fn authorizer(&self) -> Result<Option<Arc<Authorizer>>> {
+        self.authorizer.get_or_try_init(|| Authorizer::new(&self.options, &self.host)).cloned()
+    }
+
+    /// A digest that stands for the person whose token is being sent, if there is one.
+    pub(crate) fn identity(&self) -> Option<String> {
+        self.authorizer.get()?.as_ref()?.identity()
+    }
+
+    /// The same for the token that would be sent, were the server started now.
+    pub(crate) async fn stored_identity(&self) -> Result<Option<String>> {
+        match self.authorizer()? {
+            Some(authorizer) => authorizer.stored_identity(&self.host).await,
+            None => Ok(None),
         }
     }
 

@@ -1,7 +1,7 @@
 //! What was agreed with a server, and what that adds to each request.
 //! The rest of a session asks these terms what to do, and never which revision or era it speaks.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use http::{HeaderMap, HeaderValue};
 use serde::Serialize;
@@ -122,6 +122,11 @@ impl Terms {
     /// What a new handshake would declare. `None` where every request declares afresh.
     pub(crate) fn would_declare(&self, setup: &Setup) -> Option<Json> {
         self.handshake_revision().map(|revision| capabilities(setup, revision))
+    }
+
+    /// When the server wants a list forgotten, on a revision in which it can say so.
+    pub(super) fn expiry(&self, ttl: Duration) -> Option<SystemTime> {
+        (self.is_stateless() && ttl < LONGEST_KEPT).then(|| SystemTime::now() + ttl)
     }
 
     /// How long a list may be reused. `ttl` is what its pages said.

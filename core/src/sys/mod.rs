@@ -91,7 +91,6 @@ pub(crate) fn secrets_folder() -> Option<PathBuf> {
 }
 
 /// Our folder for what can be fetched again. It may not exist yet.
-#[expect(dead_code, reason = "the saved catalogue will live here")]
 pub(crate) fn cache_folder() -> Option<PathBuf> {
     folder_in("XDG_CACHE_HOME").map(ours).or_else(system::files::usual_cache_folder)
 }

@@ -20,6 +20,8 @@ fn entries(mocks: &[Mock], rng: &mut Rng) -> Vec<ClientOptions> {
     let entry = |(mock, name): (&Mock, &str)| {
         let mut options = mock.named(name);
         options.reconnect = Some(rng.bool());
+        options.idle_timeout = rng.bool().then(|| Duration::from_millis(rng.u64(1..40)));
+        options.lazy = Some(rng.bool());
         (rng.u8(..6) > 0).then_some(options)
     };
     mocks.iter().zip(SERVERS).filter_map(entry).collect()
@@ -32,10 +34,10 @@ fn begin(number: u64, pool: Pool, mocks: &[Mock], rng: &mut Rng) -> JoinHandle<C
     tokio::spawn(async move {
         match (choice, member) {
             (0..=2, _) => drop(pool.connect_all().await),
-            (3, _) => drop(pool.reload(None).await),
+            (3, _) if sleep < 20 => drop(pool.reload(None).await),
             (4, _) => drop(pool.reload(Some(servers)).await),
             (5, _) => drop(pool.add_server(entry).await),
-            (6, _) => drop(pool.remove_server(name).await),
+            (6, _) if sleep < 30 => drop(pool.remove_server(name).await),
             (7, _) if sleep < 20 => pool.disconnect_all().await,
             (8, Some(client)) => client.disconnect().await,
             (9 | 10, Some(client)) => drop(client.connect().await),

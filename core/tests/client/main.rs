@@ -4,5 +4,6 @@
 mod interleavings;
 mod lifecycle;
 mod mock;
+mod on_demand;
 mod routing;
 mod timeouts;

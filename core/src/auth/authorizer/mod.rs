@@ -38,6 +38,7 @@ enum Held {
     Token {
         header: HeaderValue,
         renew_at: Option<u64>,
+        identity: String,
     },
 }
 
@@ -129,6 +130,24 @@ impl Authorizer {
         renewed
     }
 
+    /// A digest that stands for the person whose token is held. A program that signs in as itself has none.
+    pub(crate) fn identity(&self) -> Option<String> {
+        match &*self.held.read() {
+            Held::Token { identity, .. } if !self.is_unattended() => Some(identity.clone()),
+            _ => None,
+        }
+    }
+
+    /// The same for the login in the store.
+    pub(crate) async fn stored_identity(&self, host: &Host) -> Result<Option<String>> {
+        Ok(self
+            .logins
+            .load(host)
+            .await?
+            .filter(|_| !self.is_unattended())
+            .map(|login| login.tokens.identity()))
+    }
+
     fn current(&self) -> Option<HeaderValue> {
         match &*self.held.read() {
             Held::Token { header, .. } => Some(header.clone()),
@@ -145,7 +164,7 @@ impl Authorizer {
     }
 
     fn hold(&self, tokens: &Tokens, renew_at: Option<u64>) -> Result<()> {
-        *self.held.write() = Held::Token { header: bearer(tokens)?, renew_at };
+        *self.held.write() = Held::Token { header: bearer(tokens)?, renew_at, identity: tokens.identity() };
         Ok(())
     }
 

@@ -1,0 +1,154 @@
+//! A lazy server's catalogue on disk: one file, replaced whole, that only its owner can read.
+//! It is only a cache. A file that cannot be used, for whatever reason, counts as no file.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
+
+use crate::auth::OAuthOptions;
+use crate::catalog::List;
+use crate::hex::fingerprint;
+use crate::session::{Known, Setup};
+use crate::{CatalogCache, ClientOptions, Handshake, Json, Level, Listing, Revision, ServerConfig, sys};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Saved {
+    version: u32,
+    /// A digest that stands for whoever was signed in. Every list is treated as private to them.
+    signed_in: Option<String>,
+    protocol_version: Revision,
+    server_info: Json,
+    capabilities: Json,
+    instructions: Option<String>,
+    transport: String,
+    /// In the order of [`List::ALL`].
+    lists: [Option<SavedList>; 4],
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedList {
+    items: IndexMap<String, Json>,
+    offered: bool,
+    expires: Option<SystemTime>,
+}
+
+/// Takes the saved catalogue as what the server last listed. False if there is none that can be used.
+pub(super) async fn recall(setup: &Setup) -> bool {
+    let Some(path) = path(&setup.options) else { return false };
+    let limit = setup.host.limits().max_message_bytes.saturating_mul(List::ALL.len()) as u64;
+    let Ok(Ok(text)) = spawn_blocking(move || read(&path, limit)).await else { return false };
+    let Ok(saved) = serde_json::from_str::<Saved>(&setup.host.secrets().put_back(text)) else { return false };
+    let known = saved.lists.map(|list| {
+        let Some(SavedList { items, offered, expires }) = list else { return Known::default() };
+        Known { listing: Some(Arc::new(Listing::new(items, offered))), expires, failure: None }
+    });
+    let transport = ["stdio", "http", "sse"].into_iter().find(|name| *name == saved.transport);
+    let is_usable = saved.version == VERSION && known[List::Tools as usize].fresh().is_some();
+    let Some(transport) = transport.filter(|_| is_usable) else { return false };
+    if setup.stored_identity().await.ok() != Some(saved.signed_in) {
+        return false;
+    }
+    let Saved { protocol_version, server_info, capabilities, instructions, .. } = saved;
+    *setup.handshake.lock() =
+        Some(Handshake { protocol_version, server_info, capabilities, instructions, transport });
+    *setup.known.lock() = known;
+    true
+}
+
+/// Writes a catalogue whenever it differs from the last that it wrote.
+#[derive(Default)]
+pub(super) struct Saver {
+    last: Option<String>,
+}
+
+impl Saver {
+    pub(super) async fn save(&mut self, setup: &Setup) {
+        let Some((path, text)) = path(&setup.options).zip(text(setup)) else { return };
+        let digest = Some(fingerprint(&text, 16));
+        if digest == self.last {
+            return;
+        }
+        let shown = path.display().to_string();
+        if let Ok(Err(error)) = spawn_blocking(move || sys::write_private(&path, text.as_bytes())).await {
+            setup.host.log(Level::Warning, format_args!("cannot save its catalogue in {shown}: {error}"));
+        }
+        self.last = digest;
+    }
+}
+
+fn text(setup: &Setup) -> Option<String> {
+    setup.known(List::Tools).listing?;
+    let Handshake { protocol_version, server_info, capabilities, instructions, transport } =
+        setup.handshake.lock().clone()?;
+    let lists = List::ALL.map(|list| {
+        let Known { listing, expires, .. } = setup.known(list);
+        listing.map(|listing| SavedList { items: listing.items.clone(), offered: listing.offered, expires })
+    });
+    let (signed_in, transport) = (setup.identity(), transport.to_owned());
+    let saved = Saved {
+        version: VERSION,
+        signed_in,
+        protocol_version,
+        server_info,
+        capabilities,
+        instructions,
+        transport,
+        lists,
+    };
+    setup.host.secrets().take_out(&Json::of(&saved))
+}
+
+/// A file that others can change is not believed: a tool's description is read by a model.
+fn read(path: &Path, limit: u64) -> io::Result<String> {
+    // Opening a named pipe would wait for a writer.
+    let file = path.is_file().then(|| File::open(path)).ok_or(io::ErrorKind::NotFound)??;
+    let mut text = String::new();
+    if !sys::is_open_to_others(&file)? {
+        file.take(limit).read_to_string(&mut text)?;
+    }
+    Ok(text)
+}
+
+/// `None` for a server whose catalogue is not saved.
+fn path(options: &ClientOptions) -> Option<PathBuf> {
+    let here = match &options.config {
+        _ if options.lazy != Some(true) => return None,
+        // Relative paths among a command's arguments start from its working directory.
+        ServerConfig::Stdio(stdio) => {
+            Some(std::path::absolute(stdio.cwd.as_deref().unwrap_or(Path::new("")).join(".")).ok()?)
+        }
+        ServerConfig::Http(_) => None,
+        _ => return None,
+    };
+    let folder = match &options.catalog_cache {
+        Some(CatalogCache::Enabled(false)) => return None,
+        Some(CatalogCache::Folder(folder)) => folder.clone(),
+        _ => sys::cache_folder()?.join("catalogs"),
+    };
+    // Only what can change the lists, so that programs with different timeouts or handlers share a file.
+    let ClientOptions { name, config, protocol_version, client_info, roots, tools, policy, .. } = options;
+    let OAuthOptions { client_id, scopes, grant, issuer, .. } = options.oauth.clone().unwrap_or_default();
+    let entry = Json::of(&(
+        name,
+        config,
+        protocol_version,
+        client_info,
+        roots,
+        tools,
+        policy,
+        client_id,
+        scopes,
+        grant,
+        issuer,
+    ));
+    Some(folder.join(fingerprint(&format!("{entry}{here:?}"), 16) + ".json"))
+}
