@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueHint};
+use indusagi_mcp::Pool;
 use indusagi_mcp::tools::Format;
 
 const EXAMPLES: &str = "\
@@ -38,7 +39,19 @@ pub(crate) enum Command {
         #[command(flatten)]
         target: Target,
         /// Print them as JSON to pass to this provider
-        #[arg(long, value_parser = PossibleValuesParser::new(Format::NAMES).try_map(|name| name.parse::<Format>()))]
+        #[arg(long, value_parser = format())]
+        format: Option<Format>,
+    },
+    /// List the tools that best match some words
+    Search {
+        /// What the tool should do, or its name
+        #[arg(required = true)]
+        words: Vec<String>,
+        /// The most tools to list
+        #[arg(long, value_name = "COUNT", default_value_t = Pool::SEARCH_LIMIT)]
+        limit: usize,
+        /// Print them as JSON to pass to this provider
+        #[arg(long, value_parser = format())]
         format: Option<Format>,
     },
     /// List the resources and resource templates
@@ -170,6 +183,10 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
         let failure = crate::failure::Failure::misuse(message.trim_start_matches("error: ").trim_end());
         std::process::exit(failure.report(json).into())
     })
+}
+
+fn format() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::NAMES).try_map(|name| name.parse::<Format>())
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

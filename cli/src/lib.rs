@@ -64,6 +64,11 @@ async fn run(options: &Options, command: Command) -> Done {
         Command::Tools { target, format } => {
             session::run(options, &target, async |session| list::tools(session, format).await).await
         }
+        Command::Search { words, limit, format } => {
+            let query = words.join(" ");
+            session::run(options, all, async |session| list::search(session, &query, limit, format).await)
+                .await
+        }
         Command::Resources(target) => session::run(options, &target, list::resources).await,
         Command::Prompts(target) => session::run(options, &target, list::prompts).await,
         Command::Call { name, arguments } => {

@@ -1,8 +1,8 @@
-//! `tools`, `resources` and `prompts`: what the servers offer. A failed server does not hide the others.
+//! `tools`, `search`, `resources` and `prompts`: what the servers offer. A failed server does not hide the others.
 
 use indusagi_mcp::json::Object;
-use indusagi_mcp::tools::Format;
-use indusagi_mcp::{Client, Json};
+use indusagi_mcp::tools::{Format, Offer};
+use indusagi_mcp::{CallOptions, Client, Json};
 
 use crate::failure::Done;
 use crate::output::{self, line, plain};
@@ -13,25 +13,35 @@ use crate::typing::required;
 pub(crate) async fn tools(session: &Session<'_>, format: Option<Format>) -> Done {
     session.start_all().await;
     let survey = session.tools().await;
-    let catalog = session.pool.tools().await;
-    if format.is_some() || session.options.json {
-        let offer = catalog.offer(format.unwrap_or_default());
-        output::print_json(&offer.tools)?;
-        match offer.losses.len() {
-            0 => {}
-            _ if session.options.verbose => offer.losses.iter().for_each(output::warning),
-            count => output::warning(format_args!(
-                "changes made to fit this format: {count}; --verbose lists them"
-            )),
-        }
-    } else {
-        let rows = catalog.iter().map(|tool| {
-            let schema = tool.definition().get("inputSchema").unwrap_or_default();
-            [line(tool.name()), signature(&schema), summary(tool.definition())]
-        });
-        show("tools", ["TOOL", "ARGUMENTS", "DESCRIPTION"], &rows.collect::<Vec<_>>())?;
-    }
+    show_tools(session, "tools", &session.pool.tools().await.offer(format.unwrap_or_default()), format)?;
     session.verdict(&survey.errors)
+}
+
+pub(crate) async fn search(session: &Session<'_>, query: &str, limit: usize, format: Option<Format>) -> Done {
+    session.start_all().await;
+    let (survey, options) = (session.tools().await, CallOptions::default());
+    let found = session.pool.search_tools(query, limit, format.unwrap_or_default(), &options).await?;
+    show_tools(session, "tools that match", &found, format)?;
+    session.verdict(&survey.errors)
+}
+
+fn show_tools(session: &Session<'_>, what: &str, offer: &Offer, format: Option<Format>) -> Done {
+    if format.is_none() && !session.options.json {
+        let rows = offer.tools.elements().into_iter().map(|tool| {
+            let [name, schema] = tool.pick(["name", "inputSchema"]);
+            [line(&plain(name)), signature(&schema.unwrap_or_default()), summary(&tool)]
+        });
+        return show(what, ["TOOL", "ARGUMENTS", "DESCRIPTION"], &rows.collect::<Vec<_>>());
+    }
+    output::print_json(&offer.tools)?;
+    match offer.losses.len() {
+        0 => {}
+        _ if session.options.verbose => offer.losses.iter().for_each(output::warning),
+        count => {
+            output::warning(format_args!("changes made to fit this format: {count}; --verbose lists them"))
+        }
+    }
+    Ok(())
 }
 
 pub(crate) async fn resources(session: &Session<'_>) -> Done {

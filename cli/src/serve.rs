@@ -1,5 +1,6 @@
 //! `serve`: all the configured servers as one, on stdio or HTTP.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use clap::Args;
@@ -35,11 +36,21 @@ pub(crate) struct Serve {
     /// A web origin whose pages may call the gateway
     #[arg(long, value_name = "ORIGIN", requires = "http")]
     allow_origin: Vec<String>,
+    /// List only search_tools and call_tool, through which a model finds and calls the rest
+    #[arg(long)]
+    search: bool,
+    /// Tools to list beside those two
+    #[arg(long, value_name = "A,B", requires = "search", value_delimiter = ',')]
+    always: Vec<String>,
+    /// Cut longer results, and list read_result, which gives the rest
+    #[arg(long, value_name = "CHARACTERS")]
+    result_budget: Option<NonZeroUsize>,
 }
 
 pub(crate) async fn run(options: &Options, serve: Serve) -> Done {
     let mut servers = PoolOptions::new(Selection::usable(options, &Target::default())?.servers);
     servers.handles.extend(options.verbose.then_some(RequestKind::Log));
+    servers.result_budget = serve.result_budget;
     let mut identity = ServerOptions::new("indusagi-mcp");
     identity.version = Some(env!("CARGO_PKG_VERSION").to_owned());
     identity.state_key = secret(STATE_KEY)?;
@@ -48,6 +59,9 @@ pub(crate) async fn run(options: &Options, serve: Serve) -> Done {
         .map_err(|error| Failure::Misuse(error.context(STATE_KEY)))?;
     if !options.tools.is_empty() {
         gateway.pool().restrict_tools(AllowList::new(&options.tools));
+    }
+    if serve.search {
+        gateway.offer_search(serve.always.clone());
     }
 
     // A signal leaves the transport running, so that calls in flight can finish; a second one does not wait.

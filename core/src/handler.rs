@@ -40,6 +40,13 @@ pub struct Source {
     pub limits: Limits,
 }
 
+impl Source {
+    /// A pool that speaks for itself. No client has this id, or an empty name.
+    pub(crate) fn pool() -> Self {
+        Self { id: 0, name: String::new(), limits: Limits::default() }
+    }
+}
+
 /// Something that happened.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -125,6 +132,8 @@ pub enum RequestKind {
     Progress,
     /// Log events are wanted at every level, `debug` and the server's own included.
     Log,
+    /// `{texts}`, answered with a list of numbers for each text. A pool asks this to search by meaning.
+    Embed,
 }
 
 /// How severe a log message is. More severe levels compare greater.

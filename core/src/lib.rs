@@ -32,6 +32,7 @@ mod options;
 mod per_process;
 mod pool;
 pub mod schema;
+mod search;
 mod secrets;
 pub mod server;
 mod session;

@@ -22,6 +22,7 @@ const HANDLERS = {
   progress: "onProgress",
   elicitation: "onElicitation",
   sampling: "onSampling",
+  embed: "embed",
 };
 const SETTERS = {
   resourceUpdated: "setResourceUpdatedHandler",
@@ -57,6 +58,8 @@ function withHandlers(source, { handles = [], ...options }, bySetter = []) {
     if (type in HANDLERS)
       options[HANDLERS[type]] = (["log", "progress"].includes(type) ? teller : asker)(source, type);
   }
+  const { embed } = options;
+  if (embed) options.embed = (texts) => embed({ texts }, new AbortController());
   const taken = ["progress", ...bySetter, ...handles];
   const onEvent = ({ type, params }) => taken.includes(type) || teller(source, type)(params);
   return { ...options, onEvent, handles: handles.filter((type) => !(type in HANDLERS)) };
@@ -93,6 +96,10 @@ async function run(source, operation, params, signal) {
     }
     case "addServer":
       return target.addServer(params);
+    case "getTools":
+      return target.getTools(params.format, params);
+    case "searchTools":
+      return target.searchTools(params.query, params);
   }
   const { timeout, maxTotalTimeout, headers, meta, progress, raw } = params;
   const onProgress = progress ? teller(source, "progress") : undefined;

@@ -69,13 +69,15 @@ def with_handlers(source: int, options: dict[str, Any], by_setter: tuple[str, ..
     """Each kind of event goes to its own handler if the options ask for one, and else to `onEvent`."""
     handles = set(options.pop("handles", ()))
     options |= {QUESTIONS[kind]: partial(ask, source, kind) for kind in handles & QUESTIONS.keys()}
+    if "embed" in handles:
+        options["embed"] = lambda texts: ask(source, "embed", {"texts": texts})
     if "log" in handles:
         options["logger"] = partial(tell, source, "log")
     if "progress" in handles or options.get("enableProgressTracking"):
         options["onProgress"] = partial(tell, source, "progress")
     taken = {"progress", *by_setter, *handles}
     options["onEvent"] = lambda event: event["type"] in taken or tell(source, event["type"], event["params"])
-    return options | {"handles": list(handles - {"log", "progress", *QUESTIONS})}
+    return options | {"handles": list(handles - {"log", "progress", "embed", *QUESTIONS})}
 
 
 def keep(number: int, created: object) -> dict[str, int]:

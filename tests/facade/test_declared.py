@@ -10,7 +10,8 @@ from harness import ROOT
 from indusagi_mcp._calls import compute
 
 OPTIONS = compute("listOptions")
-CALLBACKS = [option for option, _ in OPTIONS.pop("callbacks")]
+CALLBACKS = [option for option, _ in OPTIONS.pop("callbacks") if option != "embed"]
+OPTIONS["pool"].append("embed")
 PYTHON = "".join(path.read_text() for path in (ROOT / "bindings/python/indusagi_mcp").rglob("*.py"))
 NODE = "".join(path.read_text() for path in (ROOT / "bindings/node/src").rglob("*.ts"))
 DOCS = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))

@@ -5,7 +5,7 @@ import { unlessAborted } from "./abort.js";
 import { compute } from "./calls.js";
 import { MCPClient } from "./client.js";
 import { isMCPError, messageOf } from "./errors.js";
-import type { MCPToolOutput } from "./options.js";
+import type { MCPCallOptions, MCPToolOutput } from "./options.js";
 import type { MCPProgressNotification, MCPToolDefinition } from "./protocol.js";
 import { applyMarks, type MarkedSchema, type TypeBoxSchema } from "./schema.js";
 
@@ -14,6 +14,22 @@ export interface MCPToolClient {
   readonly serverName: string;
   readonly connected: boolean;
   callTool(name: string, args: Record<string, unknown>): Promise<unknown>;
+}
+
+/** Stands in for a client, and calls one tool through a pool. */
+export class PoolRoute implements MCPToolClient {
+  readonly connected = true;
+  readonly serverName: string;
+  readonly callTool: (
+    name: string,
+    args: Record<string, unknown>,
+    options?: MCPCallOptions,
+  ) => Promise<unknown>;
+
+  constructor(serverName: string, callTool: PoolRoute["callTool"]) {
+    this.serverName = serverName;
+    this.callTool = callTool;
+  }
 }
 
 /** What the model sees of a call (`content`), and what the program does (`details`). */
@@ -64,8 +80,12 @@ function executor(client: MCPToolClient, toolName: string, toolOutput?: MCPToolO
       ? (progress: MCPProgressNotification) => onUpdate(compute("agentToolUpdate", progress))
       : undefined;
     try {
-      const details = await (client instanceof MCPClient
-        ? client.callTool(toolName, args, { signal, onProgress, repairArguments: true })
+      const details = await (client instanceof MCPClient || client instanceof PoolRoute
+        ? (client as Pick<PoolRoute, "callTool">).callTool(toolName, args, {
+            signal,
+            onProgress,
+            repairArguments: true,
+          })
         : unlessAborted(client.callTool(toolName, args), signal));
       return { ...compute<AgentToolResult>("agentToolResult", { result: details, toolOutput }), details };
     } catch (error) {

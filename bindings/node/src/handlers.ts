@@ -5,6 +5,7 @@ import { millis } from "./json.js";
 import { guarded, logEvent } from "./log.js";
 import { signInCallback, storeCallback } from "./oauth.js";
 import type { MCPCallOptions, MCPClientOptions, MCPServerEntry } from "./options.js";
+import { embedCallback } from "./search.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the event's type decides each callback's arguments
 export type Callbacks = Record<string, ((...args: any[]) => unknown) | undefined>;
@@ -21,6 +22,7 @@ function optionNames(): NonNullable<typeof names> {
 const ADAPTERS: Record<string, ((option: never) => Callbacks[string]) | undefined> = {
   signIn: signInCallback,
   tokenStore: storeCallback,
+  embed: embedCallback,
 };
 
 /** The types that have a callback. The observer of all events has none. */

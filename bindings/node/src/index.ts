@@ -34,5 +34,6 @@ export {
   jsonSchemaToTypeBox,
   type TypeBoxSchema,
 } from "./schema.js";
+export type { MCPEmbedder, MCPSearchOptions, MCPToolListOptions } from "./search.js";
 export type { MCPHostedTool, MCPHttpOptions, MCPServerOptions } from "./server.js";
 export { createMCPServer, MCPServer } from "./server.js";

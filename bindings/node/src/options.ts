@@ -16,6 +16,7 @@ import type {
   MCPToolCallResult,
   MCPToolDefinition,
 } from "./protocol.js";
+import type { MCPEmbedder } from "./search.js";
 
 type Awaitable<T> = T | Promise<T>;
 
@@ -174,6 +175,10 @@ export type MCPServerEntry =
 /** A pool's servers, and defaults for all of them. */
 export interface MCPClientPoolOptions extends Defaults {
   servers: readonly MCPServerEntry[];
+  /** The most characters of a result that a model is shown at once. It reads on with `read_result`. */
+  resultBudget?: number;
+  /** Makes searches for tools go by meaning too. */
+  embed?: MCPEmbedder;
 }
 
 /** The last argument of any request. */

@@ -12,7 +12,8 @@ import type {
   MCPToolCallResult,
   MCPToolDefinition,
 } from "./protocol.js";
-import type { MCPProviderShapes, MCPToolFormat, MCPToolReport } from "./providers.js";
+import type { MCPDeferredShapes, MCPProviderShapes, MCPToolFormat, MCPToolReport } from "./providers.js";
+import type { MCPToolListOptions } from "./search.js";
 
 interface Shared {
   name: string;
@@ -174,13 +175,31 @@ export class MCPClientPool implements AsyncDisposable {
   /** Every server's tools under unique names, to pass as that provider's `tools`. */
   getTools<Format extends MCPToolFormat = "mcp">(
     format?: Format,
-  ): Promise<MCPProviderShapes[Format]["tool"][]> {
-    return this.#handle.call("getTools", { format });
+    options?: MCPToolListOptions & { defer?: false },
+  ): Promise<MCPProviderShapes[Format]["tool"][]>;
+  /** The provider's own search tool, and every server's tools marked for it. */
+  getTools<Format extends keyof MCPDeferredShapes>(
+    format: Format,
+    options: MCPToolListOptions,
+  ): Promise<MCPDeferredShapes[Format][]>;
+  getTools(format?: MCPToolFormat, options?: MCPToolListOptions): Promise<unknown[]> {
+    return this.#handle.call("getTools", { format, search: options?.search, defer: options?.defer });
   }
 
-  /** {@link getTools}, with where each tool lives and all that the provider could not be told. */
-  inspectTools<Format extends MCPToolFormat = "mcp">(format?: Format): Promise<MCPToolReport<Format>> {
-    return this.#handle.call("inspectTools", { format });
+  /** The tools that best match `query`, as {@link getTools} gives them. `limit` defaults to 5. */
+  searchTools<Format extends MCPToolFormat = "mcp">(
+    query: string,
+    { limit, format, signal }: { limit?: number; format?: Format; signal?: AbortSignal } = {},
+  ): Promise<MCPProviderShapes[Format]["tool"][]> {
+    return this.#handle.call("searchTools", { query, limit, format }, { signal });
+  }
+
+  /** {@link getTools}, with where each server's tools live and all that the provider could not be told. */
+  inspectTools<Format extends MCPToolFormat = "mcp">(
+    format?: Format,
+    options?: MCPToolListOptions,
+  ): Promise<MCPToolReport<Format>> {
+    return this.#handle.call("inspectTools", { format, search: options?.search, defer: options?.defer });
   }
 
   /** Hides all other tools from `getTools` and `callTool`. Case, `_` and `-` are ignored; commas separate. */

@@ -63,6 +63,16 @@ export interface MCPProviderShapes {
 /** Whose shape tools and results should have. */
 export type MCPToolFormat = keyof MCPProviderShapes;
 
+/** For each format that has a search of its own, an element of `tools` with `defer`. */
+export interface MCPDeferredShapes {
+  anthropic:
+    | (MCPProviderShapes["anthropic"]["tool"] & { defer_loading?: true })
+    | { type: "tool_search_tool_bm25_20251119"; name: "tool_search_tool_bm25" };
+  "openai-responses":
+    | (MCPProviderShapes["openai-responses"]["tool"] & { defer_loading?: true })
+    | { type: "tool_search" };
+}
+
 /** Where the tool that a model knows as `name` lives. */
 export interface MCPToolRoute {
   name: string;
@@ -95,7 +105,10 @@ export interface MCPToolOutcome {
   error?: unknown;
 }
 
-/** The messages to append to the conversation for all the calls of one turn. No text is cut. */
+/**
+ * The messages to append to the conversation for all the calls of one turn.
+ * No text is cut, unless the pool that gave the result has a `resultBudget`.
+ */
 export function renderToolResults<Format extends MCPToolFormat>(
   format: Format,
   calls: readonly MCPToolOutcome[],

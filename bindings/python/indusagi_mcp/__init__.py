@@ -51,6 +51,7 @@ from ._providers import (
     MCPToolRoute,
     renderToolResults,
 )
+from ._search import MCPEmbedder, MCPSearchOptions
 
 if TYPE_CHECKING:
     from ._agent_tools import (
@@ -132,6 +133,7 @@ __all__ = [
     "MCPElicitRequest",
     "MCPElicitResult",
     "MCPElicitationHandler",
+    "MCPEmbedder",
     "MCPError",
     "MCPErrorCode",
     "MCPEventHandler",
@@ -150,6 +152,7 @@ __all__ = [
     "MCPResourceTemplate",
     "MCPRoot",
     "MCPSamplingHandler",
+    "MCPSearchOptions",
     "MCPServer",
     "MCPServerConfig",
     "MCPServerConfigEntry",

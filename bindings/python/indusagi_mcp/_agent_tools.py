@@ -29,6 +29,18 @@ class MCPToolClient(Protocol):
     def callTool(self, name: str, args: Mapping[str, Any]) -> Awaitable[MCPToolCallResult]: ...
 
 
+@dataclass(frozen=True)
+class PoolRoute:
+    """Stands in for a client, and calls one tool through a pool."""
+
+    serverName: str
+    call: Callable[..., Awaitable[MCPToolCallResult]]
+    connected: bool = True
+
+    def callTool(self, name: str, args: Mapping[str, Any], **options: object) -> Awaitable[MCPToolCallResult]:
+        return self.call(args, **options)
+
+
 class _Execute(Protocol):
     async def __call__(
         self,
@@ -66,7 +78,7 @@ def _failure(reason: str, **facts: object) -> dict[str, Any]:
 
 def _show(result: object, toolOutput: str | None) -> dict[str, Any]:
     shown, content = result, member(result, "content")
-    if isinstance(content, list | tuple):
+    if isinstance(content, list | tuple) and not (isinstance(result, MCPToolCallResult) and result.meta):
         data = None if content else member(result, "structuredContent")
         shown = {
             "content": plain(content),
@@ -104,7 +116,7 @@ def _executor(client: MCPToolClient, toolName: str, toolOutput: str | None) -> _
         arguments = {} if params is None else params
         try:
             call: Awaitable[object]
-            if getattr(client.callTool, "__func__", None) is MCPClient.callTool:
+            if getattr(client.callTool, "__func__", None) in (MCPClient.callTool, PoolRoute.callTool):
                 call = cast(MCPClient, client).callTool(
                     toolName, arguments, onProgress=_reporter(onUpdate), repairArguments=True
                 )

@@ -15,6 +15,7 @@ from ._oauth import sign_in_callback, store_callback
 from ._options import HttpServerConfig, MCPCallOptions, StdioServerConfig
 from ._protocol import MCPElicitRequest, MCPLogMessage, MCPProgressNotification, read
 from ._reference import Event, OnProgress
+from ._search import embed_callback
 
 Callbacks = dict[str, Callable[..., object]]
 
@@ -22,6 +23,7 @@ Callbacks = dict[str, Callable[..., object]]
 _ADAPTERS: dict[str, Callable[[Any], Callable[..., object]]] = {
     "signIn": sign_in_callback,
     "tokenStore": store_callback,
+    "embed": embed_callback,
 }
 # A mapping's unknown keys reach the core as `true`, but for these, which it would try to read.
 _NOT_PASSED = {"transport", "queue", *StdioServerConfig.__annotations__, *HttpServerConfig.__annotations__}

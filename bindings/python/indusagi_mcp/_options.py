@@ -23,6 +23,7 @@ from ._protocol import (
     MCPToolDefinition,
 )
 from ._record import record
+from ._search import MCPEmbedder
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Hook: TypeAlias = Callable[[dict[str, Any]], object]
@@ -180,6 +181,8 @@ class MCPClientPoolOptions(_Defaults, _Servers):
     lazy: bool | None = None
     idleTimeout: float | None = None
     catalogCache: _Path | bool | None = None
+    resultBudget: int | None = None
+    embed: MCPEmbedder | None = None
 
 
 _Options = TypeVar("_Options")

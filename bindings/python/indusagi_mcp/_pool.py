@@ -20,6 +20,7 @@ from ._protocol import (
     read_result,
 )
 from ._providers import MCPToolFormat, MCPToolReport
+from ._search import MCPSearchOptions
 
 
 class MCPClientPool(PoolBase[MCPClient]):
@@ -80,14 +81,42 @@ class MCPClientPool(PoolBase[MCPClient]):
         """Each connected server's prompts."""
         return by_server(MCPPrompt, await self._handle.call("listAllPrompts"))
 
-    async def getTools(self, format: MCPToolFormat = "mcp") -> list[Any]:
-        """Every server's tools under unique names, to pass as that provider's `tools`."""
-        tools: list[Any] = await self._handle.call("getTools", {"format": format})
+    async def getTools(
+        self,
+        format: MCPToolFormat = "mcp",
+        *,
+        search: bool | MCPSearchOptions | None = None,
+        defer: bool | MCPSearchOptions | None = None,
+    ) -> list[Any]:
+        """Every server's tools under unique names, to pass as that provider's `tools`.
+
+        `search` gives `search_tools` and `call_tool` in their place. `defer` marks them for the provider's
+        own search.
+        """
+        tools: list[Any] = await self._handle.call(
+            "getTools", {"format": format, "search": search, "defer": defer}
+        )
         return tools
 
-    async def inspectTools(self, format: MCPToolFormat = "mcp") -> MCPToolReport:
-        """`getTools`, with where each tool lives and all that the provider could not be told."""
-        report: MCPToolReport = await self._handle.call("inspectTools", {"format": format})
+    async def searchTools(
+        self, query: str, *, limit: int | None = None, format: MCPToolFormat = "mcp"
+    ) -> list[Any]:
+        """The tools that best match `query`, as `getTools` gives them. `limit` defaults to 5."""
+        tools: list[Any] = await self._handle.call(
+            "searchTools", {"query": query, "limit": limit, "format": format}
+        )
+        return tools
+
+    async def inspectTools(
+        self,
+        format: MCPToolFormat = "mcp",
+        *,
+        search: bool | MCPSearchOptions | None = None,
+        defer: bool | MCPSearchOptions | None = None,
+    ) -> MCPToolReport:
+        """`getTools`, with where each server's tools live and all that the provider could not be told."""
+        params = {"format": format, "search": search, "defer": defer}
+        report: MCPToolReport = await self._handle.call("inspectTools", params)
         return report
 
     async def callTool(

@@ -48,7 +48,10 @@ class MCPToolOutcome(TypedDict, total=False):
 
 
 def renderToolResults(format: MCPToolFormat, calls: Iterable[MCPToolOutcome]) -> list[Any]:
-    """The messages to append to the conversation for all the calls of one turn. No text is cut."""
+    """The messages to append to the conversation for all the calls of one turn.
+
+    No text is cut, unless the pool that gave the result has a `resultBudget`.
+    """
     worded = [{**call, "error": _words(call.get("error"))} for call in calls]
     messages: list[Any] = compute("renderToolResults", {"format": format, "calls": worded})
     return messages

@@ -16,6 +16,10 @@ const ABORTED: &str = "Tool execution aborted";
 /// `{content, isError}` for whatever a client returned. A block that is neither text nor an image
 /// is described in text.
 pub fn show_result(result: &Json, output: ToolOutput) -> Json {
+    if let Some(start) = crate::tools::cut(result) {
+        // A preview of it would leave a gap before the notice's offset.
+        return show_result(&start, ToolOutput::Full);
+    }
     let ToolResult { blocks, structured, is_error } = ToolResult::read(result);
     let whole = |value: &Json| vec![text_block(&cut(&readable(value), output))];
     let blocks = match (blocks, structured) {

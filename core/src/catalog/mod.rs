@@ -48,14 +48,16 @@ pub(crate) struct Definition {
 }
 
 impl Definitions {
-    /// Under names that every provider accepts. Those that `allowed` hides still take part in naming.
-    pub(crate) fn for_models(shelves: Vec<Shelf>, allowed: Option<&AllowList>) -> Self {
+    /// Under names that every provider accepts. Those that `allowed` hides still take part in naming,
+    /// and so do the `reserved` names, which none of them gets.
+    pub(crate) fn for_models(shelves: Vec<Shelf>, allowed: Option<&AllowList>, reserved: &[&str]) -> Self {
         let claim = |entry: &Definition| {
             let identity = Json::of(&[&shelves[entry.shelf].server, &entry.original_name]).to_string();
             Claim { wanted: entry.name.clone(), identity }
         };
         let found: Vec<_> = gather(&shelves, |shelf, name| prefixed(&shelf.namespace, name)).collect();
-        let claims: Vec<_> = found.iter().map(claim).collect();
+        let reserved = reserved.iter().map(|&name| Claim { wanted: name.into(), identity: name.into() });
+        let claims: Vec<_> = found.iter().map(claim).chain(reserved).collect();
         let mut all = Self { shelves, ..Self::default() };
         for ((entry, claim), name) in found.into_iter().zip(&claims).zip(TOOL.assign(&claims)) {
             if allowed.is_none_or(|allowed| allowed.allows(&name) || allowed.allows(&claim.wanted)) {

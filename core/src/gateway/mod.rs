@@ -24,12 +24,15 @@ mod upstream;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::service::Front;
 use self::upstream::Upstream;
 use crate::server::{Server, ServerOptions};
 use crate::tasks::Tasks;
+use crate::tools::{Builtin, Disclosure};
 use crate::{Handler, Pool, PoolOptions, Result};
 
 /// A running pool, and the server in front of it. Dropping it starts the shutdown of both.
@@ -37,6 +40,7 @@ use crate::{Handler, Pool, PoolOptions, Result};
 pub struct Gateway {
     server: Server,
     pool: Pool,
+    disclosure: Arc<Mutex<Disclosure>>,
     tasks: Tasks,
     _stop: DropGuard,
 }
@@ -55,9 +59,10 @@ impl Gateway {
         let upstream = Upstream::new(servers, handler);
         let pool = upstream.pool.clone();
         let starting = upstream.start();
-        let server = Server::new(options, Front::new(upstream, tasks.clone()))?;
+        let disclosure = Arc::<Mutex<Disclosure>>::default();
+        let server = Server::new(options, Front::new(upstream, disclosure.clone(), tasks.clone()))?;
         tasks.spawn(starting);
-        Ok(Self { server, pool, tasks, _stop: stop.drop_guard() })
+        Ok(Self { server, pool, disclosure, tasks, _stop: stop.drop_guard() })
     }
 
     /// The server that clients connect to. It serves on whichever transports are started on it.
@@ -68,6 +73,13 @@ impl Gateway {
     /// The servers behind it.
     pub fn pool(&self) -> &Pool {
         &self.pool
+    }
+
+    /// Lists `search_tools`, `call_tool` and the tools named in `always`, in place of all tools.
+    /// Call it before serving: clients are not told of the change.
+    pub fn offer_search(&self, always: Vec<String>) {
+        self.pool.reserve(&Builtin::FOR_SEARCH.map(Builtin::name));
+        *self.disclosure.lock() = Disclosure::Search { always };
     }
 
     /// Lets running calls finish as [`Server::stop`] does, then stops every server and waits for that.

@@ -1,6 +1,7 @@
 //! What a gateway answers to each request: a merged list, or the answer of the server concerned.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -9,13 +10,15 @@ use super::resources::{Claim, Directory, offers};
 use super::upstream::Upstream;
 use crate::catalog::List;
 use crate::json::Object;
+use crate::pool::Step;
 use crate::server::{Announcer, Context, NO_COMPLETIONS, Service, unknown};
 use crate::tasks::Tasks;
-use crate::tools::Tool;
+use crate::tools::{Builtin, Disclosure, Format, Tool, cut};
 use crate::{CallOptions, Client, Error, ErrorCode, Json, Result};
 
 pub(super) struct Front {
     upstream: Upstream,
+    disclosure: Arc<Mutex<Disclosure>>,
     forwarder: Forwarder,
     directory: Directory,
     /// The server that took each subscription.
@@ -23,14 +26,19 @@ pub(super) struct Front {
 }
 
 impl Front {
-    pub(super) fn new(upstream: Upstream, tasks: Tasks) -> Self {
+    pub(super) fn new(upstream: Upstream, disclosure: Arc<Mutex<Disclosure>>, tasks: Tasks) -> Self {
         let forwarder = Forwarder::new(upstream.listener.clone(), tasks);
-        Self { upstream, forwarder, directory: Directory::default(), watched: Mutex::default() }
+        Self { upstream, disclosure, forwarder, directory: Directory::default(), watched: Mutex::default() }
     }
 
-    async fn list(&self, kind: List) -> Result<Vec<Json>> {
-        self.upstream.started().await;
-        Ok(self.upstream.pool.catalog(kind).await.iter().map(Tool::renamed).collect())
+    /// A gateway answers only those of the pool's own tools that it lists.
+    fn builtin(&self, name: &str) -> Option<Builtin> {
+        Builtin::named(name).filter(|_| self.upstream.pool.is_reserved(name))
+    }
+
+    async fn call_listed(&self, name: &str, arguments: Json, context: &Context) -> Result<Json> {
+        let (client, name) = self.route(List::Tools, name).await?;
+        self.forward(&client, Errand::Tool(name, arguments), context).await
     }
 
     /// What `read` makes of the tool or prompt of this name.
@@ -65,16 +73,42 @@ impl Service for Front {
     }
 
     async fn tools(&self) -> Result<Vec<Json>> {
-        self.list(List::Tools).await
+        let (pool, disclosure) = (&self.upstream.pool, self.disclosure.lock().clone());
+        self.upstream.started().await;
+        let mut tools = pool.offer(Format::Mcp, &disclosure).await?.tools.elements();
+        if pool.is_reserved(Builtin::ReadResult.name()) {
+            // A result that was cut has no `structuredContent`, which clients demand of a tool with this schema.
+            tools.iter_mut().for_each(|tool| *tool = Object::without(tool, &["outputSchema"]).finish());
+        }
+        Ok(tools)
     }
 
     async fn input_schema(&self, name: &str) -> Option<Json> {
+        if let Some(builtin) = self.builtin(name) {
+            return Some(builtin.schema());
+        }
         self.find(List::Tools, name, |tool| tool.definition().get("inputSchema")).await.ok()?
     }
 
     async fn call_tool(&self, name: &str, arguments: Json, context: &Context) -> Result<Json> {
-        let (client, name) = self.route(List::Tools, name).await?;
-        self.forward(&client, Errand::Tool(name, arguments), context).await
+        let pool = &self.upstream.pool;
+        let result = match self.builtin(name) {
+            None => self.call_listed(name, arguments, context).await,
+            Some(builtin) => {
+                if builtin == Builtin::SearchTools {
+                    self.upstream.started().await;
+                }
+                match Box::pin(pool.begin(builtin, arguments, &CallOptions::default())).await? {
+                    Step::Answered(result) => return Ok(result),
+                    Step::Call { name, arguments } => {
+                        let outcome = Box::pin(self.call_listed(&name, arguments.clone(), context)).await;
+                        Box::pin(pool.advise(&name, arguments, outcome)).await
+                    }
+                }
+            }
+        };
+        let result = pool.mark_if_long(result?)?;
+        Ok(cut(&result).unwrap_or(result))
     }
 
     async fn resources(&self) -> Result<Vec<Json>> {
@@ -127,7 +161,8 @@ impl Service for Front {
     }
 
     async fn prompts(&self) -> Result<Vec<Json>> {
-        self.list(List::Prompts).await
+        self.upstream.started().await;
+        Ok(self.upstream.pool.catalog(List::Prompts).await.iter().map(Tool::renamed).collect())
     }
 
     async fn get_prompt(&self, name: &str, arguments: Json, context: &Context) -> Result<Json> {

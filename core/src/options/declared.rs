@@ -12,6 +12,7 @@ pub const CALLBACKS: &[(&str, &str)] = &[
     ("onEvent", "event"),
     ("onSignIn", "signIn"),
     ("tokenStore", "tokenStore"),
+    ("embed", "embed"),
 ];
 
 /// The JSON names of a struct's fields, aliases included.

@@ -3,6 +3,7 @@
 mod options;
 mod roster;
 mod routing;
+mod search;
 mod survey;
 
 use std::fmt;
@@ -16,8 +17,16 @@ use tokio_util::task::TaskTracker;
 pub use self::options::PoolOptions;
 use self::roster::{Change, Roster};
 use self::routing::Routing;
+use self::search::Finder;
+pub(crate) use self::search::Step;
 pub use self::survey::ServerStatus;
-use crate::{Client, ClientOptions, Error, ErrorCode, Handler, Level, Result, State};
+use crate::json::Object;
+use crate::link::printable;
+use crate::tools::{Budget, Builtin};
+use crate::{
+    Client, ClientOptions, Error, ErrorCode, Event, EventKind, Handler, Level, RequestKind, Result, Source,
+    State,
+};
 
 /// Clients of several servers, of which any may fail without harm to the rest. Clones share it.
 ///
@@ -32,6 +41,8 @@ struct Inner {
     /// Servers that were let go and have not gone yet.
     departing: TaskTracker,
     routing: Routing,
+    finder: Finder,
+    budget: Option<Budget>,
 }
 
 impl Pool {
@@ -40,11 +51,14 @@ impl Pool {
         let departing = TaskTracker::new();
         // A closed tracker still takes tasks; closing only lets `wait` return.
         departing.close();
+        let budget = options.result_budget.map(Budget::new);
         Self(Arc::new(Inner {
             roster: Roster { options, members: IndexMap::new(), handler: None }.into(),
             connecting: tokio::sync::Mutex::default(),
             departing,
-            routing: Routing::default(),
+            routing: Routing::new(budget.iter().map(|_| Builtin::ReadResult.name()).collect()),
+            finder: Finder::default(),
+            budget,
         }))
     }
 
@@ -119,6 +133,20 @@ impl Pool {
             .iter()
             .filter_map(|client| Some((client.name().to_owned(), failure(client)?)))
             .collect()
+    }
+
+    /// Logs what concerns no one server.
+    fn log(&self, level: Level, text: impl fmt::Display) {
+        let handler = {
+            let Roster { options, handler, .. } = &*self.0.roster.lock();
+            handler
+                .clone()
+                .filter(|_| options.quiet != Some(true) || options.handles.contains(&RequestKind::Log))
+        };
+        let params = Object::new().value("level", &level).text("message", &printable(&text.to_string()));
+        let event = Event { kind: EventKind::Log, params: params.finish() };
+        // A log that finds no room is dropped, which is no failure.
+        let _ = handler.map(|handler| handler.notify(&Source::pool(), event));
     }
 
     async fn change_alone(&self, change: Change) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What a pool is made from.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
@@ -34,6 +35,8 @@ pub struct PoolOptions {
     pub inherit_env: Option<bool>,
     /// The default for [`ClientOptions::quiet`].
     pub quiet: Option<bool>,
+    /// The most characters of a result that [`render`](crate::tools::render) shows a model at once.
+    pub result_budget: Option<NonZeroUsize>,
     /// For the gateway: `reconnect` also covers a server that has never connected.
     #[serde(skip)]
     pub(crate) persistent: bool,

@@ -9,7 +9,7 @@ use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use super::Pool;
+use super::{Pool, Step};
 use crate::catalog::List;
 use crate::catalog::names::could_own;
 use crate::error::Delivery;
@@ -20,12 +20,20 @@ use crate::{CallOptions, Client, Error, ErrorCode, Json, Result, State};
 const RIVALS_WAIT: Duration = Duration::from_millis(250);
 
 /// What a pool remembers about its tools and prompts.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Routing(Mutex<Table>);
+
+impl Routing {
+    pub(super) fn new(reserved: Vec<&'static str>) -> Self {
+        Self(Table { reserved, ..Table::default() }.into())
+    }
+}
 
 #[derive(Debug, Default)]
 struct Table {
     allowed: Option<AllowList>,
+    /// The names of those of the pool's own tools that it offers.
+    reserved: Vec<&'static str>,
     catalogs: [Arc<Catalog>; 4],
 }
 
@@ -33,7 +41,23 @@ impl Pool {
     /// Hides every tool that `allowed` does not name from [`tools`](Self::tools) and
     /// [`call_tool`](Self::call_tool). The others keep their names.
     pub fn restrict_tools(&self, allowed: AllowList) {
-        *self.0.routing.0.lock() = Table { allowed: Some(allowed), ..Table::default() };
+        let mut table = self.0.routing.0.lock();
+        (table.allowed, table.catalogs) = (Some(allowed), Default::default());
+    }
+
+    /// Takes these names for good. A server's tool that has one of them gets its name with a hash.
+    pub(crate) fn reserve(&self, names: &[&'static str]) {
+        let mut table = self.0.routing.0.lock();
+        for name in names {
+            if !table.reserved.contains(name) {
+                table.reserved.push(name);
+                table.catalogs = Default::default();
+            }
+        }
+    }
+
+    pub(crate) fn is_reserved(&self, name: &str) -> bool {
+        self.0.routing.0.lock().reserved.contains(&name)
     }
 
     /// The tools of every connected server. Lists are fetched in parallel, when they are out of date.
@@ -43,7 +67,29 @@ impl Pool {
 
     /// Calls a tool by its name for a model, with the arguments that the model gave: an object, the text
     /// of one, or `null`. What was changed in the tool's schema is changed back in them.
+    /// It also answers `search_tools`, `call_tool` and `read_result`.
     pub async fn call_tool(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
+        let result = match self.builtin(name, options).await? {
+            None => self.call_listed(name, arguments, options).await,
+            Some(builtin) => match Box::pin(self.begin(builtin, arguments, options)).await? {
+                Step::Answered(result) => return Ok(result),
+                Step::Call { name, arguments } => {
+                    let outcome = Box::pin(self.call_listed(&name, arguments.clone(), options)).await;
+                    Box::pin(self.advise(&name, arguments, outcome)).await
+                }
+            },
+        };
+        self.mark_if_long(result?)
+    }
+
+    pub(crate) fn mark_if_long(&self, result: Json) -> Result<Json> {
+        match &self.0.budget {
+            Some(budget) => budget.mark(result),
+            None => Ok(result),
+        }
+    }
+
+    async fn call_listed(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
         let catalog =
             self.catalog_with(List::Tools, name, options).await.map_err(|error| error.on_tool(name))?;
         let tool = catalog.get(name).ok_or_else(|| not_found(name, self))?;
@@ -106,12 +152,14 @@ impl Pool {
     /// The catalog of what each server last listed. It is the same object for as long as nothing changes.
     fn snapshot(&self, list: List) -> Arc<Catalog> {
         let clients = self.clients();
-        let Table { allowed, catalogs } = &mut *self.0.routing.0.lock();
+        let Table { allowed, reserved, catalogs } = &mut *self.0.routing.0.lock();
         let shelves: Vec<_> = clients.iter().map(|client| client.shelf(list)).collect();
         let catalog = &mut catalogs[list as usize];
         if !catalog.is_of(&shelves, &clients) {
-            *catalog =
-                Arc::new(Catalog::new(shelves, clients, allowed.as_ref().filter(|_| list == List::Tools)));
+            *catalog = Arc::new(match list {
+                List::Tools => Catalog::new(shelves, clients, allowed.as_ref(), reserved),
+                _ => Catalog::new(shelves, clients, None, &[]),
+            });
         }
         catalog.clone()
     }

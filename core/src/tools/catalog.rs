@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use super::adapt::adapt;
 use super::{AllowList, Format};
+use crate::catalog::names::prefixed;
+use crate::catalog::parameters::Parameters;
 use crate::catalog::{Definition, Definitions, Shelf};
 use crate::json::Object;
 use crate::{Client, Json};
@@ -19,6 +21,8 @@ pub struct Catalog {
     clients: Vec<Client>,
     /// One for each definition.
     tools: Vec<Tool>,
+    /// The names of the pool's own tools.
+    pub(super) reserved: Vec<&'static str>,
 }
 
 /// One tool of a [`Catalog`].
@@ -54,14 +58,20 @@ pub struct Loss {
 }
 
 impl Catalog {
-    pub(crate) fn new(shelves: Vec<Shelf>, clients: Vec<Client>, allowed: Option<&AllowList>) -> Self {
-        let definitions = Arc::new(Definitions::for_models(shelves, allowed));
+    pub(crate) fn new(
+        shelves: Vec<Shelf>,
+        clients: Vec<Client>,
+        allowed: Option<&AllowList>,
+        reserved: &[&'static str],
+    ) -> Self {
+        let definitions = Arc::new(Definitions::for_models(shelves, allowed, reserved));
         let tool = |(position, entry): (usize, &Definition)| Tool {
             definitions: definitions.clone(),
             position,
             client: clients[entry.shelf].clone(),
         };
-        Self { tools: definitions.entries.iter().enumerate().map(tool).collect(), definitions, clients }
+        let tools = definitions.entries.iter().enumerate().map(tool).collect();
+        Self { tools, definitions, clients, reserved: reserved.into() }
     }
 
     /// Whether it was made from just these.
@@ -80,23 +90,18 @@ impl Catalog {
         self.tools.get(self.definitions.position(name)?)
     }
 
-    /// The tools for one provider. One whose schema cannot be adapted is left out, as a loss.
-    pub fn offer(&self, format: Format) -> Offer {
-        let mut losses = Vec::new();
-        for shelf in &self.definitions.shelves {
-            losses.extend(shelf.failure.as_ref().map(|failure| Loss {
-                server_name: Some(shelf.server.clone()),
-                ..Loss::new(format!("its tools are left out: {failure}"))
-            }));
-        }
-        let declarations: Vec<_> = self.iter().filter_map(|tool| tool.declare(format, &mut losses)).collect();
-        if let Some(most) = format.most_tools().filter(|most| declarations.len() > *most) {
-            let count = declarations.len();
-            losses.push(Loss::new(format!(
-                "all {count} tools are listed, but this provider may refuse over {most}"
-            )));
-        }
-        Offer { tools: format.list(&declarations), losses }
+    /// Every tool that is not hidden, even if its server is down.
+    pub(super) fn all(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter()
+    }
+
+    /// A loss for each server whose tools are not on offer.
+    pub(super) fn failures(&self) -> Vec<Loss> {
+        let loss = |shelf: &Shelf| {
+            let message = format!("its tools are left out: {}", shelf.failure.as_ref()?);
+            Some(Loss { server_name: Some(shelf.server.clone()), ..Loss::new(message) })
+        };
+        self.definitions.shelves.iter().filter_map(loss).collect()
     }
 }
 
@@ -126,6 +131,14 @@ impl Tool {
         Object::new().text("name", self.name()).extend_without(self.definition(), &["name"]).finish()
     }
 
+    pub(crate) fn parameters(&self) -> Option<&Parameters> {
+        self.shelf().listing.as_ref()?.parameters(self.original_name())
+    }
+
+    pub(super) fn is_in(&self, list: &AllowList) -> bool {
+        list.allows(self.name()) || list.allows(&prefixed(&self.shelf().namespace, self.original_name()))
+    }
+
     fn entry(&self) -> &Definition {
         &self.definitions.entries[self.position]
     }
@@ -134,7 +147,7 @@ impl Tool {
         &self.definitions.shelves[self.entry().shelf]
     }
 
-    fn declare(&self, format: Format, losses: &mut Vec<Loss>) -> Option<Json> {
+    pub(super) fn declare(&self, format: Format, losses: &mut Vec<Loss>) -> Option<Json> {
         if format == Format::Mcp {
             return Some(self.renamed());
         }
@@ -144,7 +157,7 @@ impl Tool {
             path,
             message,
         };
-        let adapted = adapt(self.shelf().listing.as_ref()?.parameters(self.original_name())?, format)
+        let adapted = adapt(self.parameters()?, format)
             .map_err(|why| losses.push(loss((String::new(), format!("the tool is left out: {why}")))))
             .ok()?;
         losses.extend(adapted.losses.into_iter().map(loss));
@@ -161,7 +174,7 @@ impl fmt::Debug for Tool {
 }
 
 impl Loss {
-    fn new(message: String) -> Self {
+    pub(super) fn new(message: String) -> Self {
         Self { server_name: None, name: None, path: String::new(), message }
     }
 }

@@ -30,12 +30,26 @@ pub(super) struct Media {
 
 impl Content {
     pub(super) fn read(result: &Json, format: Format) -> Self {
+        Self::read_noting_media(result, format, |_| {})
+    }
+
+    /// All of a result's text, and the blocks that some provider would take as media.
+    pub(super) fn text_and_media(result: &Json) -> (String, Vec<Json>) {
+        let mut media = Vec::new();
+        let mut content = Self::read_noting_media(result, Format::Mcp, |block| media.push(block));
+        content.parts.retain(|part| matches!(part, Part::Text(_)));
+        (content.text(), media)
+    }
+
+    fn read_noting_media(result: &Json, format: Format, mut note: impl FnMut(Json)) -> Self {
         let ToolResult { blocks, structured, is_error } = ToolResult::read(result);
         let mut content = Self { parts: Vec::new(), failed: is_error };
         for block in blocks.unwrap_or_default() {
             if content.add(&block, format).is_none() {
                 // Links, and kinds of block yet to be invented, read well enough as JSON.
                 content.parts.push(Part::Text(block.to_string()));
+            } else if let Some(Part::Media(_)) = content.parts.last() {
+                note(block);
             }
         }
         let structured = structured.filter(|structured| !content.repeats(structured));
@@ -126,6 +140,7 @@ impl Part {
         };
         let taken = mime == PDF
             || match format {
+                Format::Mcp => ["image/", "audio/", "video/"].iter().any(|kind| mime.starts_with(kind)),
                 Format::OpenAi => IMAGES.contains(&&*mime) || audio_format(&mime).is_some(),
                 Format::Gemini => {
                     matches!(&*mime, "image/png" | "image/jpeg" | "image/webp" | "image/heic" | "image/heif")

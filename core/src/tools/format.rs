@@ -53,6 +53,22 @@ impl Format {
         .finish()
     }
 
+    /// The name and the declaration of the tool with which the provider searches deferred ones.
+    pub(super) fn provider_search(self) -> Result<(&'static str, Json)> {
+        let (name, declaration) = match self {
+            Self::Anthropic => (
+                "tool_search_tool_bm25",
+                r#"{"type":"tool_search_tool_bm25_20251119","name":"tool_search_tool_bm25"}"#,
+            ),
+            Self::OpenAiResponses => ("tool_search", r#"{"type":"tool_search"}"#),
+            _ => {
+                let message = "defer needs the format anthropic or openai-responses; search works with any";
+                return Err(Error::new(ErrorCode::InvalidParameters, message));
+            }
+        };
+        Ok((name, Json::from_static(declaration)))
+    }
+
     /// The value of a request's `tools`.
     pub(super) fn list(self, declarations: &[Json]) -> Json {
         let list = Json::array(declarations);

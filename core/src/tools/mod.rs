@@ -15,15 +15,21 @@
 //! ```
 
 mod adapt;
+mod budget;
+mod builtin;
 mod catalog;
 mod content;
 mod fold;
 mod format;
+mod offer;
 mod render;
 mod respell;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::budget::{Budget, cut};
+pub(crate) use self::builtin::Builtin;
+pub use self::builtin::Disclosure;
 pub use self::catalog::{Catalog, Loss, Offer, Tool};
 pub use self::format::Format;
 pub use self::render::{Outcome, render};

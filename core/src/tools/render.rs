@@ -1,9 +1,9 @@
-//! Tool results as the messages that each provider expects after a model's calls. No text is cut.
+//! Tool results as the messages that each provider expects after a model's calls.
 
 use serde_json::{Value, json};
 
-use super::Format;
 use super::content::{Content, PDF, Part, audio_format};
+use super::{Format, cut};
 use crate::json::Object;
 use crate::wire::content::{text_block, text_result};
 use crate::{Error, ErrorCode, Json, Result};
@@ -30,14 +30,15 @@ impl Outcome {
 /// The messages to append to a conversation for all the calls of one turn, as a JSON array.
 ///
 /// A turn is rendered at once because Anthropic and Gemini want its results in one message, and OpenAI
-/// wants them all before the user message that carries their media.
+/// wants them all before the user message that carries their media. No text is cut, unless
+/// its pool has a [`result_budget`](crate::PoolOptions::result_budget).
 pub fn render(format: Format, outcomes: &[Outcome]) -> Result<Json> {
     let (mut results, mut attachments) = (Vec::new(), Vec::new());
     for (index, outcome) in outcomes.iter().enumerate() {
         let invalid = |why: &str| Error::new(ErrorCode::InvalidParameters, format!("calls[{index}] {why}"));
         let id = || outcome.id.as_deref().ok_or_else(|| invalid("needs the id that the model gave it"));
         let result = match &outcome.result {
-            Ok(result) if result.is_object() => result.clone(),
+            Ok(result) if result.is_object() => cut(result).unwrap_or_else(|| result.clone()),
             Ok(_) => return Err(invalid("needs a tool's result, or an error")),
             Err(message) => text_result(message, true),
         };

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use indusagi_mcp::config;
 use indusagi_mcp::json::Object;
-use indusagi_mcp::tools::{AllowList, Format, Outcome, Tool, render};
+use indusagi_mcp::tools::{AllowList, Disclosure, Format, Outcome, Tool, render};
+use indusagi_mcp::{Pool, config};
 use serde::Deserialize;
 
 use super::pool::pool;
@@ -61,19 +61,32 @@ pub(super) const OPERATIONS: &[Operation] = &[
             later(async move { pool.call_tool(&name, arguments, &options).await })
         },
     ),
-    row("getTools", "{format?}", "[tool, as that provider takes it]", |call| {
-        let (pool, format) = (pool(call)?, format(call)?);
-        later(async move { Ok(pool.tools().await.offer(format).tools) })
+    row(
+        "getTools",
+        "{format?, search?, defer?: boolean or {always?: [name]}}",
+        "[tool, as that provider takes it]",
+        |call| {
+            let (pool, format, disclosure) =
+                (pool(call)?, format(call)?, Disclosure::from_json(&call.params)?);
+            later(async move { Ok(pool.offer(format, &disclosure).await?.tools) })
+        },
+    ),
+    row("searchTools", "{query, limit?, format?}", "[tool, as that provider takes it]", |call| {
+        let (pool, format, options) = (pool(call)?, format(call)?, call.options()?);
+        let query = call.param::<String>("query")?;
+        let limit = call.param::<Option<usize>>("limit")?.unwrap_or(Pool::SEARCH_LIMIT);
+        later(async move { Ok(pool.search_tools(&query, limit, format, &options).await?.tools) })
     }),
     row(
         "inspectTools",
-        "{format?}",
+        "as for getTools",
         "{tools, routes: [{name, serverName, displayName, toolName}], losses: [{serverName, name, path, message}]}",
         |call| {
-            let (pool, format) = (pool(call)?, format(call)?);
+            let (pool, format, disclosure) =
+                (pool(call)?, format(call)?, Disclosure::from_json(&call.params)?);
             later(async move {
-                let catalog = pool.tools().await;
-                let (offer, routes) = (catalog.offer(format), catalog.iter().map(route));
+                let catalog = pool.catalog_for(format, &disclosure).await?;
+                let (offer, routes) = (catalog.offer_as(format, &disclosure)?, catalog.iter().map(route));
                 let report = Object::new().raw("tools", &offer.tools).raw("routes", &Json::array(routes));
                 Ok(report.value("losses", &offer.losses).finish())
             })

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indusagi_mcp::tools::{Disclosure, Format};
 use indusagi_mcp::{
     CallOptions, Client, ClientOptions, Error, ErrorCode, Handshake, Json, Listing, Pool, Result, State,
     config,
@@ -91,6 +92,8 @@ async fn on_client(client: &Client, operation: &str, params: &Json) -> Result<Js
 
 async fn on_pool(pool: &Pool, operation: &str, params: &Json) -> Result<Json> {
     let options = &CallOptions::default();
+    let (text, json) = (|key| field::<String>(params, key), |key| params.get(key).unwrap_or_default());
+    let format = field::<Option<Format>>(params, "format")?.unwrap_or_default();
     Ok(match operation {
         "connectAll" => Json::of(&pool.connect_all().await?),
         "disconnectAll" => Json::of(&pool.disconnect_all().await),
@@ -99,6 +102,11 @@ async fn on_pool(pool: &Pool, operation: &str, params: &Json) -> Result<Json> {
         "removeServer" => Json::of(&pool.remove_server(&field::<String>(params, "name")?).await),
         "getStatus" => Json::of(&pool.status(options).await),
         "getFailures" => Json::of(&pool.failures()),
+        "getTools" => pool.offer(format, &Disclosure::from_json(params)?).await?.tools,
+        "searchTools" => {
+            pool.search_tools(&text("query")?, field(params, "limit")?, format, options).await?.tools
+        }
+        "callTool" => pool.call_tool(&text("name")?, json("arguments"), options).await?,
         "listAllTools" => by_server(pool.list_all_tools(options).await),
         "listAllResources" => by_server(pool.list_all_resources(options).await),
         "listAllPrompts" => by_server(pool.list_all_prompts(options).await),

@@ -97,6 +97,7 @@ class MCPClientPool(PoolBase[MCPClient]):
     listAllResources = _blocking(_AsyncPool.listAllResources)
     listAllPrompts = _blocking(_AsyncPool.listAllPrompts)
     getTools = _blocking(_AsyncPool.getTools)
+    searchTools = _blocking(_AsyncPool.searchTools)
     inspectTools = _blocking(_AsyncPool.inspectTools)
     callTool = _blocking(_AsyncPool.callTool)
 

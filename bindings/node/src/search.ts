@@ -1,0 +1,29 @@
+// The options of tool search, and the function that turns texts into vectors for it.
+
+import { MCPError, MCPErrorCode } from "./errors.js";
+
+/** `always` names the tools that a model sees without a search. */
+export interface MCPSearchOptions {
+  always?: readonly string[];
+}
+
+/** How a model learns of the tools. With neither, it is sent every definition. */
+export interface MCPToolListOptions {
+  /** Lists `search_tools` and `call_tool` in place of all tools. */
+  search?: boolean | MCPSearchOptions;
+  /** Marks the tools for the provider's own search. Only `anthropic` and `openai-responses` have one. */
+  defer?: boolean | MCPSearchOptions;
+}
+
+type Vectors = Iterable<ArrayLike<number>>;
+
+/** Gives one vector for each text. */
+export type MCPEmbedder = (texts: string[]) => Vectors | PromiseLike<Vectors>;
+
+export function embedCallback(embed: MCPEmbedder): (params: { texts: string[] }) => Promise<number[][]> {
+  if (typeof embed !== "function") {
+    throw new MCPError("invalid pool options: embed: expected a function", MCPErrorCode.CONFIG_ERROR);
+  }
+  // JSON would write a typed array as an object.
+  return async ({ texts }) => Array.from(await embed(texts), (vector) => Array.from(vector));
+}
