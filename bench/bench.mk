@@ -24,7 +24,7 @@ bench-install: dist-node dist-python $(BENCH)/venv/.installed $(BENCH)/original/
 
 $(BENCH)/venv/.installed: tests/requirements.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet "$$(grep '^mcp==' $<)"
+	$(@D)/bin/pip install --quiet "$$(grep '^mcp==' $<)" 'fastmcp==4.2.11'
 	touch $@
 
 # The original imports only with the 1.x SDK.

@@ -38,6 +38,7 @@ def setting() -> str:
         f"Measured on {os.cpu_count()} cores of {processor[0]}, Linux {platform.release().split('-')[0]}, "
         f"{output(PYTHON, '--version')}, Node {output('node', '--version')[1:]}; medians of {ROUNDS} rounds. "
         f"Ours is {distribution(PYTHON, 'indusagi-mcp')}. Peers: `mcp` {distribution(PYTHON, 'mcp')}, "
+        f"`fastmcp` {distribution(PYTHON, 'fastmcp')}, "
         f"`indusagi` {distribution(str(INSTALLED / 'original/bin/python'), 'indusagi')}, "
         f"{package('sdk')}, {package('client')}, {package('server')}, `rmcp` {rmcp[0]}."
     )
@@ -75,6 +76,8 @@ def main() -> None:
         scale(),
         "## Starting on demand",
         fleet.figures(),
+        "## Tool search",
+        output(*python("search.py")),
         "## Hosting an echo tool",
         report.cells(hosted, per_second=True),
         f"The gateway adds {report.time(relayed['gateway'] - relayed['direct'])} to a small stdio call, "

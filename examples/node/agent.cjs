@@ -1,7 +1,8 @@
 // An agent loop: a model answers a question with the tools of the servers in a config file.
 //
-//     node agent.cjs mcp.json MODEL "Which files are here?"
+//     node agent.cjs mcp.json MODEL "Which files are here?" [--search]
 //
+// With `--search`, the model searches for tools and is not sent them all.
 // It needs the `openai` package, which reads OPENAI_API_KEY and OPENAI_BASE_URL.
 
 const { loadMCPConfig, MCPClientPool, renderToolResults } = require("indusagi-mcp");
@@ -17,11 +18,11 @@ async function run(pool, { id, function: call }) {
   }
 }
 
-async function answer(pool, model, question) {
+async function answer(pool, model, question, search) {
   const openai = new OpenAI();
   const messages = [{ role: "user", content: question }];
   for (let turn = 0; turn < MAX_TURNS; turn++) {
-    const tools = await pool.getTools("openai");
+    const tools = await pool.getTools("openai", { search });
     const reply = (await openai.chat.completions.create({ model, messages, tools })).choices[0].message;
     if (!reply.tool_calls?.length) return reply.content;
     const outcomes = await Promise.all(reply.tool_calls.map((call) => run(pool, call)));
@@ -30,12 +31,12 @@ async function answer(pool, model, question) {
   throw new Error(`no answer after ${MAX_TURNS} turns`);
 }
 
-async function main([config, model, question]) {
-  if (!question) throw new Error("usage: node agent.cjs CONFIG MODEL QUESTION");
+async function main([config, model, question, flag]) {
+  if (!question) throw new Error("usage: node agent.cjs CONFIG MODEL QUESTION [--search]");
   const pool = new MCPClientPool({ servers: loadMCPConfig(config) });
   try {
     await pool.connectAll();
-    console.log(await answer(pool, model, question));
+    console.log(await answer(pool, model, question, flag === "--search"));
   } finally {
     await pool.disconnectAll();
   }

@@ -1,7 +1,8 @@
 """An agent loop: a model answers a question with the tools of the servers in a config file.
 
-    python agent.py mcp.json MODEL "Which files are here?"
+    python agent.py mcp.json MODEL "Which files are here?" [--search]
 
+With `--search`, the model searches for tools and is not sent them all.
 It needs the `openai` package, which reads OPENAI_API_KEY and OPENAI_BASE_URL.
 """
 
@@ -22,11 +23,11 @@ async def run(pool: MCPClientPool, call: Any) -> MCPToolOutcome:
         return {"id": call.id, "error": error}  # The model can often do better next time.
 
 
-async def main(config: str, model: str, question: str) -> None:
+async def main(config: str, model: str, question: str, search: bool) -> None:
     messages: list[Any] = [{"role": "user", "content": question}]
     async with AsyncOpenAI() as openai, MCPClientPool({"servers": loadMCPConfig(config)}) as pool:
         for _ in range(MAX_TURNS):
-            tools = await pool.getTools("openai")
+            tools = await pool.getTools("openai", search=search)
             completion = await openai.chat.completions.create(model=model, messages=messages, tools=tools)
             reply = completion.choices[0].message
             if not reply.tool_calls:
@@ -38,6 +39,6 @@ async def main(config: str, model: str, question: str) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
+    if len(sys.argv) < 4 or sys.argv[4:] not in ([], ["--search"]):
         sys.exit(__doc__)
-    asyncio.run(main(*sys.argv[1:]))
+    asyncio.run(main(*sys.argv[1:4], search=len(sys.argv) > 4))
