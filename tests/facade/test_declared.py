@@ -41,7 +41,16 @@ NOT_USED = {
     "Node": {"loadMCPConfig", "hangUp"},
 }
 # These serve a binding's own methods and properties.
-NOT_METHODS = {"isConnected", "getState", "getRoots", "handle", "getNames"}
+NOT_METHODS = {
+    "isConnected",
+    "getState",
+    "getRoots",
+    "handle",
+    "getNames",
+    "getInstructions",
+    "ready",
+    "needsApproval",
+}
 
 
 def python_fields(kind):

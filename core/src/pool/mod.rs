@@ -1,5 +1,6 @@
 //! Many servers: parallel start, isolation, status and routing. Depends on `client` and `tools`.
 
+mod frameworks;
 mod options;
 mod roster;
 mod routing;
@@ -14,6 +15,7 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 
+pub use self::frameworks::ApprovalRule;
 pub use self::options::PoolOptions;
 use self::roster::{Change, Roster};
 use self::routing::Routing;

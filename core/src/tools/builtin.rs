@@ -126,7 +126,7 @@ impl Builtin {
 
     pub(super) fn declare(self, format: Format) -> Json {
         let declared = format.declare(self.name(), Some(&Json::of(self.description())), &self.schema());
-        if format != Format::Mcp || self == Self::CallTool {
+        if !matches!(format, Format::Mcp | Format::Framework) || self == Self::CallTool {
             return declared;
         }
         Object::new().extend(&declared).value("annotations", &json!({"readOnlyHint": true})).finish()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::adapt::adapt;
-use super::{AllowList, Format};
+use super::{AllowList, Format, framework};
 use crate::catalog::names::prefixed;
 use crate::catalog::parameters::Parameters;
 use crate::catalog::{Definition, Definitions, Shelf};
@@ -135,7 +135,14 @@ impl Tool {
         self.shelf().listing.as_ref()?.parameters(self.original_name())
     }
 
-    pub(super) fn is_in(&self, list: &AllowList) -> bool {
+    /// Whether the MCP Apps extension reserves it for an app's own interface.
+    pub(crate) fn is_for_apps_only(&self) -> bool {
+        let audience =
+            || self.definition().get("_meta")?.get("ui")?.get("visibility")?.decode::<Vec<String>>().ok();
+        audience().is_some_and(|audience| !audience.iter().any(|who| who == "model"))
+    }
+
+    pub(crate) fn is_in(&self, list: &AllowList) -> bool {
         list.allows(self.name()) || list.allows(&prefixed(&self.shelf().namespace, self.original_name()))
     }
 
@@ -157,13 +164,21 @@ impl Tool {
             path,
             message,
         };
+        if format == Format::Framework && self.is_for_apps_only() {
+            losses.push(loss((String::new(), "the tool is left out: it is for an app, not a model".into())));
+            return None;
+        }
         let adapted = adapt(self.parameters()?, format)
             .map_err(|why| losses.push(loss((String::new(), format!("the tool is left out: {why}")))))
             .ok()?;
         losses.extend(adapted.losses.into_iter().map(loss));
         let mut texts = self.definition().pick(["description", "title"]).into_iter().flatten();
         let description = texts.find(|text| text.text().is_some_and(|text| !text.is_empty()));
-        Some(format.declare(self.name(), description.as_ref(), &adapted.schema.into()))
+        let declared = format.declare(self.name(), description.as_ref(), &adapted.schema.into());
+        Some(match format {
+            Format::Framework => framework::describe(&declared, self.definition()),
+            _ => declared,
+        })
     }
 }
 

@@ -141,7 +141,9 @@ impl Part {
         let taken = mime == PDF
             || match format {
                 Format::Mcp => ["image/", "audio/", "video/"].iter().any(|kind| mime.starts_with(kind)),
-                Format::OpenAi => IMAGES.contains(&&*mime) || audio_format(&mime).is_some(),
+                Format::OpenAi | Format::Framework => {
+                    IMAGES.contains(&&*mime) || audio_format(&mime).is_some()
+                }
                 Format::Gemini => {
                     matches!(&*mime, "image/png" | "image/jpeg" | "image/webp" | "image/heic" | "image/heif")
                         || mime.starts_with("audio/")

@@ -23,18 +23,20 @@ pub enum Format {
     Anthropic,
     /// Google's Gemini API.
     Gemini,
+    /// An agent framework: MCP's shapes, holding only what providers accept.
+    Framework,
 }
 
 impl Format {
     /// Every format, as it is written.
-    pub const NAMES: &[&str] = &["mcp", "openai", "openai-responses", "anthropic", "gemini"];
+    pub const NAMES: &[&str] = &["mcp", "openai", "openai-responses", "anthropic", "gemini", "framework"];
 
     /// The most tools that one request is known to carry.
     pub(super) fn most_tools(self) -> Option<usize> {
         match self {
             Self::OpenAi | Self::OpenAiResponses => Some(128),
             Self::Gemini => Some(512),
-            Self::Mcp | Self::Anthropic => None,
+            Self::Mcp | Self::Anthropic | Self::Framework => None,
         }
     }
 
@@ -44,7 +46,7 @@ impl Format {
         // Left unsaid, the Responses API turns strict and has the model invent optional arguments.
         let lenient = |object: Object| named(object).raw("parameters", schema).value("strict", &false);
         match self {
-            Self::Mcp => named(Object::new()).raw("inputSchema", schema),
+            Self::Mcp | Self::Framework => named(Object::new()).raw("inputSchema", schema),
             Self::OpenAi => function().raw("function", &lenient(Object::new()).finish()),
             Self::OpenAiResponses => lenient(function()),
             Self::Anthropic => named(Object::new()).raw("input_schema", schema),
@@ -89,6 +91,7 @@ impl FromStr for Format {
             "openai-responses" => Self::OpenAiResponses,
             "anthropic" => Self::Anthropic,
             "gemini" => Self::Gemini,
+            "framework" => Self::Framework,
             _ => {
                 let message = format!("unknown format {name:?}; use one of {}", Self::NAMES.join(", "));
                 return Err(Error::new(ErrorCode::InvalidParameters, message));

@@ -21,6 +21,7 @@ mod catalog;
 mod content;
 mod fold;
 mod format;
+mod framework;
 mod offer;
 mod render;
 mod respell;

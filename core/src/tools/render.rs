@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::content::{Content, PDF, Part, audio_format};
-use super::{Format, cut};
+use super::{Format, cut, framework};
 use crate::json::Object;
 use crate::wire::content::{text_block, text_result};
 use crate::{Error, ErrorCode, Json, Result};
@@ -45,6 +45,7 @@ pub fn render(format: Format, outcomes: &[Outcome]) -> Result<Json> {
         let read = || Content::read(&result, format);
         results.push(match format {
             Format::Mcp => result.clone(),
+            Format::Framework => framework::message(&result, read()),
             Format::OpenAi => openai(id()?, read(), &mut attachments).into(),
             Format::OpenAiResponses => responses(id()?, read()).into(),
             Format::Anthropic => anthropic(id()?, &read()).into(),
@@ -59,7 +60,7 @@ pub fn render(format: Format, outcomes: &[Outcome]) -> Result<Json> {
         (!parts.is_empty()).then(|| Object::new().text("role", "user").raw(key, &Json::array(parts)).finish())
     };
     Ok(match format {
-        Format::Mcp | Format::OpenAiResponses => Json::array(results),
+        Format::Mcp | Format::Framework | Format::OpenAiResponses => Json::array(results),
         Format::OpenAi => Json::array(results.into_iter().chain(user("content", attachments))),
         Format::Anthropic => Json::array(user("content", results)),
         Format::Gemini => Json::array(user("parts", [results, attachments].concat())),

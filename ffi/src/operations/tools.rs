@@ -92,6 +92,18 @@ pub(super) const OPERATIONS: &[Operation] = &[
             })
         },
     ),
+    row("getInstructions", "{}", "text", |call| done(Json::of(&pool(call)?.instructions()))),
+    row("ready", "{}", "null", |call| {
+        let pool = pool(call)?;
+        later(async move {
+            pool.ready().await;
+            Ok(Json::null())
+        })
+    }),
+    row("needsApproval", r#"{rule: true, "writes" or [name], name, arguments?}"#, "boolean", |call| {
+        let (pool, rule, (name, arguments, _)) = (pool(call)?, call.param("rule")?, call.tool_call()?);
+        later(async move { Ok(Json::of(&pool.needs_approval(&rule, &name, arguments).await)) })
+    }),
     row("restrictTools", "{tools: name or [name]}", "null", |call| {
         pool(call)?.restrict_tools(AllowList::new(call.param::<OneOrMore<String>>("tools")?.list()));
         done(Json::null())

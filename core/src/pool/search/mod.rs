@@ -36,7 +36,8 @@ impl Finder {
     async fn index(&self, catalog: &Arc<Catalog>) -> Result<Arc<Indexed>> {
         let (of, indexed) = &mut *self.last.lock().await;
         if of.as_ptr() != Arc::as_ptr(catalog) {
-            let tools: Vec<_> = catalog.iter().map(Described::new).collect();
+            let tools: Vec<_> =
+                catalog.iter().filter(|tool| !tool.is_for_apps_only()).map(Described::new).collect();
             if tools != indexed.tools {
                 // Thousands of tools take long enough to hold up every connection of the runtime.
                 let built = tokio::task::spawn_blocking(|| Indexed {
