@@ -15,6 +15,7 @@ from pathlib import Path
 
 import harness
 import pytest
+from frameworks.model import serve_model
 from harness import NODE_MODULES, ROOT, TARGET
 
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
@@ -121,7 +122,12 @@ def test_the_example_runs(example: Block, tmp_path: Path, installed: Path) -> No
         **dict.fromkeys(["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"], nowhere),
         **dict.fromkeys(["no_proxy", "NO_PROXY"], "127.0.0.1,localhost"),
     }
-    finished = harness.run(COMMANDS[example.language](example.text, folder), cwd=folder, env=env)
+    with serve_model() as model:
+        model.script([("filesystem_read_text_file", {"path": "README.md"})])
+        finished = harness.run(
+            COMMANDS[example.language](example.text, folder), cwd=folder, env=model.env | env
+        )
+    assert not model.requests or "An example project" in model.outputs[0]
     assert "Traceback" not in finished.stderr
 
 

@@ -2,7 +2,7 @@
 // The code goes into one file, since Node takes longer to find and read many modules than to run them.
 
 import { execFileSync } from "node:child_process";
-import { rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -14,7 +14,10 @@ const tool = (name) => require.resolve(name, { paths: [here, join(here, "../../t
 
 rmSync(folder, { recursive: true, force: true });
 const tsc = join(dirname(tool("typescript/package.json")), "bin/tsc");
-execFileSync(process.execPath, [tsc, "--project", here, "--outDir", folder], { stdio: ["ignore", 2, 2] });
+// `make lint` checks the types. That takes the frameworks, which a build must not need.
+execFileSync(process.execPath, [tsc, "--project", here, "--outDir", folder, "--noCheck"], {
+  stdio: ["ignore", 2, 2],
+});
 
 const BUNDLED = JSON.stringify(
   "indusagi-mcp has a native addon, so it cannot be bundled. Mark it as external (for esbuild, " +
@@ -68,4 +71,25 @@ for (const [part, entry, path] of [
     "export default library;",
   );
   write(".d.mts", 'export * from "./index.js";', 'export { default } from "./index.js";');
+}
+
+// Each adapter comes in both forms, so that it loads the same copy of its framework as its caller does.
+for (const name of ["ai", "langchain", "openai-agents"]) {
+  const entry = join(folder, "frameworks", name);
+  for (const format of ["cjs", "esm"]) {
+    require(tool("esbuild")).buildSync({
+      entryPoints: [join(here, "src/frameworks", `${name}.ts`)],
+      absWorkingDir: here,
+      bundle: true,
+      platform: "node",
+      target: "node20",
+      format,
+      tsconfigRaw: {},
+      packages: "external",
+      external: ["../index.js"],
+      supported: { "dynamic-import": format === "esm" },
+      outfile: entry + (format === "esm" ? ".mjs" : ".js"),
+    });
+  }
+  copyFileSync(`${entry}.d.ts`, `${entry}.d.mts`);
 }

@@ -11,9 +11,9 @@ export type MCPFactoryTransport =
   | {
       kind: "stdio";
       command: string;
-      args?: readonly string[];
-      env?: Readonly<Record<string, string | undefined>>;
-      cwd?: string;
+      args?: readonly string[] | undefined;
+      env?: Readonly<Record<string, string | undefined>> | undefined;
+      cwd?: string | undefined;
     }
   | { kind: "http"; url: string | URL; headers?: Readonly<Record<string, string>> };
 

@@ -17,6 +17,7 @@ import type {
   MCPCompletionRef,
   MCPGetPromptResult,
   MCPImplementation,
+  MCPObjectSchema,
   MCPPrompt,
   MCPProtocolVersion,
   MCPReadResourceResult,
@@ -29,10 +30,10 @@ import type {
 
 interface Standing {
   state: "idle" | "connecting" | "ready" | "reconnecting" | "closed" | "faulted" | "dormant";
-  protocolVersion?: MCPProtocolVersion;
-  serverInfo?: MCPImplementation;
-  capabilities?: Record<string, unknown>;
-  instructions?: string | null;
+  protocolVersion?: MCPProtocolVersion | undefined;
+  serverInfo?: MCPImplementation | undefined;
+  capabilities?: Record<string, unknown> | undefined;
+  instructions?: string | null | undefined;
 }
 
 /**
@@ -107,7 +108,7 @@ export class MCPClient implements AsyncDisposable {
   }
 
   /** Connects, unless it is connected. Concurrent calls share one attempt. */
-  async connect(options?: { signal?: AbortSignal }): Promise<void> {
+  async connect(options?: { signal?: AbortSignal | undefined }): Promise<void> {
     await this.#handle.call("connect", {}, options);
   }
 
@@ -121,7 +122,7 @@ export class MCPClient implements AsyncDisposable {
   }
 
   /** Every tool that the options let through. */
-  listTools(options?: MCPCallOptions): Promise<MCPToolDefinition[]> {
+  listTools(options?: MCPCallOptions): Promise<MCPToolDefinition<MCPObjectSchema>[]> {
     return this.#ask("listTools", {}, options);
   }
 

@@ -7,15 +7,15 @@ import { pathOf } from "./paths.js";
 
 /** One server in a file's object, where the key is its name. */
 export interface MCPServerConfigValue {
-  command?: string;
-  args?: readonly string[];
-  env?: Record<string, string>;
-  url?: string;
-  headers?: Record<string, string>;
+  command?: string | undefined;
+  args?: readonly string[] | undefined;
+  env?: Record<string, string> | undefined;
+  url?: string | undefined;
+  headers?: Record<string, string> | undefined;
   /** Milliseconds. */
-  timeout?: number;
-  enabled?: boolean;
-  cwd?: string;
+  timeout?: number | undefined;
+  enabled?: boolean | undefined;
+  cwd?: string | undefined;
   /** Any other key of an entry, such as `policy` or `oauth`. */
   [key: string]: unknown;
 }
@@ -28,7 +28,7 @@ export interface MCPServerConfigEntry extends MCPServerConfigValue {
 /** A whole config file, as it is saved. */
 export interface MCPConfigFile {
   servers: MCPServerConfigEntry[] | Record<string, MCPServerConfigValue>;
-  toolOutput?: MCPToolOutput;
+  toolOutput?: MCPToolOutput | undefined;
 }
 
 /** What became of one server in a file. */
@@ -37,11 +37,11 @@ export interface MCPConfigReportEntry {
   file: string;
   state: "loaded" | "disabled" | "failed";
   /** Variables are expanded, so this may hold secrets. */
-  options?: MCPConnectionOptions;
+  options?: MCPConnectionOptions | undefined;
   /** The same with secrets hidden, for display. */
-  masked?: Record<string, unknown>;
+  masked?: Record<string, unknown> | undefined;
   /** What to ask the user for, so that it can load. */
-  missingInputs?: { id: string; description?: string; password: boolean }[];
+  missingInputs?: { id: string; description?: string; password: boolean }[] | undefined;
 }
 
 /** Something wrong or doubtful in a file. An error cost an entry, or without `server` the file. */
@@ -49,10 +49,10 @@ export interface MCPConfigProblem {
   severity: "error" | "warning";
   message: string;
   file: string;
-  server?: string;
-  field?: string;
-  line?: number;
-  column?: number;
+  server?: string | undefined;
+  field?: string | undefined;
+  line?: number | undefined;
+  column?: number | undefined;
 }
 
 /** Everything that was read, in the order of the files. */
@@ -64,7 +64,7 @@ export interface MCPConfigReport {
 
 interface LoadOptions {
   /** Values for `${input:id}`. */
-  inputs?: Record<string, string>;
+  inputs?: Record<string, string> | undefined;
 }
 
 /** Reads what `loadMCPConfig` does, and returns every entry and problem instead of printing. */

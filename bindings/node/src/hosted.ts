@@ -7,17 +7,17 @@ import { MCPRequestContext, reportUpdate } from "./request-context.js";
 /** A tool to host. An agent tool is one. */
 export interface MCPServerTool {
   name: string;
-  description?: string;
-  label?: string;
-  title?: string;
+  description?: string | undefined;
+  label?: string | undefined;
+  title?: string | undefined;
   /** The JSON Schema that arguments must fit. */
-  parameters?: object;
+  parameters?: object | undefined;
   /** Another name for `parameters`. */
-  inputSchema?: object;
-  outputSchema?: object;
-  annotations?: object;
-  icons?: readonly object[];
-  _meta?: Record<string, unknown>;
+  inputSchema?: object | undefined;
+  outputSchema?: object | undefined;
+  annotations?: object | undefined;
+  icons?: readonly object[] | undefined;
+  _meta?: Record<string, unknown> | undefined;
   /** Returns `{content, structuredContent?, isError?}`, a string, or any other value to be sent as JSON text. */
   execute(
     toolCallId: string,
@@ -35,7 +35,7 @@ export type Complete = (
   request: {
     ref: MCPCompletionRef;
     argument: { name: string; value: string };
-    context?: { arguments?: Record<string, string> };
+    context?: { arguments?: Record<string, string> } | undefined;
   },
   context: MCPRequestContext,
 ) => readonly string[] | Promise<readonly string[]>;

@@ -5,30 +5,30 @@ import type { MCPHandlerContext } from "./protocol.js";
 /** How to sign in. The defaults suit a server that lets clients register themselves. */
 export interface MCPOAuthOptions {
   /** A client that is already registered. */
-  clientId?: string;
-  clientSecret?: string;
+  clientId?: string | undefined;
+  clientSecret?: string | undefined;
   /** The HTTPS URL of a client ID document. */
-  clientMetadataUrl?: string;
+  clientMetadataUrl?: string | undefined;
   /** The name to register under, which the consent page shows. */
-  clientName?: string;
+  clientName?: string | undefined;
   /** The only issuer to deal with. */
-  issuer?: string;
-  scopes?: string | readonly string[];
-  redirectUri?: string;
+  issuer?: string | undefined;
+  scopes?: string | readonly string[] | undefined;
+  redirectUri?: string | undefined;
   /** Short for a `redirectUri` of `http://localhost:PORT/callback`. */
-  callbackPort?: number;
+  callbackPort?: number | undefined;
   /** How long a person may take. 300,000. */
-  signInTimeout?: number;
-  grant?: "authorization_code" | "client_credentials";
+  signInTimeout?: number | undefined;
+  grant?: "authorization_code" | "client_credentials" | undefined;
   /** A key in PEM, to sign an assertion with instead of sending a secret. */
-  privateKey?: string;
-  privateKeyFile?: string;
-  signingAlgorithm?: string;
-  keyId?: string;
+  privateKey?: string | undefined;
+  privateKeyFile?: string | undefined;
+  signingAlgorithm?: string | undefined;
+  keyId?: string | undefined;
   /** Where logins are kept. `tokenStore` if there is one, else memory. */
-  store?: "memory" | "file";
+  store?: "memory" | "file" | undefined;
   /** The file store's folder. Setting it chooses that store. */
-  storeDir?: string;
+  storeDir?: string | undefined;
 }
 
 /** A `url` for a person to visit, after which their browser is sent to `redirectUri`. */

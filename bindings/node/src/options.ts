@@ -22,27 +22,27 @@ type Awaitable<T> = T | Promise<T>;
 
 /** A server that runs as a child process. No shell is involved. */
 export interface StdioServerConfig {
-  kind?: "stdio";
+  kind?: "stdio" | undefined;
   command: string;
-  args?: readonly string[];
+  args?: readonly string[] | undefined;
   /** Set over the inherited variables. */
-  env?: Record<string, string | undefined>;
-  cwd?: string;
+  env?: Record<string, string | undefined> | undefined;
+  cwd?: string | undefined;
   /** False passes on only an allow-list of variables. */
-  inheritEnv?: boolean;
+  inheritEnv?: boolean | undefined;
 }
 
 /** A server at a URL. */
 export interface HttpServerConfig {
-  kind?: "http" | "sse";
+  kind?: "http" | "sse" | undefined;
   url: URL | string;
-  headers?: Record<string, string>;
+  headers?: Record<string, string> | undefined;
   /** Ignored. */
   fetch?: unknown;
   /** `auto` tries Streamable HTTP, then legacy SSE. */
-  transport?: "auto" | "http" | "sse" | "sse-first";
+  transport?: "auto" | "http" | "sse" | "sse-first" | undefined;
   /** A PEM file of certificates to trust beside the system's. */
-  caFile?: string;
+  caFile?: string | undefined;
 }
 
 /** How a server is reached. */
@@ -78,60 +78,61 @@ interface GatedCall {
 
 /** Which tools may be called. */
 export interface MCPToolPolicy {
-  exclude?: readonly string[];
+  exclude?: readonly string[] | undefined;
   /** Only those that the server marks with `readOnlyHint`. */
-  readOnly?: boolean;
+  readOnly?: boolean | undefined;
   /** Only `true` lets a call go ahead. */
-  approve?: (
-    call: GatedCall & { tool?: MCPToolDefinition },
-    context: MCPHandlerContext,
-  ) => Awaitable<boolean>;
+  approve?:
+    | ((call: GatedCall & { tool?: MCPToolDefinition }, context: MCPHandlerContext) => Awaitable<boolean>)
+    | undefined;
 }
 
 /** Code that runs around every tool call. */
 export interface MCPToolHooks {
   /** May return `{arguments}` to replace them. Throwing stops the call. */
-  beforeCall?: (call: GatedCall, context: MCPHandlerContext) => unknown;
+  beforeCall?: ((call: GatedCall, context: MCPHandlerContext) => unknown) | undefined;
   /** May return `{result}` to replace it. Throwing withholds it. */
-  afterCall?: (
-    call: GatedCall & { result?: MCPToolCallResult; error?: { code: string; message: string } },
-    context: MCPHandlerContext,
-  ) => unknown;
+  afterCall?:
+    | ((
+        call: GatedCall & { result?: MCPToolCallResult; error?: { code: string; message: string } },
+        context: MCPHandlerContext,
+      ) => unknown)
+    | undefined;
 }
 
 /** The options of a client that do not say which server it is for. */
 export interface BaseServerOptions {
   /** Gets log messages of every level, in place of stderr. */
-  logger?: MCPLogHandler;
+  logger?: MCPLogHandler | undefined;
   /** How long a request may go without an answer or progress. 60,000. */
-  timeout?: number;
-  enableServerLogs?: boolean;
-  enableProgressTracking?: boolean;
-  roots?: readonly MCPRoot[];
+  timeout?: number | undefined;
+  enableServerLogs?: boolean | undefined;
+  enableProgressTracking?: boolean | undefined;
+  roots?: readonly MCPRoot[] | undefined;
 }
 
 /** What a pool can set for all of its servers. */
 interface Defaults extends Pick<BaseServerOptions, "logger" | "roots"> {
   /** In a pool, start a server at its first request if its catalogue is saved. */
-  lazy?: boolean;
+  lazy?: boolean | undefined;
   /** Stop a server after this long without a request. It starts again on demand, without its state. */
-  idleTimeout?: number;
+  idleTimeout?: number | undefined;
   /** The folder for lazy servers' catalogues, or `false` to save none. */
-  catalogCache?: string | boolean;
+  catalogCache?: string | boolean | undefined;
   /** Restart a server that dies. */
-  reconnect?: boolean;
-  inheritEnv?: boolean;
+  reconnect?: boolean | undefined;
+  inheritEnv?: boolean | undefined;
   /** Print nothing unless INDUSAGI_DEBUG is set. */
-  quiet?: boolean;
-  onElicitation?: MCPElicitationHandler;
-  onSampling?: MCPSamplingHandler;
-  onProgress?: MCPProgressHandler;
-  onEvent?: MCPEventHandler;
+  quiet?: boolean | undefined;
+  onElicitation?: MCPElicitationHandler | undefined;
+  onSampling?: MCPSamplingHandler | undefined;
+  onProgress?: MCPProgressHandler | undefined;
+  onEvent?: MCPEventHandler | undefined;
   /** Shows a person the URL at which to sign in to a server. */
-  onSignIn?: MCPSignInHandler;
-  tokenStore?: MCPTokenStore;
+  onSignIn?: MCPSignInHandler | undefined;
+  tokenStore?: MCPTokenStore | undefined;
   /** What else the two handlers can take. */
-  handles?: readonly ("urlElicitation" | "samplingTools")[];
+  handles?: readonly ("urlElicitation" | "samplingTools")[] | undefined;
 }
 
 /** Everything about one server. */
@@ -139,30 +140,35 @@ export interface MCPClientOptions extends BaseServerOptions, Defaults {
   name: string;
   config: MCPServerConfig;
   /** How long starting and the handshake may take. `timeout`. */
-  connectTimeout?: number;
+  connectTimeout?: number | undefined;
   /** How long a call may take, whatever its progress. Ten times `timeout`. */
-  maxTotalTimeout?: number;
+  maxTotalTimeout?: number | undefined;
   /** Speak this revision or fail, instead of detecting one. */
-  protocolVersion?: MCPProtocolVersion;
-  logLevel?: MCPLoggingLevel;
-  clientInfo?: MCPImplementation;
+  protocolVersion?: MCPProtocolVersion | undefined;
+  logLevel?: MCPLoggingLevel | undefined;
+  clientInfo?: MCPImplementation | undefined;
   /** Check results against their tool's output schema. */
-  validateOutput?: boolean;
-  limits?: Partial<
-    Record<"maxMessageBytes" | "maxDepth" | "maxPages" | "maxStderrBytes" | "maxQueuedEvents", number>
-  >;
-  toolOutput?: MCPToolOutput;
+  validateOutput?: boolean | undefined;
+  limits?:
+    | Partial<
+        Record<
+          "maxMessageBytes" | "maxDepth" | "maxPages" | "maxStderrBytes" | "maxQueuedEvents",
+          number | undefined
+        >
+      >
+    | undefined;
+  toolOutput?: MCPToolOutput | undefined;
   /** The prefix of its tools' names for a model. `name`. */
-  namespace?: string;
-  displayName?: string;
+  namespace?: string | undefined;
+  displayName?: string | undefined;
   /** The only tools to list and call. */
-  tools?: readonly (string | (Partial<MCPToolDefinition> & { name: string }))[];
+  tools?: readonly (string | (Partial<MCPToolDefinition> & { name: string }))[] | undefined;
   /** Yours; never read. */
   metadata?: unknown;
-  policy?: MCPToolPolicy;
-  hooks?: MCPToolHooks;
+  policy?: MCPToolPolicy | undefined;
+  hooks?: MCPToolHooks | undefined;
   /** How to sign in. `false` leaves a 401 unanswered. */
-  oauth?: MCPOAuthOptions | boolean;
+  oauth?: MCPOAuthOptions | boolean | undefined;
 }
 
 /** One server of a pool or a config file. */
@@ -176,22 +182,22 @@ export type MCPServerEntry =
 export interface MCPClientPoolOptions extends Defaults {
   servers: readonly MCPServerEntry[];
   /** The most characters of a result that a model is shown at once. It reads on with `read_result`. */
-  resultBudget?: number;
+  resultBudget?: number | undefined;
   /** Makes searches for tools go by meaning too. */
-  embed?: MCPEmbedder;
+  embed?: MCPEmbedder | undefined;
 }
 
 /** The last argument of any request. */
 export interface MCPCallOptions {
   /** Cancels the request, which rejects with the signal's reason. */
-  signal?: AbortSignal;
-  timeout?: number;
-  maxTotalTimeout?: number;
+  signal?: AbortSignal | undefined;
+  timeout?: number | undefined;
+  maxTotalTimeout?: number | undefined;
   /** HTTP headers, over the configured ones. */
-  headers?: Record<string, string>;
+  headers?: Record<string, string> | undefined;
   /** Members for the request's `_meta`. */
-  meta?: Record<string, unknown>;
+  meta?: Record<string, unknown> | undefined;
   /** The arguments are a model's: put them right against the tool's schema, as a pool always does. */
-  repairArguments?: boolean;
-  onProgress?: MCPProgressHandler;
+  repairArguments?: boolean | undefined;
+  onProgress?: MCPProgressHandler | undefined;
 }

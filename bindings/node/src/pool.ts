@@ -6,6 +6,7 @@ import { type ErrorJSON, errorFromJSON, MCPError, MCPErrorCode } from "./errors.
 import { asOptions, type Callbacks, Handlers, split, withOptions } from "./handlers.js";
 import type { MCPCallOptions, MCPClientOptions, MCPClientPoolOptions, MCPServerEntry } from "./options.js";
 import type {
+  MCPObjectSchema,
   MCPPrompt,
   MCPResource,
   MCPServerStatus,
@@ -24,7 +25,7 @@ interface Shared {
 interface Member {
   options: MCPClientOptions;
   handlers: Handlers;
-  wrapped?: { id: number; client: MCPClient };
+  wrapped?: { id: number; client: MCPClient } | undefined;
 }
 
 function misshapen(why: string): MCPError {
@@ -96,8 +97,23 @@ export class MCPClientPool implements AsyncDisposable {
     return this.#options;
   }
 
+  /** The servers' advice to a model, each under its name, for a system prompt. Empty if none gave any. */
+  get instructions(): string {
+    return this.#handle.now("getInstructions");
+  }
+
+  /** @internal For the adapters: connects a pool that is empty, or waits for whoever is connecting it. */
+  ready(): Promise<void> {
+    return this.#handle.call("ready");
+  }
+
+  /** @internal For the adapters: whether `rule` holds back this call. */
+  needsApproval(rule: unknown, name: string, args: unknown): Promise<boolean> {
+    return this.#handle.call("needsApproval", { rule, name, arguments: args });
+  }
+
   /** Connects all servers in parallel. One that fails is logged and skipped; see {@link getFailures}. */
-  async connectAll(options?: { signal?: AbortSignal }): Promise<void> {
+  async connectAll(options?: { signal?: AbortSignal | undefined }): Promise<void> {
     await this.#change("connectAll", this.#edits(), options);
   }
 
@@ -158,7 +174,7 @@ export class MCPClientPool implements AsyncDisposable {
   }
 
   /** Each connected server's tools. A listing that fails counts as empty. */
-  listAllTools(): Promise<Record<string, MCPToolDefinition[]>> {
+  listAllTools(): Promise<Record<string, MCPToolDefinition<MCPObjectSchema>[]>> {
     return this.#handle.call("listAllTools");
   }
 
@@ -175,7 +191,7 @@ export class MCPClientPool implements AsyncDisposable {
   /** Every server's tools under unique names, to pass as that provider's `tools`. */
   getTools<Format extends MCPToolFormat = "mcp">(
     format?: Format,
-    options?: MCPToolListOptions & { defer?: false },
+    options?: MCPToolListOptions & { defer?: false | undefined },
   ): Promise<MCPProviderShapes[Format]["tool"][]>;
   /** The provider's own search tool, and every server's tools marked for it. */
   getTools<Format extends keyof MCPDeferredShapes>(
@@ -189,7 +205,11 @@ export class MCPClientPool implements AsyncDisposable {
   /** The tools that best match `query`, as {@link getTools} gives them. `limit` defaults to 5. */
   searchTools<Format extends MCPToolFormat = "mcp">(
     query: string,
-    { limit, format, signal }: { limit?: number; format?: Format; signal?: AbortSignal } = {},
+    {
+      limit,
+      format,
+      signal,
+    }: { limit?: number | undefined; format?: Format; signal?: AbortSignal | undefined } = {},
   ): Promise<MCPProviderShapes[Format]["tool"][]> {
     return this.#handle.call("searchTools", { query, limit, format }, { signal });
   }
@@ -213,7 +233,11 @@ export class MCPClientPool implements AsyncDisposable {
   }
 
   /** Then forgets the servers that have left, unless another change may be about to bring them in. */
-  async #change<T>(operation: string, params: unknown, options?: { signal?: AbortSignal }): Promise<T> {
+  async #change<T>(
+    operation: string,
+    params: unknown,
+    options?: { signal?: AbortSignal | undefined },
+  ): Promise<T> {
     this.#changes += 1;
     const result = await this.#handle.call<T>(operation, params, options).finally(() => this.#changes--);
     const known = this.#changes > 0 ? this.#members.byName : this.#names();

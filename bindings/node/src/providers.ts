@@ -2,7 +2,7 @@
 
 import { compute } from "./calls.js";
 import { MCPError, MCPErrorCode, messageOf } from "./errors.js";
-import type { MCPToolCallResult, MCPToolDefinition } from "./protocol.js";
+import type { MCPObjectSchema, MCPToolCallResult, MCPToolDefinition } from "./protocol.js";
 
 interface Named {
   name: string;
@@ -34,9 +34,12 @@ type GeminiPart =
   | { text: string }
   | { inlineData: { mimeType: string; data: string } };
 
+/** `text` is a note to show if the media cannot be. */
+type FrameworkMedia = { type: "image" | "audio" | "file"; mimeType: string; data: string; text: string };
+
 /** For each format, an element of a request's `tools`, and a message that carries results. */
 export interface MCPProviderShapes {
-  mcp: { tool: MCPToolDefinition; message: MCPToolCallResult };
+  mcp: { tool: MCPToolDefinition<MCPObjectSchema>; message: MCPToolCallResult };
   openai: {
     tool: { type: "function"; function: Named & { parameters: Schema; strict: false } };
     message:
@@ -57,6 +60,10 @@ export interface MCPProviderShapes {
   gemini: {
     tool: { functionDeclarations: (Named & { parametersJsonSchema: Schema })[] };
     message: { role: "user"; parts: GeminiPart[] };
+  };
+  framework: {
+    tool: MCPToolDefinition<MCPObjectSchema>;
+    message: { content: (Text | FrameworkMedia)[]; isError: boolean; structuredContent?: unknown };
   };
 }
 
@@ -99,9 +106,9 @@ export interface MCPToolReport<Format extends MCPToolFormat = MCPToolFormat> {
 
 /** One of a model's calls: its `id` (and for Gemini its `name`), with a `result` or an `error`. */
 export interface MCPToolOutcome {
-  id?: string;
-  name?: string;
-  result?: MCPToolCallResult;
+  id?: string | undefined;
+  name?: string | undefined;
+  result?: MCPToolCallResult | undefined;
   error?: unknown;
 }
 

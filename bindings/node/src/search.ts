@@ -4,15 +4,15 @@ import { MCPError, MCPErrorCode } from "./errors.js";
 
 /** `always` names the tools that a model sees without a search. */
 export interface MCPSearchOptions {
-  always?: readonly string[];
+  always?: readonly string[] | undefined;
 }
 
 /** How a model learns of the tools. With neither, it is sent every definition. */
 export interface MCPToolListOptions {
   /** Lists `search_tools` and `call_tool` in place of all tools. */
-  search?: boolean | MCPSearchOptions;
+  search?: boolean | MCPSearchOptions | undefined;
   /** Marks the tools for the provider's own search. Only `anthropic` and `openai-responses` have one. */
-  defer?: boolean | MCPSearchOptions;
+  defer?: boolean | MCPSearchOptions | undefined;
 }
 
 type Vectors = Iterable<ArrayLike<number>>;

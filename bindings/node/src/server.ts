@@ -16,36 +16,38 @@ export interface MCPHostedTool extends MCPToolDefinition {
 /** A server's identity, tools and bounds. */
 export interface MCPServerOptions {
   name: string;
-  tools?: readonly MCPServerTool[];
-  version?: string;
-  description?: string;
+  tools?: readonly MCPServerTool[] | undefined;
+  version?: string | undefined;
+  description?: string | undefined;
   /** How to use the server, for a model. */
-  instructions?: string;
+  instructions?: string | undefined;
   /** A secret of 32 bytes or more that signs the state of round trips. Replicas must share it. */
-  stateKey?: string;
-  limits?: {
-    maxMessageBytes?: number;
-    maxDepth?: number;
-    maxCalls?: number;
-    maxSessions?: number;
-    maxConnections?: number;
-    sessionTimeout?: number;
-    stopTimeout?: number;
-  };
+  stateKey?: string | undefined;
+  limits?:
+    | {
+        maxMessageBytes?: number | undefined;
+        maxDepth?: number | undefined;
+        maxCalls?: number | undefined;
+        maxSessions?: number | undefined;
+        maxConnections?: number | undefined;
+        sessionTimeout?: number | undefined;
+        stopTimeout?: number | undefined;
+      }
+    | undefined;
 }
 
 /** Where to listen, and whom to let in. */
 export interface MCPHttpOptions {
   /** `127.0.0.1`. Any host but loopback needs a `token`. */
-  host?: string;
+  host?: string | undefined;
   /** A free one. */
-  port?: number;
+  port?: number | undefined;
   /** `/mcp`. */
-  path?: string;
+  path?: string | undefined;
   /** The bearer token that every request must carry. */
-  token?: string;
-  allowedHosts?: readonly string[];
-  allowedOrigins?: readonly string[];
+  token?: string | undefined;
+  allowedHosts?: readonly string[] | undefined;
+  allowedOrigins?: readonly string[] | undefined;
 }
 
 type Resource = ({ uri: string } | { uriTemplate: string }) & Record<string, unknown>;

@@ -92,6 +92,7 @@ if TYPE_CHECKING:
         createToolNotFoundError,
     )
     from ._load_tools import loadMCPTools
+    from ._option_dicts import MCPClientOptionsDict, MCPClientPoolOptionsDict
     from ._registry import InitializedMCP, ToolRegistry, initializeMCP, registerMCPToolsInRegistry
     from ._request_context import MCPRequestContext
     from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
@@ -100,6 +101,7 @@ else:
     # These load on first use: a client needs none of them, and they would double the time to import.
     _LATER = (
         "config error_factories schema agent_tools registry load_tools client_factory request_context server"
+        " option_dicts"
     )
 
     def __getattr__(name: str) -> object:
@@ -121,8 +123,10 @@ __all__ = [
     "MCPCallOptions",
     "MCPClient",
     "MCPClientOptions",
+    "MCPClientOptionsDict",
     "MCPClientPool",
     "MCPClientPoolOptions",
+    "MCPClientPoolOptionsDict",
     "MCPClientState",
     "MCPConfigFile",
     "MCPConfigProblem",

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ._calls import Handle
 from ._compat import Self
 from ._handlers import Handlers, declared, split, with_options
-from ._options import MCPCallOptions, MCPClientOptions, MCPConnectionOptions, ServerEntry, as_options
+from ._options import MCPCallOptions, MCPClientOptions, MCPConnectionOptions, as_options
 from ._protocol import (
     MCPElicitationHandler,
     MCPEventHandler,
@@ -18,11 +18,14 @@ from ._protocol import (
     read_all,
 )
 
+if TYPE_CHECKING:
+    from ._option_dicts import Entry
+
 
 class ClientBase:
     _handle_class = Handle
 
-    def __init__(self, options: ServerEntry) -> None:
+    def __init__(self, options: Entry) -> None:
         typed = as_options(options)
         data, callbacks = split(typed, options)
         handlers = Handlers(callbacks)

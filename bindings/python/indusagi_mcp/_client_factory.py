@@ -56,8 +56,7 @@ def createMCPClientFactory(**options: Any) -> Callable[[Mapping[str, Any]], MCPF
     """
 
     def create(transport: Mapping[str, Any]) -> MCPFactoryClient:
-        return MCPFactoryClient(
-            MCPClient({"name": transport.get("kind", "server"), **options, "config": transport})
-        )
+        entry: dict[str, Any] = {"name": transport.get("kind", "server"), **options, "config": transport}
+        return MCPFactoryClient(MCPClient(entry))
 
     return create

@@ -10,7 +10,7 @@ from typing import Any
 
 from ._calls import compute
 from ._json import fields_of, finite, pick
-from ._log import print_log
+from ._log import log_callback, print_log
 from ._oauth import sign_in_callback, store_callback
 from ._options import HttpServerConfig, MCPCallOptions, StdioServerConfig
 from ._protocol import MCPElicitRequest, MCPLogMessage, MCPProgressNotification, read
@@ -21,6 +21,7 @@ Callbacks = dict[str, Callable[..., object]]
 
 # The types of event whose option is not called with the event's params as they are.
 _ADAPTERS: dict[str, Callable[[Any], Callable[..., object]]] = {
+    "log": log_callback,
     "signIn": sign_in_callback,
     "tokenStore": store_callback,
     "embed": embed_callback,

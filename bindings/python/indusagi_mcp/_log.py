@@ -1,11 +1,34 @@
-"""Where log messages go without a logger: to `sys.stderr`, and never to stdout."""
+"""Where log messages go: to a logger, or else to `sys.stderr`, and never to stdout."""
 
 from __future__ import annotations
 
 import os
 import sys
+from typing import Any, Protocol
+
+from ._protocol import MCPLogHandler
 
 _ALWAYS_SHOWN = frozenset({"error", "critical", "alert", "emergency"})
+# The numbers of `logging`, which is slow to import. The levels that are left out are all critical.
+_LEVELS = {"debug": 10, "info": 20, "notice": 20, "warning": 30, "error": 40}
+
+
+class Logger(Protocol):
+    """A `logging.Logger`, or a `logging.LoggerAdapter`."""
+
+    def log(self, level: int, msg: str, /, *args: Any, extra: dict[str, Any]) -> object: ...
+
+
+def log_callback(logger: MCPLogHandler | Logger) -> MCPLogHandler:
+    if callable(logger):
+        return logger
+    return lambda said: logger.log(
+        _LEVELS.get(said.level, 50),
+        "[%s] %s",
+        said.serverName,
+        said.message,
+        extra={"serverName": said.serverName, "details": said.details},
+    )
 
 
 def print_log(level: str, message: str) -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from ._json import fields_of
+from ._log import Logger
 from ._oauth import MCPOAuthOptions, MCPSignInHandler, MCPTokenStore
 from ._protocol import (
     MCPElicitationHandler,
@@ -93,7 +94,7 @@ class _Connection:
 class _Observers:
     """What it adds for a client."""
 
-    logger: MCPLogHandler | None = None
+    logger: MCPLogHandler | Logger | None = None
     enableServerLogs: bool | None = None
     enableProgressTracking: bool | None = None
     roots: Sequence[MCPRoot] | None = None
@@ -155,7 +156,7 @@ class MCPClientOptions(_Entry):
 class BaseServerOptions:
     """The options of a client that do not say which server it is for."""
 
-    logger: MCPLogHandler | None = None
+    logger: MCPLogHandler | Logger | None = None
     timeout: float | None = None
     enableServerLogs: bool | None = None
     enableProgressTracking: bool | None = None
@@ -170,7 +171,7 @@ class _Servers:
     """What only a pool has, and the first of its defaults."""
 
     servers: Sequence[ServerEntry] = field(repr=False)
-    logger: MCPLogHandler | None = None
+    logger: MCPLogHandler | Logger | None = None
     roots: Sequence[MCPRoot] | None = None
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 from ._client import MCPClient
 from ._compat import Self, Unpack
 from ._handlers import with_options
-from ._options import MCPCallOptions, ServerEntry
+from ._options import MCPCallOptions
 from ._pool_base import PoolBase, by_server
 from ._protocol import (
     MCPPrompt,
@@ -21,6 +21,12 @@ from ._protocol import (
 )
 from ._providers import MCPToolFormat, MCPToolReport
 from ._search import MCPSearchOptions
+
+if TYPE_CHECKING:
+    from . import _provider_shapes as shapes
+    from ._option_dicts import Entry
+
+_Mode: TypeAlias = bool | MCPSearchOptions | None
 
 
 class MCPClientPool(PoolBase[MCPClient]):
@@ -49,12 +55,12 @@ class MCPClientPool(PoolBase[MCPClient]):
         with self._changing():
             await self._handle.call("disconnectAll")
 
-    async def reload(self, servers: Sequence[ServerEntry] | None = None) -> None:
+    async def reload(self, servers: Sequence[Entry] | None = None) -> None:
         """Restarts the configured servers. Given a new list, touches only the servers that changed."""
         with self._changing():
             await self._handle.call("reload", self._reload_params(servers))
 
-    async def addServer(self, config: ServerEntry) -> bool:
+    async def addServer(self, config: Entry) -> bool:
         """Adds and connects a server. False if its name is taken or connecting fails."""
         with self._changing():
             params = self._add_params(config)
@@ -81,12 +87,36 @@ class MCPClientPool(PoolBase[MCPClient]):
         """Each connected server's prompts."""
         return by_server(MCPPrompt, await self._handle.call("listAllPrompts"))
 
+    @overload
+    async def getTools(
+        self, format: Literal["mcp", "framework"] = "mcp", *, search: _Mode = None, defer: _Mode = None
+    ) -> list[shapes.Tool]: ...
+    @overload
+    async def getTools(
+        self, format: Literal["openai"], *, search: _Mode = None, defer: _Mode = None
+    ) -> list[shapes.OpenAITool]: ...
+    @overload
+    async def getTools(
+        self, format: Literal["openai-responses"], *, search: _Mode = None, defer: _Mode = None
+    ) -> list[shapes.ResponsesTool]: ...
+    @overload
+    async def getTools(
+        self, format: Literal["anthropic"], *, search: _Mode = None, defer: _Mode = None
+    ) -> list[shapes.AnthropicTool]: ...
+    @overload
+    async def getTools(
+        self, format: Literal["gemini"], *, search: _Mode = None, defer: _Mode = None
+    ) -> list[shapes.GeminiTool]: ...
+    @overload
+    async def getTools(
+        self, format: MCPToolFormat, *, search: _Mode = None, defer: _Mode = None
+    ) -> list[Any]: ...
     async def getTools(
         self,
         format: MCPToolFormat = "mcp",
         *,
-        search: bool | MCPSearchOptions | None = None,
-        defer: bool | MCPSearchOptions | None = None,
+        search: _Mode = None,
+        defer: _Mode = None,
     ) -> list[Any]:
         """Every server's tools under unique names, to pass as that provider's `tools`.
 
@@ -111,8 +141,8 @@ class MCPClientPool(PoolBase[MCPClient]):
         self,
         format: MCPToolFormat = "mcp",
         *,
-        search: bool | MCPSearchOptions | None = None,
-        defer: bool | MCPSearchOptions | None = None,
+        search: _Mode = None,
+        defer: _Mode = None,
     ) -> MCPToolReport:
         """`getTools`, with where each server's tools live and all that the provider could not be told."""
         params = {"format": format, "search": search, "defer": defer}

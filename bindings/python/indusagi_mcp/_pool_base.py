@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import RLock
-from typing import Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from ._client_base import ClientBase
 from ._errors import MCPError, MCPErrorCode, error_from_json
@@ -21,6 +21,9 @@ from ._options import (
 )
 from ._protocol import read_all
 from ._reference import Event
+
+if TYPE_CHECKING:
+    from ._option_dicts import MCPClientPoolOptionsDict, Untyped
 
 _Client = TypeVar("_Client", bound=ClientBase)
 _Record = TypeVar("_Record")
@@ -65,7 +68,7 @@ class _Members(dict[str, _Member]):
 class PoolBase(Generic[_Client]):
     _client_class: type[_Client]
 
-    def __init__(self, options: MCPClientPoolOptions | Mapping[str, Any]) -> None:
+    def __init__(self, options: MCPClientPoolOptions | MCPClientPoolOptionsDict | Untyped) -> None:
         if isinstance(options, Sequence):
             raise _misshapen('expected {"servers": [...]}')
         self.options = (
@@ -79,6 +82,11 @@ class PoolBase(Generic[_Client]):
         self._lock, self._changes = RLock(), 0
         data["servers"] = self._members.enrol(self._configured)
         self._handle = self._client_class._handle_class.create("pool", data, self._members)
+
+    @property
+    def instructions(self) -> str:
+        """The servers' advice to a model, each under its name, for a system prompt. It may be empty."""
+        return str(self._handle.now("getInstructions"))
 
     def getClient(self, name: str) -> _Client | None:
         """The client of a server that connected, even if it has dropped since."""

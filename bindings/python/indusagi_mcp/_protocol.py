@@ -4,14 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from ._record import record
 
-MCPContentBlock: TypeAlias = dict[str, Any]
 MCPLoggingLevel: TypeAlias = Literal[
     "debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"
 ]
+
+
+class _Kind(TypedDict):
+    type: Literal["text", "image", "audio", "resource", "resource_link"]
+
+
+class _Resource(TypedDict, total=False):
+    uri: str
+    mimeType: str
+    text: str
+    blob: str
+    _meta: dict[str, Any]
+
+
+class MCPContentBlock(_Kind, total=False):
+    """One part of a result: `text`, base64 `data` with `mimeType`, a `resource`, or a link's `uri`.
+
+    It is one type and not a union, so that `content[0]["text"]` needs no narrowing.
+    """
+
+    text: str
+    data: str
+    mimeType: str
+    resource: _Resource
+    uri: str
+    name: str
+    title: str
+    description: str
+    size: int
+    annotations: dict[str, Any]
+    _meta: dict[str, Any]
 
 
 @record

@@ -9,7 +9,7 @@ from ._calls import compute
 from ._errors import MCPError
 from ._protocol import MCPToolCallResult
 
-MCPToolFormat: TypeAlias = Literal["mcp", "openai", "openai-responses", "anthropic", "gemini"]
+MCPToolFormat: TypeAlias = Literal["mcp", "openai", "openai-responses", "anthropic", "gemini", "framework"]
 
 
 class MCPToolRoute(TypedDict):

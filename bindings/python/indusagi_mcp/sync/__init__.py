@@ -8,7 +8,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Coroutine
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar, overload
 
 from .._calls import BlockingHandle, blocking_queue
 from .._client import MCPClient as _AsyncClient
@@ -16,6 +16,11 @@ from .._client_base import ClientBase
 from .._compat import Self
 from .._pool import MCPClientPool as _AsyncPool
 from .._pool_base import PoolBase
+
+if TYPE_CHECKING:
+    from .. import _provider_shapes as shapes
+    from .._pool import _Mode
+    from .._providers import MCPToolFormat
 
 __all__ = ["MCPClient", "MCPClientPool", "pump"]
 
@@ -96,10 +101,39 @@ class MCPClientPool(PoolBase[MCPClient]):
     listAllTools = _blocking(_AsyncPool.listAllTools)
     listAllResources = _blocking(_AsyncPool.listAllResources)
     listAllPrompts = _blocking(_AsyncPool.listAllPrompts)
-    getTools = _blocking(_AsyncPool.getTools)
     searchTools = _blocking(_AsyncPool.searchTools)
     inspectTools = _blocking(_AsyncPool.inspectTools)
     callTool = _blocking(_AsyncPool.callTool)
+
+    if TYPE_CHECKING:  # Overloads do not pass through `_blocking`.
+
+        @overload
+        def getTools(
+            self, format: Literal["mcp", "framework"] = "mcp", *, search: _Mode = None, defer: _Mode = None
+        ) -> list[shapes.Tool]: ...
+        @overload
+        def getTools(
+            self, format: Literal["openai"], *, search: _Mode = None, defer: _Mode = None
+        ) -> list[shapes.OpenAITool]: ...
+        @overload
+        def getTools(
+            self, format: Literal["openai-responses"], *, search: _Mode = None, defer: _Mode = None
+        ) -> list[shapes.ResponsesTool]: ...
+        @overload
+        def getTools(
+            self, format: Literal["anthropic"], *, search: _Mode = None, defer: _Mode = None
+        ) -> list[shapes.AnthropicTool]: ...
+        @overload
+        def getTools(
+            self, format: Literal["gemini"], *, search: _Mode = None, defer: _Mode = None
+        ) -> list[shapes.GeminiTool]: ...
+        @overload
+        def getTools(
+            self, format: MCPToolFormat, *, search: _Mode = None, defer: _Mode = None
+        ) -> list[Any]: ...
+        def getTools(self, *args: Any, **keywords: Any) -> list[Any]: ...
+    else:
+        getTools = _blocking(_AsyncPool.getTools)
 
 
 def pump(timeout: float) -> None:

@@ -1,0 +1,132 @@
+"""A pool as one of the `mcp_servers` of an agent of the OpenAI Agents SDK."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import asdict
+from inspect import iscoroutinefunction
+from typing import Any
+
+from ._bridge import Approval, Bridge, Pool, Search, requiring
+from ._errors import MCPError, MCPErrorCode
+from ._protocol import MCPPrompt
+
+with requiring("openai-agents"):
+    from agents import AgentBase, RunContextWrapper, UserError, default_tool_error_function
+    from agents.mcp import MCPServer
+    from mcp.types import CallToolResult, GetPromptResult, ListPromptsResult, Tool
+
+__all__ = ["server"]
+
+
+def server(
+    pool: Pool,
+    *,
+    search: Search = False,
+    needsApproval: Approval = False,
+    name: str = "indusagi-mcp",
+    **options: Any,
+) -> _Server:
+    """All of the pool's servers as one, listed anew at each turn. A pool that is not open is opened.
+
+    `search` is that of `getTools`. `needsApproval` says which calls interrupt the run until a person
+    agrees: `True` for all, `"writes"` for tools that are not marked read-only, or a list of names.
+    `options` are those of `agents.mcp.MCPServer`, such as `tool_meta_resolver` and the guardrails.
+    """
+    if "require_approval" in options and (search or needsApproval):
+        raise TypeError("require_approval cannot go with search or needsApproval; use needsApproval alone")
+    bridge = Bridge(pool, search, needsApproval)
+
+    async def needs_approval(context: RunContextWrapper[Any], agent: AgentBase, tool: Tool) -> bool:
+        return await bridge.needs_approval(tool.name, None)
+
+    defaults = {"failure_error_function": _explain, "require_approval": needsApproval and needs_approval}
+    return _Server(bridge, name, defaults | options)
+
+
+class _ToolError(UserError):
+    """The SDK hands a `UserError` to `failure_error_function` as it is, and wraps any other."""
+
+
+def _explain(context: RunContextWrapper[Any], error: Exception) -> str:
+    """The SDK's default tells the model nothing of the cause."""
+    return error.message if isinstance(error, _ToolError) else default_tool_error_function(context, error)
+
+
+async def _wait(method: Callable[..., Any], *args: object) -> Any:
+    """Runs a method of either kind of pool or client."""
+    return await (method(*args) if iscoroutinefunction(method) else asyncio.to_thread(method, *args))
+
+
+class _Server(MCPServer):
+    def __init__(self, bridge: Bridge, name: str, options: dict[str, Any]) -> None:
+        super().__init__(**options)
+        self._bridge = bridge
+        self._name = name
+        self._opened = False
+
+    def _get_needs_approval_for_tool(self, tool: Tool, agent: AgentBase | None) -> Any:
+        """The public hook gets no arguments, so with it alone every `call_tool` would have to be approved."""
+        if not self._bridge.approval:
+            return super()._get_needs_approval_for_tool(tool, agent)
+        return lambda context, arguments, call_id: self._bridge.needs_approval(tool.name, arguments)
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    async def __aenter__(self) -> _Server:
+        await self.connect()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.cleanup()
+
+    async def connect(self) -> None:
+        await self._bridge.ready()
+        self._opened = True
+
+    async def cleanup(self) -> None:
+        await _wait(self._bridge.pool.disconnectAll)
+
+    async def list_tools(
+        self, run_context: RunContextWrapper[Any] | None = None, agent: AgentBase | None = None
+    ) -> list[Tool]:
+        if not self._opened:
+            await self.connect()
+        return [Tool.model_validate(tool) for tool in await self._bridge.tools()]
+
+    async def call_tool(
+        self, tool_name: str, arguments: dict[str, Any] | None, meta: dict[str, Any] | None = None
+    ) -> CallToolResult:
+        answer = await self._bridge.call(tool_name, arguments, meta)
+        shown, result = answer
+        if shown["isError"] or result is None:
+            raise _ToolError(answer.text)
+        # The SDK would show the model any other kind of block as JSON, base64 and all.
+        content = [
+            {"type": "image", "data": block["data"], "mimeType": block["mimeType"]}
+            if block["type"] == "image"
+            else {"type": "text", "text": block["text"]}
+            for block in shown["content"]
+        ]
+        whole = shown.get("structuredContent") if self.use_structured_content else result.structuredContent
+        return CallToolResult.model_validate(
+            {"content": content, "structuredContent": whole, "_meta": result.meta}
+        )
+
+    async def list_prompts(self) -> ListPromptsResult:
+        prompts = [asdict(prompt) | {"name": name} for name, (_, prompt) in (await self._prompts()).items()]
+        return ListPromptsResult.model_validate({"prompts": prompts})
+
+    async def get_prompt(self, name: str, arguments: dict[str, Any] | None = None) -> GetPromptResult:
+        found = (await self._prompts()).get(name)
+        client = found and self._bridge.pool.getClient(found[0])
+        if not found or not client:
+            raise MCPError(f"Prompt not found: {name}", MCPErrorCode.PROMPT_NOT_FOUND)
+        return GetPromptResult.model_validate(await _wait(client.getPrompt, found[1].name, arguments))
+
+    async def _prompts(self) -> dict[str, tuple[str, MCPPrompt]]:
+        listed = await _wait(self._bridge.pool.listAllPrompts)
+        return {f"{server}_{each.name}": (server, each) for server in listed for each in listed[server]}

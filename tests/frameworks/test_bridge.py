@@ -1,0 +1,56 @@
+"""What the Python adapters share, and what they offer beside the agent loop."""
+
+import asyncio
+import copy
+import gc
+
+import harness
+import pytest
+from indusagi_mcp import MCPClientPool, MCPError, sync
+from indusagi_mcp._bridge import Bridge
+
+
+@pytest.fixture(scope="module")
+def peer():
+    with harness.serve_typescript_sdk("2025-11-25") as url:
+        yield {"name": "peer", "config": {"url": url}}
+
+
+@pytest.mark.parametrize("kind", [MCPClientPool, sync.MCPClientPool])
+@pytest.mark.parametrize("blocks", [False, True])
+def test_either_kind_of_pool_runs_its_guards_and_outlives_a_bridge(peer, kind, blocks):
+    pool = kind({"servers": [peer | {"policy": {"approve": lambda call: call["toolName"] == "echo"}}]})
+
+    async def use(bridge):
+        await bridge.ready()
+        return [(await bridge.call(name, {"message": "hi"})).text for name in ("peer_echo", "peer_add")]
+
+    for _ in range(2):
+        bridge = copy.deepcopy(Bridge(pool, False, False, blocks=blocks))
+        assert asyncio.run(use(bridge)) == ["hi", "Error: The call to add was not approved."]
+        del bridge
+        gc.collect()
+
+
+async def test_a_rule_that_makes_no_sense_lets_no_call_pass():
+    with pytest.raises(MCPError, match='needsApproval must be true, "writes" or a list'):
+        await Bridge(MCPClientPool({"servers": []}), False, "write").needs_approval("any", {})
+
+
+def test_an_openai_agents_server_gives_prompts_and_closes_its_pool(peer):
+    program = f"""
+import asyncio
+from indusagi_mcp import MCPClientPool, sync
+from indusagi_mcp.openai_agents import server
+
+async def main(pool):
+    async with server(pool) as ours:
+        [prompt] = (await ours.list_prompts()).prompts
+        print(prompt.name, (await ours.get_prompt(prompt.name, {{"name": "Ada"}})).messages[0].content.text)
+    assert not pool.getAllClients()
+
+for kind in (MCPClientPool, sync.MCPClientPool):
+    asyncio.run(main(kind({{"servers": [{peer!r}]}})))
+"""
+    first, second = harness.run_python(program).stdout.splitlines()
+    assert first == second and first.startswith("peer_greet ") and "Ada" in first
