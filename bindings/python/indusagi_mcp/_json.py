@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import json
+import math
 import os
+import sys
 from collections.abc import Mapping, Sequence, Set
+from dataclasses import fields
+from datetime import date, time
+from enum import Enum
 from typing import Any
 
 from ._errors import MCPError, MCPErrorCode
@@ -28,16 +33,35 @@ def pick(value: object, names: Sequence[str]) -> dict[str, Any]:
     return {name: member for name in names if (member := getattr(value, name, None)) is not None}
 
 
-def _plain(value: object) -> object:
+def _plain(value: Any) -> object:
+    """One step towards JSON for a value that `json` does not know."""
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if hasattr(value, "__dataclass_fields__"):
-        return {"_meta" if name == "meta" else name: member for name, member in fields_of(value).items()}
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if hasattr(type(value), "__dataclass_fields__"):
+        return _members(value)
+    if hasattr(type(value), "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
     if isinstance(value, Sequence | Set) and not isinstance(value, bytes | bytearray | memoryview):
         return list(value)
+    # Whoever holds one of these has imported its module, and nobody else should pay for that.
+    for module, name in (("uuid", "UUID"), ("decimal", "Decimal")):
+        if isinstance(value, getattr(sys.modules.get(module), name, ())):
+            return str(value)
     raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def _members(record: Any) -> dict[str, Any]:
+    """A dataclass's fields, but for optional ones left at `None`. In our own, `meta` is the protocol's."""
+    if any(kind.__module__.startswith(f"{__package__}.") for kind in type(record).__mro__):
+        return {"_meta" if name == "meta" else name: member for name, member in fields_of(record).items()}
+    given = ((each, getattr(record, each.name)) for each in fields(record))
+    return {each.name: member for each, member in given if member is not None or each.default is not None}
 
 
 # Made once: `json.dumps` with options makes an encoder for every value.
@@ -45,13 +69,54 @@ _encode = json.JSONEncoder(default=_plain, separators=(",", ":"), allow_nan=Fals
 
 
 def dumps(value: object) -> str:
-    """Mappings, sequences, dataclasses and paths are written too."""
+    """Dates, UUIDs, decimals, enums, paths, dataclasses, pydantic models and collections are written too."""
     try:
-        return _encode(value)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise MCPError(
-            f"the value cannot be written as JSON: {error}", MCPErrorCode.INVALID_PARAMETERS
-        ) from error
+        try:
+            return _encode(value)
+        except (TypeError, ValueError):
+            # The encoder neither converts keys nor says where it stopped.
+            return _encode(_walk(value, "", set()))
+    except (ValueError, RecursionError) as error:
+        raise _refusal("", error) from error
+
+
+def _walk(value: object, path: str, parents: set[int]) -> object:
+    """`value` as JSON values, or an error that names the field at fault."""
+    if isinstance(value, float) and not math.isfinite(value):
+        raise _refusal(path, f"it holds {value}")
+    if isinstance(value, str | int | float | None):
+        return value
+    if id(value) in parents:
+        raise _refusal(path, "it holds itself")
+    parents.add(id(value))
+    try:
+        if isinstance(value, dict):
+            inside = f"{path}." if path else ""
+            keys = [_key(key) for key in value]
+            return {
+                key: _walk(each, f"{inside}{key}", parents)
+                for key, each in zip(keys, value.values(), strict=True)
+            }
+        if isinstance(value, list):
+            return [_walk(each, f"{path}[{at}]", parents) for at, each in enumerate(value)]
+        return _walk(_plain(value), path, parents)
+    except (TypeError, ValueError) as error:
+        raise _refusal(path, error) from error
+    finally:
+        parents.remove(id(value))
+
+
+def _key(key: object) -> object:
+    plain = key if isinstance(key, str | int | float | None) else _plain(key)
+    if not isinstance(plain, str | int | float | None):
+        raise TypeError(f"it has a {type(key).__name__} as a key")
+    return plain
+
+
+def _refusal(path: str, why: object) -> MCPError:
+    return MCPError(
+        f"{path or 'the value'} cannot be written as JSON: {why}", MCPErrorCode.INVALID_PARAMETERS
+    )
 
 
 def finite(options: dict[str, Any]) -> dict[str, Any]:
