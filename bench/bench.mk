@@ -7,9 +7,10 @@ BENCH := build/bench
 bench: bench-install
 	$(PYTHON) bench/run.py
 
-bench-install: dist-node dist-python $(BENCH)/venv/.installed $(BENCH)/original/.installed
+bench-install: dist-node dist-python $(BENCH)/venv/.installed $(BENCH)/original/.installed $(BENCH)/frameworks/.installed
 	$(MAKE) install PREFIX=$(CURDIR)/$(BENCH)/prefix
 	$(BENCH)/venv/bin/pip install --quiet --force-reinstall --no-index --find-links dist --only-binary :all: indusagi-mcp
+	$(BENCH)/frameworks/bin/pip install --quiet --force-reinstall --no-index --find-links dist --only-binary :all: indusagi-mcp
 	rm -rf $(BENCH)/node
 	mkdir $(BENCH)/node && cp bench/clients/*.mjs bench/servers/echo.mjs $(BENCH)/node
 	echo '{}' > $(BENCH)/node/package.json
@@ -25,6 +26,12 @@ bench-install: dist-node dist-python $(BENCH)/venv/.installed $(BENCH)/original/
 $(BENCH)/venv/.installed: tests/requirements.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet "$$(grep '^mcp==' $<)" 'fastmcp==4.2.11'
+	touch $@
+
+# Pydantic AI's own adapter wants an older FastMCP than the other benchmarks do.
+$(BENCH)/frameworks/.installed: tests/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $$(grep -E '^(mcp|langchain|openai-agents|pydantic-ai-slim)==' $<) 'pydantic-ai-slim[mcp]'
 	touch $@
 
 # The original imports only with the 1.x SDK.

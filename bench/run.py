@@ -12,6 +12,7 @@ from pathlib import Path
 
 import comparison
 import fleet
+import frameworks
 import hosting
 import report
 from comparison import LANGUAGES
@@ -78,6 +79,8 @@ def main() -> None:
         fleet.figures(),
         "## Tool search",
         output(*python("search.py")),
+        "## Frameworks",
+        frameworks.table(),
         "## Hosting an echo tool",
         report.cells(hosted, per_second=True),
         f"The gateway adds {report.time(relayed['gateway'] - relayed['direct'])} to a small stdio call, "
