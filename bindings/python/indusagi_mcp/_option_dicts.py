@@ -48,6 +48,9 @@ class _Defaults(TypedDict, total=False):
     logger: MCPLogHandler | Logger | None
     roots: Sequence[MCPRoot | Mapping[str, str]] | None
     reconnect: bool | None
+    lazy: bool | None
+    idleTimeout: float | None
+    catalogCache: _Path | bool | None
     inheritEnv: bool | None
     quiet: bool | None
     onElicitation: MCPElicitationHandler | None
