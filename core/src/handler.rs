@@ -117,11 +117,11 @@ pub enum RequestKind {
     Sampling,
     /// Sampling requests may also offer tools.
     SamplingTools,
-    /// `{toolName, arguments, tool}`. Only `true` lets the call go ahead.
+    /// `{toolName, arguments, meta?, tool}`. Only `true` lets the call go ahead.
     Approval,
-    /// `{toolName, arguments}`, answered with `null` or `{arguments}`.
+    /// `{toolName, arguments, meta?}`, answered with `null` or `{arguments}`.
     BeforeCall,
-    /// `{toolName, arguments}` with `result` or `error`, answered with `null` or `{result}`.
+    /// `{toolName, arguments, meta?}` with `result` or `error`, answered with `null` or `{result}`.
     AfterCall,
     /// `{url, redirectUri, serverName}`: an OAuth authorization URL for the user to visit. Answered with
     /// the URL that the browser ended at, with `null` to leave that to our listener, or `false` to decline.

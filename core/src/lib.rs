@@ -40,6 +40,7 @@ mod session;
 pub mod sys;
 mod tasks;
 pub mod tools;
+pub mod trace;
 mod transport;
 mod uri_template;
 mod wire;

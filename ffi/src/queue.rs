@@ -119,6 +119,13 @@ impl Queue {
         Err(Error::new(ErrorCode::ProtocolError, message).with_detail("limit", name))
     }
 
+    /// Queues a notification that no client's limits bound, unless `most` events wait already.
+    pub(crate) fn offer(&self, event: Event, most: usize) {
+        if let Some(state) = self.open_state().ok().filter(|state| state.events.len() < most) {
+            self.push(state, event, None);
+        }
+    }
+
     /// A closed queue declines.
     pub(crate) fn ask(&self, event: Event, request: Arc<dyn Unfinished>) {
         let Ok(mut state) = self.open_state() else { return drop(handles::close(event.request)) };

@@ -1,7 +1,9 @@
 //! What a connected client can ask of its server. Results are the server's own JSON.
 
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use http::HeaderMap;
 use indexmap::IndexMap;
 
@@ -10,9 +12,10 @@ use crate::catalog::{List, as_object};
 use crate::error::Delivery;
 use crate::json::Object;
 use crate::session::{Call, Freshness, Gate, Lists, Outbound, Session, TimeLimit, ToolCall, complete};
+use crate::trace::{self, Network, Traced};
 use crate::transport::Failure;
 use crate::wire::{code, encode};
-use crate::{CallOptions, Error, ErrorCode, Json, Level, Listing, Result, Root, State};
+use crate::{CallOptions, Error, ErrorCode, Json, Level, Listing, Result, Root, ServerConfig, State};
 
 impl Client {
     /// Every tool that the options let through.
@@ -54,7 +57,7 @@ impl Client {
             let reply = complete(&session, &Outbound::new("resources/read", &params), &mut call).await;
             reply.map(|reply| reply.body).map_err(missing_resource)
         };
-        self.finish(read.await)
+        self.traced("resources/read", Some(uri), None, pin!(read)).await
     }
 
     /// Asks for `resourceUpdated` events, also after a reconnect.
@@ -63,7 +66,7 @@ impl Client {
             let (session, call) = self.begin(options).await?;
             session.subscriptions.subscribe(&session, uri, &call).await
         };
-        self.finish(subscribed.await)?;
+        self.traced("resources/subscribe", Some(uri), None, pin!(subscribed)).await?;
         self.setup().subscriptions.lock().insert(uri.to_owned());
         Ok(())
     }
@@ -75,7 +78,7 @@ impl Client {
             let (session, call) = self.begin(options).await?;
             session.subscriptions.unsubscribe(&session, uri, &call).await
         };
-        self.finish(unsubscribed.await)
+        self.traced("resources/unsubscribe", Some(uri), None, pin!(unsubscribed)).await
     }
 
     /// Fills in a prompt: `{messages}`. Argument values that are not strings are sent as their JSON text.
@@ -98,7 +101,7 @@ impl Client {
             let missing = failure.rpc.is_some() && listed().await.is_ok_and(|prompts| prompts.lacks(name));
             Err(if missing { failure.error.with_code(ErrorCode::PromptNotFound) } else { failure.error })
         };
-        self.finish(filled.await)
+        self.traced("prompts/get", Some(name), None, pin!(filled)).await
     }
 
     /// Suggests values for an argument. `params` is `{ref, argument, context?}`, and the result `{completion}`.
@@ -109,7 +112,7 @@ impl Client {
     /// Sends any request, as for an extension. `tools/call` passes the same gate as [`Client::call_tool`].
     pub async fn request(&self, method: &str, params: Json, options: &CallOptions) -> Result<Json> {
         let params = self.finish(object_or_empty(params, "params"))?;
-        let [name, arguments, meta] = params.pick(["name", "arguments", "_meta"]);
+        let [name, uri, arguments, meta] = params.pick(["name", "uri", "arguments", "_meta"]);
         let mut options = options.clone();
         options.meta = match (meta, options.meta) {
             (Some(inner), Some(outer)) if outer.is_object() => Some(Json::of(
@@ -134,7 +137,8 @@ impl Client {
             let params = Object::without(&params, &["_meta"]).finish();
             Ok(complete(&session, &Outbound::new(method, &params), &mut call).await?.body)
         };
-        self.finish(answered.await)
+        let subject = name.or(uri);
+        self.traced(method, subject.as_ref().and_then(Json::text).as_deref(), None, pin!(answered)).await
     }
 
     /// Replaces the roots, and tells a server that keeps them.
@@ -195,13 +199,13 @@ impl Client {
             let (session, call) = self.begin(options).await?;
             Lists(&session).get(list, Freshness::Valid, &call).await
         };
-        self.finish(listed.await)
+        self.traced(list.method(), None, None, pin!(listed)).await
     }
 
     async fn tool_call(&self, mut tool: ToolCall<'_>, repair: bool, options: &CallOptions) -> Result<Json> {
-        let name = tool.name;
+        let (name, arguments) = (tool.name, std::mem::take(&mut tool.arguments));
         let called = async {
-            let given = std::mem::take(&mut tool.arguments);
+            let given = arguments.clone();
             tool.arguments =
                 if repair { self.repaired(name, given)? } else { object_or_empty(given, "arguments")? };
             let (session, call) = self.begin(options).await?;
@@ -216,7 +220,8 @@ impl Client {
                 gate.call.host.log(Level::Error, format_args!("Tool {name} failed: {error}"))
             })
         };
-        self.finish(called.await).map_err(|error| error.on_tool(name))
+        let outcome = self.traced("tools/call", Some(name), Some(&arguments), pin!(called)).await;
+        outcome.map_err(|error| error.on_tool(name))
     }
 
     fn repaired(&self, name: &str, given: Json) -> Result<Json> {
@@ -270,6 +275,25 @@ impl Client {
             None if is_starting => Err(Delivery::NotSent.mark(call.timed_out("starting the server", limit))),
             _ => Err(self.member.unreachable()),
         }
+    }
+
+    /// Finishes a call within its span, which so sees only an error that is fit to show.
+    fn traced<'a, T: 'static>(
+        &'a self,
+        method: &'a str,
+        subject: Option<&'a str>,
+        arguments: Option<&'a Json>,
+        call: Pin<&'a mut impl Future<Output = Result<T>>>,
+    ) -> impl Future<Output = Result<T>> {
+        let network = match &self.setup().options.config {
+            ServerConfig::Stdio(_) => Network::Pipe,
+            ServerConfig::Http(http) => Network::Http(Some(&http.url)),
+            _ => Network::Memory,
+        };
+        trace::as_client(
+            Traced { method, subject, arguments, network },
+            call.map(|outcome| self.finish(outcome)),
+        )
     }
 
     fn finish<T>(&self, outcome: Result<T>) -> Result<T> {

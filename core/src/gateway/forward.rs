@@ -27,7 +27,7 @@ use crate::server::Context;
 use crate::session::Relay;
 use crate::tasks::Tasks;
 use crate::wire::meta;
-use crate::{CallOptions, Client, Error, ErrorCode, Json, RequestKind, Result};
+use crate::{CallOptions, Client, Error, ErrorCode, Json, RequestKind, Result, trace};
 
 const MOST_PARKED: usize = 1024;
 const LONGEST_PARKED: Duration = Duration::from_secs(600);
@@ -187,6 +187,9 @@ impl Flight {
 fn options(context: &Context, caller: Arc<Caller>) -> CallOptions {
     let mut members = context.meta().map(Json::members).unwrap_or_default();
     members.retain(|(key, _)| key != meta::PROGRESS_TOKEN && !key.starts_with("io.modelcontextprotocol/"));
+    if trace::propagates() {
+        members.retain(|(key, _)| !trace::is_context(key));
+    }
     CallOptions {
         meta: (!members.is_empty()).then(|| Json::object(members)),
         progress: context.wants_progress(),

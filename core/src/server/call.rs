@@ -10,6 +10,7 @@ use std::task::{Poll, Wake, Waker};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use http::request::Parts;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::SetOnce;
@@ -18,6 +19,7 @@ use super::outlet::{Outlet, Route};
 use super::peer::{Peer, Terms};
 use super::rounds::Round;
 use super::shape::{self, Shape};
+use crate::trace::Span;
 use crate::wire::{Era, Id, RpcError, code};
 use crate::{Error, ErrorCode, Json};
 
@@ -30,6 +32,8 @@ pub(super) struct Incoming {
     /// Present when a stateless client can be asked for input.
     pub round: Option<Round>,
     pub shape: Shape,
+    pub http: Option<Arc<Parts>>,
+    pub span: Option<Span>,
     pub life: Life,
 }
 
@@ -97,6 +101,7 @@ impl Incoming {
         let Some(work) = slot.as_mut() else { return };
         self.life.scheduled.store(false, Ordering::SeqCst);
         if self.life.route.lock().is_some() {
+            let _entered = self.span.as_ref().map(|span| span.traced().enter());
             let waker = Waker::from(self.clone());
             let Poll::Ready(outcome) = work.as_mut().poll(&mut std::task::Context::from_waker(&waker)) else {
                 return;
@@ -110,18 +115,24 @@ impl Incoming {
 
     pub(super) fn finish(self: &Arc<Self>, outcome: Result<Json, RpcError>) {
         let outcome = outcome.and_then(|result| shape::result(self, result));
-        self.end(|route, alone| route.respond(&self.id, &outcome, alone));
+        self.end(Some(&outcome));
     }
 
     pub(super) fn cancel(self: &Arc<Self>) {
-        self.end(|_, _| {});
+        self.end(None);
     }
 
-    fn end(self: &Arc<Self>, respond: impl FnOnce(Route, bool)) {
+    /// A cancelled call has no `outcome`.
+    fn end(self: &Arc<Self>, outcome: Option<&Result<Json, RpcError>>) {
         let Some(route) = self.life.route.lock().take() else { return };
+        if let Some(span) = &self.span {
+            self.peer.engine.end_span(span, outcome.map(Result::as_ref), &route);
+        }
         // The slot is free before the client can know that it is.
         self.peer.engine.calls.fetch_sub(1, Ordering::Relaxed);
-        self.peer.end(&self.id, |alone| respond(route, alone));
+        self.peer.end(&self.id, move |alone| {
+            outcome.into_iter().for_each(|outcome| route.respond(&self.id, outcome, alone))
+        });
         self.wake_by_ref();
     }
 

@@ -33,6 +33,17 @@ impl Context {
         self.0.meta.as_ref()
     }
 
+    /// The head of the HTTP request, with its headers. Other transports have none.
+    pub fn http(&self) -> Option<&http::request::Parts> {
+        self.0.http.as_deref()
+    }
+
+    /// The request's span, for a host language that traces.
+    #[doc(hidden)]
+    pub fn span(&self) -> Option<&crate::trace::Span> {
+        self.0.span.as_ref()
+    }
+
     /// Whether the client asked for progress.
     pub fn wants_progress(&self) -> bool {
         self.0.progress_token.is_some()

@@ -11,6 +11,7 @@ use super::peer::Peer;
 use super::request::{Request, invalid};
 use super::rounds::Round;
 use super::service::Work;
+use crate::trace::Span;
 use crate::wire::{self, Decoded, Era, Id, Malformed, Message, RpcError, code};
 use crate::{Json, Revision};
 
@@ -71,15 +72,24 @@ impl Peer {
         }
     }
 
-    pub(super) fn request(self: &Arc<Self>, mut request: Request, route: &Route) {
-        match self.admit(&request, route) {
+    pub(super) fn request(self: &Arc<Self>, request: Request, route: &Route) {
+        let span = self.engine.open_span(&request, route);
+        match self.admit(&request, route, span.as_ref()) {
             Ok((call, Job::Done(result))) => call.finish(Ok(result)),
-            Ok((call, job)) => call.clone().start(perform(Context(call), job, request.headers.take())),
-            Err(error) => route.refuse(Some(&request.id), &error),
+            Ok((call, job)) => call.clone().start(perform(Context(call), job)),
+            Err(error) => {
+                span.inspect(|span| self.engine.end_span(span, Some(Err(&error)), route));
+                route.refuse(Some(&request.id), &error);
+            }
         }
     }
 
-    fn admit(self: &Arc<Self>, request: &Request, route: &Route) -> Result<(Arc<Incoming>, Job), RpcError> {
+    fn admit(
+        self: &Arc<Self>,
+        request: &Request,
+        route: &Route,
+        span: Option<&Span>,
+    ) -> Result<(Arc<Incoming>, Job), RpcError> {
         if !request.params.is_object() {
             return Err(invalid("params must be an object"));
         }
@@ -101,6 +111,9 @@ impl Peer {
                 request.responses.clone(),
             )
         });
+        // `initialize` has only now agreed on the revision.
+        let revision = || if era == Era::Stateless { terms.revision } else { self.terms().revision };
+        span.inspect(|span| span.set_revision(revision()));
         let call = Arc::new(Incoming {
             id: request.id.clone(),
             peer: self.clone(),
@@ -109,6 +122,8 @@ impl Peer {
             progress_token: request.progress_token.clone().filter(|token| Id::new(token.clone()).is_some()),
             round: round.transpose()?,
             shape,
+            http: route.http.clone(),
+            span: span.cloned(),
             life: Life::new(route.clone()),
         });
 

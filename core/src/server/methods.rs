@@ -1,7 +1,5 @@
 //! What each method does. This is where the two eras part.
 
-use http::HeaderMap;
-
 use super::call::Incoming;
 use super::changes::{Listener, MAX_SUBSCRIPTIONS};
 use super::http::mirror;
@@ -126,11 +124,7 @@ fn list(request: &Request, work: Work, shape: Shape) -> Result<(Job, Shape), Rpc
     }
 }
 
-pub(super) async fn perform(
-    context: Context,
-    job: Job,
-    headers: Option<HeaderMap>,
-) -> Result<Json, RpcError> {
+pub(super) async fn perform(context: Context, job: Job) -> Result<Json, RpcError> {
     let call = &context.0;
     let service = &call.peer.engine.service;
     match job {
@@ -141,10 +135,11 @@ pub(super) async fn perform(
             Ok(Json::empty_object())
         }
         Job::Serve(work) => {
-            if let (Some(headers), Work::CallTool { name, arguments }) = (headers, &work)
+            if let (Some(head), Work::CallTool { name, arguments }) = (&call.http, &work)
+                && call.is_stateless()
                 && let Some(schema) = service.input_schema(name).await
             {
-                mirror::check_arguments(&headers, &schema, arguments)?;
+                mirror::check_arguments(&head.headers, &schema, arguments)?;
             }
             let uri = if let Work::ReadResource { uri } = &work { Some(uri.clone()) } else { None };
             service.perform(work, &context).await.map_err(|error| call.failure(&error, uri.as_deref()))

@@ -30,15 +30,17 @@ mod request;
 mod rounds;
 mod service;
 mod shape;
+mod spans;
 mod stdio;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use ::http::request::Parts;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -47,11 +49,15 @@ use url::Url;
 
 pub use self::changes::{Announcer, Change};
 pub use self::context::Context;
+pub use self::http::Mount;
 pub use self::options::{HttpOptions, ServerLimits, ServerOptions};
 pub use self::question::{Question, QuestionKind};
 pub use self::registry::Registry;
+#[doc(hidden)]
+pub use self::registry::check_tool_keys;
 pub use self::service::Service;
 pub(crate) use self::service::{NO_COMPLETIONS, unknown};
+use crate::trace::Span;
 use crate::{Channel, Connector, Json, Result};
 
 /// How long the last replies get to reach a client that is slow to read them.
@@ -74,6 +80,7 @@ struct Engine {
     audience: Arc<changes::Audience>,
     calls: AtomicUsize,
     run: Mutex<Run>,
+    observer: OnceLock<spans::Observer>,
 }
 
 /// One spell of serving, from the first transport to the end of `stop`.
@@ -104,6 +111,7 @@ impl Server {
             audience,
             calls: AtomicUsize::new(0),
             run: Mutex::default(),
+            observer: OnceLock::new(),
         })))
     }
 
@@ -117,6 +125,18 @@ impl Server {
     /// Starts serving Streamable HTTP in the background, until [`stop`](Self::stop). Returns the URL.
     pub async fn start_http(&self, options: HttpOptions) -> Result<Url> {
         http::listen(&self.0, self.0.run(), options).await
+    }
+
+    /// The same endpoint for a web application of your own, which chooses the address and the path.
+    /// Without a token, `Host` must be a loopback name or one of `allowed_hosts`.
+    pub fn mount_http(&self, options: &HttpOptions) -> Result<Mount> {
+        Mount::new(&self.0, options)
+    }
+
+    /// Has a host language told of the end of each request's span. Only the first observer counts.
+    #[doc(hidden)]
+    pub fn observe_spans(&self, observer: impl Fn(&Span, Option<&Parts>) + Send + Sync + 'static) {
+        let _ = self.0.observer.set(Box::new(observer));
     }
 
     /// Serves one client on a channel, until its other end is dropped or [`stop`](Self::stop) is called.

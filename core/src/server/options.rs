@@ -145,7 +145,7 @@ pub struct HttpOptions {
     /// The bearer token that every request must carry. Required unless `host` is loopback.
     pub token: Option<String>,
     /// Names to accept in `Host`, on any port, besides the loopback ones.
-    /// Off loopback, none means all.
+    /// Off loopback, none means all. So does `*`.
     #[serde(deserialize_with = "or_default")]
     pub allowed_hosts: Vec<String>,
     /// Web origins to accept and to answer with CORS headers, such as `https://app.example.com`.

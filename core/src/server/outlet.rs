@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
+use http::request::Parts;
 use parking_lot::Mutex;
 
 use crate::Json;
@@ -18,6 +19,10 @@ pub(super) trait Outlet: Send + Sync {
 
     /// Bytes that the client has yet to take.
     fn backlog(&self) -> usize;
+
+    fn is_pipe(&self) -> bool {
+        false
+    }
 
     fn notify(&self, method: &str, params: &Json) {
         if self.backlog() < MAX_BACKLOG {
@@ -107,6 +112,8 @@ impl Outlet for Outbox {
 pub(super) struct Route {
     /// Takes what comes before the response. An HTTP client that refuses streams has none.
     pub stream: Option<Arc<dyn Outlet>>,
+    /// The head of the POST that brought the request.
+    pub http: Option<Arc<Parts>>,
     gathered: Option<Arc<Gathered>>,
 }
 
@@ -124,19 +131,24 @@ enum Target {
 
 impl Route {
     pub(super) fn direct(outlet: Arc<dyn Outlet>) -> Self {
-        Self { stream: Some(outlet), gathered: None }
+        Self { stream: Some(outlet), http: None, gathered: None }
     }
 
     pub(super) fn batch(outlet: Arc<dyn Outlet>) -> Self {
         Self::gathering(Some(outlet.clone()), true, Target::Stream(outlet))
     }
 
-    pub(super) fn reply(outbox: &Arc<Outbox>, streams: bool, batch: bool) -> Self {
-        Self::gathering(streams.then(|| outbox.clone() as _), batch, Target::Reply(outbox.clone()))
+    pub(super) fn reply(outbox: &Arc<Outbox>, streams: bool, batch: bool, head: &Arc<Parts>) -> Self {
+        let stream = streams.then(|| outbox.clone() as _);
+        Self { http: Some(head.clone()), ..Self::gathering(stream, batch, Target::Reply(outbox.clone())) }
     }
 
     fn gathering(stream: Option<Arc<dyn Outlet>>, batch: bool, target: Target) -> Self {
-        Self { stream, gathered: Some(Arc::new(Gathered { responses: Mutex::default(), batch, target })) }
+        Self {
+            stream,
+            http: None,
+            gathered: Some(Arc::new(Gathered { responses: Mutex::default(), batch, target })),
+        }
     }
 
     pub(super) fn respond(&self, id: &Id, outcome: &Result<Json, RpcError>, alone: bool) {

@@ -143,15 +143,25 @@ impl Peer {
         self.state.lock().questions.remove(&id)
     }
 
+    /// The client has gone, and wants no answer.
+    pub(super) fn hang_up(&self) {
+        self.release().iter().for_each(Incoming::cancel);
+    }
+
     /// Ends what still runs. Each call is answered with an error that gives the `reason`.
     pub(super) fn close(&self, reason: &str) {
+        for call in self.release() {
+            call.finish(Err(RpcError::new(crate::wire::code::INTERNAL_ERROR, reason)));
+        }
+    }
+
+    /// Stops listening, and gives the calls that still run.
+    fn release(&self) -> Vec<Arc<Incoming>> {
         self.silent.cancel();
         let (calls, _listener) = {
             let mut state = self.state.lock();
-            (state.calls.values().cloned().collect::<Vec<_>>(), state.listener.take())
+            (state.calls.values().cloned().collect(), state.listener.take())
         };
-        for call in calls {
-            call.finish(Err(RpcError::new(crate::wire::code::INTERNAL_ERROR, reason)));
-        }
+        calls
     }
 }

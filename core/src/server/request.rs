@@ -1,8 +1,9 @@
 //! A client's request: its members, the terms that it states, and the refusals of what is wrong in it.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use http::HeaderMap;
+use http::request::Parts;
 
 use super::http::mirror;
 use super::peer::Terms;
@@ -26,8 +27,8 @@ pub(super) struct Request {
     capabilities: Option<Json>,
     log_level: Option<Json>,
     pub progress_token: Option<Json>,
-    /// The HTTP headers of a stateless request.
-    pub headers: Option<HeaderMap>,
+    /// The HTTP head of a stateless request, whose headers must mirror its body.
+    pub mirror: Option<Arc<Parts>>,
 }
 
 impl Request {
@@ -38,7 +39,6 @@ impl Request {
         let keys = [meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::LOG_LEVEL, meta::PROGRESS_TOKEN];
         let [version, capabilities, log_level, progress_token] =
             meta.as_ref().map(|meta| meta.pick(keys).map(present)).unwrap_or_default();
-        let headers = None;
         Self {
             id,
             method,
@@ -53,12 +53,12 @@ impl Request {
             capabilities,
             log_level,
             progress_token,
-            headers,
+            mirror: None,
         }
     }
 
     pub(super) fn is_stateless(&self) -> bool {
-        self.version.is_some() || self.headers.is_some() || self.method == "server/discover"
+        self.version.is_some() || self.mirror.is_some() || self.method == "server/discover"
     }
 
     /// The version and capabilities that every stateless request must state.
@@ -72,8 +72,8 @@ impl Request {
 
     pub(super) fn stateless_terms(&self) -> Result<Terms, RpcError> {
         let (version, capabilities) = self.declared()?;
-        if let Some(headers) = &self.headers {
-            mirror::check_routing(headers, self)?;
+        if let Some(head) = &self.mirror {
+            mirror::check_routing(&head.headers, self)?;
         }
         let revision = Revision::parse(&version).filter(|revision| revision.era() == Era::Stateless);
         let revision = revision.ok_or_else(|| unsupported(&version))?;

@@ -66,6 +66,10 @@ struct Unwritten {
 }
 
 impl Outlet for Output {
+    fn is_pipe(&self) -> bool {
+        true
+    }
+
     /// A lone message is written at once. In a burst the writer sends many in one system call.
     fn send(&self, message: Json, alone: bool) {
         let mut state = self.state.lock();

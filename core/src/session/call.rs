@@ -148,7 +148,13 @@ impl Call {
     }
 
     pub(crate) fn is_personal(&self) -> bool {
-        self.personal.is_some()
+        // A gateway passes each caller's trace context on, and must not fetch a list anew for that.
+        let is_only_context = |meta: &Json| {
+            let members = meta.members();
+            !members.is_empty() && members.iter().all(|(key, _)| crate::trace::is_context(key))
+        };
+        let Some(personal) = &self.personal else { return false };
+        !(personal.headers.is_empty() && personal.meta.as_ref().is_some_and(is_only_context))
     }
 
     pub(crate) fn headers(&self) -> HeaderMap {

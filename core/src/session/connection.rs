@@ -116,6 +116,7 @@ impl Connection {
         let mut flight = Flight { connection: self, id, call, silent, over: false };
 
         let token = Some(id).filter(|_| !request.is_opening() && call.listen.is_none());
+        crate::trace::note_request(request.method, id, terms.handshake.protocol_version);
         let message = encode::request(id, request.method, |members| {
             terms.add_meta(request.add_params(members), token, call, &self.setup)
         });

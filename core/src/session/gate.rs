@@ -50,7 +50,10 @@ impl Gate<'_> {
                 return Err(not_found(name));
             }
         }
-        let about = |arguments: &Json| Object::new().text("toolName", name).raw("arguments", arguments);
+        let meta = self.call.meta().cloned();
+        let about = |arguments: &Json| {
+            Object::new().text("toolName", name).raw("arguments", arguments).optional("meta", meta.as_ref())
+        };
 
         match self.ask(RequestKind::BeforeCall, about(&self.tool.arguments)).await {
             Some(Ok(answer)) => {

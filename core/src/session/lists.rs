@@ -27,6 +27,12 @@ struct Names {
     capability: &'static str,
 }
 
+impl List {
+    pub(crate) fn method(self) -> &'static str {
+        Names::of(self).method
+    }
+}
+
 impl Names {
     fn of(list: List) -> Self {
         let (method, member, key, capability) = match list {

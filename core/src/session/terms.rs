@@ -164,6 +164,7 @@ impl Terms {
             if let Some(given) = call.meta() {
                 members = members.extend_without(given, &OURS);
             }
+            members = crate::trace::add_context(members, call.meta());
             if self.is_stateless() {
                 members = self.introduce(members, call, setup);
             }

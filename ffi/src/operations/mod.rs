@@ -5,12 +5,14 @@ mod agent;
 mod client;
 mod config;
 mod interop;
+mod mount;
 mod options;
 mod pool;
 mod request;
 mod schema;
 mod server;
 mod tools;
+mod trace;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -41,6 +43,8 @@ const TABLE: &[(&str, &[Operation])] = &[
     ("request", server::REQUEST),
     (PURE, server::FUNCTIONS),
     ("server", server::OPERATIONS),
+    ("mount", mount::OPERATIONS),
+    (PURE, trace::FUNCTIONS),
     ("connection", server::CONNECTION),
     ("pool", pool::OPERATIONS),
     ("pool", tools::OPERATIONS),
@@ -107,7 +111,10 @@ pub(crate) enum Started {
 
 impl Operation {
     pub(crate) fn start(&self, call: &Submission<'_>) -> Result<Started> {
-        (self.run)(call)
+        match trace::named_in(&call.params)? {
+            Some(span) => trace::cover(span, (self.run)(call)),
+            None => (self.run)(call),
+        }
     }
 }
 

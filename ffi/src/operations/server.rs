@@ -4,16 +4,24 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use http::request::Parts;
 use indusagi_mcp::json::Object;
-use indusagi_mcp::server::{Change, Context, Question, QuestionKind, Registry, Server, ServerOptions};
+use indusagi_mcp::server::{
+    Change, Context, Question, QuestionKind, Registry, Server, ServerOptions, check_tool_keys,
+};
 use indusagi_mcp::{Channel, ClientOptions, Connector, Level, ServerConfig};
 use tokio_util::sync::CancellationToken;
 
+use super::mount::{self, MountObject};
 use super::{Operation, Started, Submission, done, later, row, value};
 use crate::engine::runtime;
 use crate::request::{Request, no_queue};
+use crate::route::{Route, envelope};
 use crate::router::{OWNER, Router};
-use crate::{Error, ErrorCode, Json, Result, handles, misuse};
+use crate::{Error, ErrorCode, EventKind, Json, Result, handles, misuse};
+
+/// While this many events wait for the host, the spans that it has not opened are dropped.
+const MOST_WAITING: usize = 16_384;
 
 pub(super) struct ServerObject {
     server: Server,
@@ -21,6 +29,7 @@ pub(super) struct ServerObject {
     connector: Connector,
     registry: Registry,
     name: Arc<str>,
+    most_bytes: usize,
     pub router: Router,
 }
 
@@ -37,9 +46,16 @@ impl handles::Object for ServerObject {
 pub(super) fn create(written: &Json) -> Result<Arc<dyn handles::Object>> {
     let options: ServerOptions = written.decode().map_err(unusable)?;
     let (name, registry) = (options.name.as_str().into(), Registry::new());
+    let most_bytes = options.limits.max_message_bytes;
     let server = Server::new(options, registry.clone())?;
-    let object =
-        ServerObject { connector: server.connector(), server, registry, name, router: Router::default() };
+    let object = ServerObject {
+        connector: server.connector(),
+        server,
+        registry,
+        name,
+        most_bytes,
+        router: Router::default(),
+    };
     match written.get("tools").unwrap_or_default() {
         tools if tools.is_array() || tools.is_null() => {
             tools.elements().iter().try_for_each(|tool| object.add_tool(tool))?
@@ -72,6 +88,16 @@ impl ServerObject {
         self.registry.add_tool(tool, self.named("callTool", tool))
     }
 
+    fn report_spans(&self) {
+        let (router, name) = (self.router.clone(), self.name.clone());
+        self.server.observe_spans(move |span, request| {
+            let Some(route) = route(&router, request) else { return };
+            let event =
+                route.event(EventKind::Notification, envelope(&Json::of("span"), &name, &span.describe()));
+            route.queue.offer(event, if span.is_taken() { usize::MAX } else { MOST_WAITING });
+        });
+    }
+
     /// A handler that asks the host, with `{name, arguments}`.
     fn named(&self, kind: &str, definition: &Json) -> impl Fn(Json, Context) -> Answer + use<> {
         let name = definition.get("name").unwrap_or_default();
@@ -86,11 +112,15 @@ impl ServerObject {
         params: F,
     ) -> impl Fn(Json, Context) -> Answer + use<F> {
         let (router, name, kind) = (self.router.clone(), self.name.clone(), Json::of(kind));
-        move |given, context| match router.route(OWNER) {
+        move |given, context| match route(&router, context.http()) {
             Some(route) => Box::pin(route.ask(&kind, &name, &params(given), Some(Box::new(context)))),
             None => no_queue(),
         }
     }
+}
+
+fn route(router: &Router, request: Option<&Parts>) -> Option<Route> {
+    mount::route_of(request).or_else(|| router.route(OWNER))
 }
 
 type Answer = BoxFuture<'static, Result<Json>>;
@@ -104,9 +134,12 @@ fn object<'a>(call: &'a Submission<'_>) -> Result<&'a ServerObject> {
 }
 
 pub(super) const OPERATIONS: &[Operation] = &[
-    row("addTool", "{name, description?, inputSchema?, outputSchema?, ...}", "null", |call| {
-        value(&object(call)?.add_tool(&call.params)?)
-    }),
+    row(
+        "addTool",
+        "{name, description?, inputSchema?, outputSchema?, checksArguments?, ...}",
+        "null",
+        |call| value(&object(call)?.add_tool(&call.params)?),
+    ),
     row("removeTool", "{name}", "boolean", |call| {
         value(&object(call)?.registry.remove_tool(&call.param::<String>("name")?))
     }),
@@ -145,6 +178,22 @@ pub(super) const OPERATIONS: &[Operation] = &[
         later(
             async move { Ok(Object::new().text("url", server.start_http(options).await?.as_str()).finish()) },
         )
+    }),
+    row("mountHttp", "{token?, allowedHosts?, allowedOrigins?}", "{mount, maxMessageBytes}", |call| {
+        let object = object(call)?;
+        let mount = MountObject(object.server.mount_http(&call.params().map_err(unusable)?)?);
+        let mounted = Object::new().value("mount", &handles::insert(Arc::new(mount)));
+        done(mounted.value("maxMessageBytes", &object.most_bytes).finish())
+    }),
+    row(
+        "readExchange",
+        "{exchange}",
+        "{text, more}, the first with status and headers; null once the exchange is closed",
+        mount::read,
+    ),
+    row("reportSpans", "{}", "null", |call| {
+        object(call)?.report_spans();
+        done(Json::null())
     }),
     row("startInMemory", "{}", "the config of a client in this process", |call| {
         let task = call
@@ -193,6 +242,20 @@ pub(super) const REQUEST: &[Operation] = &[
         let caller = Object::new().value("protocolVersion", &context.revision());
         done(caller.raw("capabilities", context.capabilities()).optional("meta", context.meta()).finish())
     }),
+    row("getHeaders", "{}", "{name: value}", |call| {
+        let Some(Parts { headers, .. }) = context(call)?.http() else { return done(Json::empty_object()) };
+        let joined = headers.keys().fold(Object::new(), |all, name| {
+            let values: Vec<_> = headers.get_all(name).iter().map(mount::latin1).collect();
+            all.text(name.as_str(), &values.join(if name == "cookie" { "; " } else { ", " }))
+        });
+        done(joined.finish())
+    }),
+    row(
+        "getSpan",
+        "{}",
+        "{id, name, attributes, context, startTime}, or null if it has none or has ended",
+        |call| done(context(call)?.span().and_then(|span| span.take()).unwrap_or_default()),
+    ),
     row("elicit", "{message, requestedSchema, key?}", "{action, content?}", |call| {
         ask(call, QuestionKind::Elicitation)
     }),
@@ -206,11 +269,16 @@ pub(super) const REQUEST: &[Operation] = &[
     }),
 ];
 
-pub(super) const FUNCTIONS: &[Operation] =
-    &[row("projectToolOutcome", "{output, isError?}", "{content, isError}", |call| {
+pub(super) const FUNCTIONS: &[Operation] = &[
+    row("checkToolKeys", "{name, keys, closed}", "null", |call| {
+        let name = call.param::<String>("name").unwrap_or_default();
+        value(&check_tool_keys(&name, &call.param::<Vec<String>>("keys")?, call.param("closed")?)?)
+    }),
+    row("projectToolOutcome", "{output, isError?}", "{content, isError}", |call| {
         let [output, is_error] = call.params.pick(["output", "isError"]).map(Option::unwrap_or_default);
         done(indusagi_mcp::interop::project(&output, is_error.is_true()))
-    })];
+    }),
+];
 
 /// The client's end of a channel to a server.
 struct Connection {

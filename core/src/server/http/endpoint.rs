@@ -7,6 +7,7 @@ use axum_core::response::Response;
 use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
 use http::header::{self, ACCEPT, CONTENT_TYPE};
+use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use hyper::body::Body as _;
 use tokio::time::timeout;
@@ -37,6 +38,10 @@ pub(super) struct Site {
 }
 
 impl Site {
+    pub(super) fn new(engine: &Arc<Engine>, run: Run, gate: Gate) -> Arc<Self> {
+        Arc::new(Self { engine: engine.clone(), run, gate, sessions: Sessions::new(&engine.limits) })
+    }
+
     pub(super) async fn handle(&self, request: http::Request<Body>) -> Response {
         let origin = match self.gate.check_source(request.headers()) {
             Ok(origin) => origin,
@@ -66,22 +71,22 @@ impl Site {
 
     async fn route(&self, request: http::Request<Body>) -> Routed {
         let (head, body) = request.into_parts();
-        if head.uri.path() != self.gate.path {
-            return refuse(StatusCode::NOT_FOUND, format!("the MCP endpoint is {}", self.gate.path));
+        if let Some(path) = self.gate.path.as_deref().filter(|path| head.uri.path() != *path) {
+            return refuse(StatusCode::NOT_FOUND, format!("the MCP endpoint is {path}"));
         }
-        let headers = head.headers;
-        match (head.method, session_id(&headers)) {
-            (Method::POST, _) => self.post(headers, body).await,
-            (Method::GET, Some(_)) if !accepted(&headers).events => {
+        let headers = &head.headers;
+        match (head.method.clone(), session_id(headers)) {
+            (Method::POST, _) => self.post(Arc::new(head), body).await,
+            (Method::GET, Some(_)) if !accepted(headers).events => {
                 refuse(StatusCode::NOT_ACCEPTABLE, "Accept must name text/event-stream")
             }
             (Method::GET, Some(_)) => {
-                let visit = self.session(&headers, None)?;
+                let visit = self.session(headers, None)?;
                 Ok(Reply { outbox: visit.listen(), caller: Caller::Session(visit) }
                     .into_stream(reply::comment()))
             }
             (Method::DELETE, Some(id)) => {
-                self.session(&headers, None)?;
+                self.session(headers, None)?;
                 self.sessions.remove(id);
                 Ok(reply::empty(StatusCode::OK))
             }
@@ -89,12 +94,13 @@ impl Site {
         }
     }
 
-    async fn post(&self, headers: HeaderMap, body: Body) -> Routed {
+    async fn post(&self, head: Arc<Parts>, body: Body) -> Routed {
+        let headers = &head.headers;
         let is_json = |value: &str| media_type(value).eq_ignore_ascii_case("application/json");
         if !headers.get(CONTENT_TYPE).is_some_and(|value| value.to_str().is_ok_and(is_json)) {
             return refuse(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type must be application/json");
         }
-        let accepted = accepted(&headers);
+        let accepted = accepted(headers);
         if !accepted.json && !accepted.events {
             return refuse(
                 StatusCode::NOT_ACCEPTABLE,
@@ -102,37 +108,37 @@ impl Site {
             );
         }
         let body = read(body, self.engine.limits.max_message_bytes).await?;
-        let says_stateless = revision(&headers).is_some_and(|revision| revision.era() == Era::Stateless);
+        let says_stateless = revision(headers).is_some_and(|revision| revision.era() == Era::Stateless);
         let outbox = Arc::new(Outbox::default());
-        let route = |batch| Route::reply(&outbox, accepted.events, batch);
+        let route = |batch| Route::reply(&outbox, accepted.events, batch, &head);
 
         let caller = match wire::decode(body, &self.engine.limits.wire()) {
             Decoded::Single(Ok(Message::Request { id, method, params })) => {
                 let mut request = Request::new(id, method, params);
                 if says_stateless || request.is_stateless() {
-                    request.headers = Some(headers);
+                    request.mirror = Some(head.clone());
                     request.declared().map_err(|error| Refusal::bad(Some(&request.id), error))?;
                     let peer = Peer::new(&self.engine, &self.run, None);
                     peer.request(request, &route(false));
                     Caller::Stateless(peer)
                 } else if request.method == "initialize" {
-                    return self.initialize(request, accepted).await;
+                    return self.initialize(request, accepted, &head).await;
                 } else {
-                    let visit = self.session(&headers, Some(&request.id))?;
+                    let visit = self.session(headers, Some(&request.id))?;
                     visit.peer().request(request, &route(false));
                     Caller::Session(visit)
                 }
             }
             Decoded::Single(Ok(_)) if says_stateless => return Ok(reply::empty(StatusCode::ACCEPTED)),
             Decoded::Single(Ok(message)) => {
-                self.session(&headers, None)?.peer().receive(Ok(message), &route(false));
+                self.session(headers, None)?.peer().receive(Ok(message), &route(false));
                 return Ok(reply::empty(StatusCode::ACCEPTED));
             }
             Decoded::Single(Err(malformed)) => {
                 return Err(Refusal::bad(malformed.id.as_ref(), malformed.error).into());
             }
             Decoded::Batch(messages) => {
-                let visit = self.session(&headers, None)?;
+                let visit = self.session(headers, None)?;
                 visit.peer().check_batch().map_err(|error| Refusal::bad(None, error))?;
                 let wants_answers = messages.iter().any(wants_answer);
                 visit.peer().receive_batch(messages, &route(true));
@@ -145,7 +151,7 @@ impl Site {
         Ok(Reply { outbox, caller }.into_response(accepted).await)
     }
 
-    async fn initialize(&self, request: Request, accepted: Accepted) -> Routed {
+    async fn initialize(&self, request: Request, accepted: Accepted, head: &Arc<Parts>) -> Routed {
         let id = request.id.clone();
         let unavailable = |why: String| Refusal {
             status: StatusCode::SERVICE_UNAVAILABLE,
@@ -154,7 +160,7 @@ impl Site {
         };
         let session = unguessable().map_err(|error| unavailable(error.to_string()))?;
         let (peer, outbox) = (Peer::new(&self.engine, &self.run, None), Arc::new(Outbox::default()));
-        peer.request(request, &Route::reply(&outbox, false, false));
+        peer.request(request, &Route::reply(&outbox, false, false, head));
         if !peer.has_agreed() {
             return Ok(Reply { outbox, caller: Caller::Stateless(peer) }.into_response(accepted).await);
         }

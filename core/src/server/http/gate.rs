@@ -12,8 +12,10 @@ use url::Url;
 use crate::server::{HttpOptions, quoted};
 use crate::{Error, ErrorCode, Result};
 
+#[derive(Clone)]
 pub(super) struct Gate {
-    pub path: String,
+    /// A mounted endpoint has none of its own.
+    pub path: Option<String>,
     is_local: bool,
     /// A digest, so that not even the token's length shows in the time of a comparison.
     token: Option<Digest>,
@@ -23,24 +25,26 @@ pub(super) struct Gate {
 
 impl Gate {
     pub(super) fn new(options: &HttpOptions, address: IpAddr) -> Result<Self> {
-        let unusable = |message: String| Error::new(ErrorCode::ConfigError, message);
         let is_local = address.to_canonical().is_loopback();
-        match &options.token {
-            None if !is_local => {
-                return Err(unusable(format!(
-                    "a token is required to listen on {address}, which is not loopback"
-                )));
-            }
-            Some(token) if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                return Err(unusable(
-                    "the token must be printable ASCII without spaces, and not empty".to_owned(),
-                ));
-            }
-            _ => {}
+        if options.token.is_none() && !is_local {
+            return Err(unusable(format!(
+                "a token is required to listen on {address}, which is not loopback"
+            )));
         }
         let path = options.path.as_deref().unwrap_or("/mcp");
         if !Url::parse(&format!("http://localhost{path}")).is_ok_and(|url| url.path() == path) {
             return Err(unusable(format!("path {} must be a URL path, such as /mcp", quoted(path))));
+        }
+        Ok(Self { path: Some(path.to_owned()), is_local, ..Self::mounted(options)? })
+    }
+
+    /// Where someone else listens. Unless a token guards it, that is taken to be on loopback.
+    pub(super) fn mounted(options: &HttpOptions) -> Result<Self> {
+        let is_usable = |token: &str| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+        if !options.token.as_deref().is_none_or(is_usable) {
+            return Err(unusable(
+                "the token must be printable ASCII without spaces, and not empty".to_owned(),
+            ));
         }
         let hosts = options.allowed_hosts.iter().map(|host| {
             let parsed = host.parse::<Authority>().map(|host| host.host().to_owned());
@@ -56,8 +60,8 @@ impl Gate {
             Ok(url[..url::Position::AfterPort].to_owned())
         });
         Ok(Self {
-            path: path.to_owned(),
-            is_local,
+            path: None,
+            is_local: options.token.is_none(),
             token: options.token.as_ref().map(|token| digest(&SHA256, token.as_bytes())),
             hosts: hosts.collect::<Result<_>>()?,
             origins: origins.collect::<Result<_>>()?,
@@ -73,7 +77,7 @@ impl Gate {
                 Ipv6Addr::LOCALHOST.into()
             });
         }
-        Url::parse(&format!("http://{address}{}", self.path))
+        Url::parse(&format!("http://{address}{}", self.path.as_deref().unwrap_or_default()))
             .map_err(|error| Error::new(ErrorCode::ConfigError, format!("{address} has no URL: {error}")))
     }
 
@@ -81,8 +85,10 @@ impl Gate {
     /// origin if it is one that was listed.
     pub(super) fn check_source(&self, headers: &HeaderMap) -> Result<Option<HeaderValue>, &'static str> {
         let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-        let is_known =
-            |host: &str| is_loopback(host) || self.hosts.iter().any(|known| known.eq_ignore_ascii_case(host));
+        let is_known = |host: &str| {
+            is_loopback(host)
+                || self.hosts.iter().any(|known| known == "*" || known.eq_ignore_ascii_case(host))
+        };
         if (self.is_local || !self.hosts.is_empty()) && !host.is_some_and(|host| is_known(host.host())) {
             return Err("this Host is not allowed (allowedHosts)");
         }
@@ -105,6 +111,10 @@ impl Gate {
             scheme.eq_ignore_ascii_case("bearer") && bool::from(matches)
         })
     }
+}
+
+fn unusable(message: String) -> Error {
+    Error::new(ErrorCode::ConfigError, message)
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -3,6 +3,7 @@
 mod endpoint;
 mod gate;
 pub(super) mod mirror;
+mod mount;
 mod reply;
 mod sessions;
 
@@ -19,12 +20,12 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use tokio::sync::Semaphore;
-use tokio::time::{interval, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use url::Url;
 
 use self::endpoint::Site;
 use self::gate::Gate;
-use self::sessions::Sessions;
+pub use self::mount::Mount;
 use super::{Engine, HttpOptions, LAST_WRITES, Run};
 use crate::sys::{Private, allow_quick_rebind};
 use crate::{Error, ErrorCode, Result};
@@ -48,8 +49,7 @@ pub(super) async fn listen(engine: &Arc<Engine>, run: Run, options: HttpOptions)
     let gate = Gate::new(&options, address.ip())?;
     let listener = bind(address).map_err(failed)?;
     let url = gate.url(listener.local_addr().map_err(failed)?)?;
-    let sessions = Sessions::new(&engine.limits);
-    let endpoint = Arc::new(Site { engine: engine.clone(), run: run.clone(), gate, sessions });
+    let endpoint = Site::new(engine, run.clone(), gate);
     run.transports.spawn(accept(Private::new(listener), endpoint));
     Ok(url)
 }
@@ -79,16 +79,8 @@ async fn accept(listener: Private<TcpListener>, endpoint: Arc<Site>) {
             });
         }
     };
-    let expiring = async {
-        let mut ticks =
-            interval((limits.session_timeout / 4).clamp(Duration::from_millis(10), Duration::from_secs(60)));
-        loop {
-            ticks.tick().await;
-            endpoint.sessions.expire();
-        }
-    };
-    endpoint.run.ended.run_until_cancelled(async { tokio::join!(accepting, expiring) }).await;
-    endpoint.sessions.close();
+    let ended = &endpoint.run.ended;
+    tokio::join!(ended.run_until_cancelled(accepting), endpoint.sessions.keep(ended));
 }
 
 async fn serve(stream: TcpStream, endpoint: Arc<Site>) {

@@ -111,7 +111,7 @@ impl Drop for Reply {
     fn drop(&mut self) {
         self.outbox.abandon();
         if let Caller::Stateless(peer) = &self.caller {
-            peer.close("the client hung up");
+            peer.hang_up();
         }
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, interval};
+use tokio_util::sync::CancellationToken;
 
 use crate::server::ServerLimits;
 use crate::server::outlet::{End, Outbox};
@@ -61,16 +62,22 @@ impl Sessions {
             .for_each(|session| session.end("the client ended the session"));
     }
 
-    pub(super) fn expire(&self) {
+    /// Ends idle sessions as time goes by, and all of them at the `end`.
+    pub(super) async fn keep(&self, end: &CancellationToken) {
+        let mut ticks =
+            interval((self.timeout / 4).clamp(Duration::from_millis(10), Duration::from_secs(60)));
+        while end.run_until_cancelled(ticks.tick()).await.is_some() {
+            self.expire();
+        }
+        self.open.lock().drain().for_each(|(_, session)| session.end(STOPPED));
+    }
+
+    fn expire(&self) {
         let is_stale =
             |session: &Arc<Session>| idle_since(session).is_some_and(|since| since.elapsed() >= self.timeout);
         let mut open = self.open.lock();
         open.extract_if(|_, session| is_stale(session))
             .for_each(|(_, session)| session.end("the session expired"));
-    }
-
-    pub(super) fn close(&self) {
-        self.open.lock().drain().for_each(|(_, session)| session.end(STOPPED));
     }
 }
 

@@ -8,9 +8,27 @@ use crate::uri_template::Template;
 use crate::wire::header::ParamHeaders;
 use crate::{Error, ErrorCode, Json, Result};
 
+/// What a host's tool may hold. `execute` stays with the host, and an agent tool has a `category`.
+const TOOL_KEYS: [&str; 13] = [
+    "name",
+    "title",
+    "description",
+    "label",
+    "parameters",
+    "inputSchema",
+    "outputSchema",
+    "annotations",
+    "icons",
+    "execution",
+    "_meta",
+    "execute",
+    "category",
+];
+
 pub(super) struct Schemas {
     pub input_schema: Json,
-    pub input: Validator,
+    /// Unset if the handler checks its own arguments.
+    pub input: Option<Validator>,
     pub output: Option<Validator>,
 }
 
@@ -20,6 +38,8 @@ pub(super) fn tool(written: &Json) -> Result<(String, Json, Schemas)> {
     let name = identifier(&written, "tool", "name")?;
     let unusable = |problem: String| unusable("tool", &name, &problem).on_tool(&name);
     check_types(&written).map_err(unusable)?;
+    let keys: Vec<String> = written.members().into_iter().map(|(key, _)| key).collect();
+    check_tool_keys(&name, &keys, false)?;
     let [schema, parameters, output, description, label] =
         written.pick(["inputSchema", "parameters", "outputSchema", "description", "label"]);
 
@@ -37,14 +57,36 @@ pub(super) fn tool(written: &Json) -> Result<(String, Json, Schemas)> {
         Validator::new(schema)
             .map_err(|problem| unusable(format!("its {which} schema is unusable: {problem}")))
     };
-    let input = compile(&input_schema, "input")?;
+    let checks_itself = written.get("checksArguments").is_some_and(|flag| flag.is_true());
+    let input = (!checks_itself).then(|| compile(&input_schema, "input")).transpose()?;
     let output = output.map(|schema| compile(&schema, "output")).transpose()?;
 
     let description = description.filter(|text| text.as_str() != "\"\"").or(label);
-    let definition = Object::without(&written, &["inputSchema", "parameters", "description", "label"])
-        .optional("description", description.as_ref())
-        .raw("inputSchema", &input_schema);
+    let definition =
+        Object::without(&written, &["inputSchema", "parameters", "description", "label", "checksArguments"])
+            .optional("description", description.as_ref())
+            .raw("inputSchema", &input_schema);
     Ok((name, definition.finish(), Schemas { input_schema, input, output }))
+}
+
+/// Refuses a schema under a misspelt key, which would leave the tool unchecked. If the keys are `closed`,
+/// as a plain record's are, it refuses any other that means nothing. An object may have state of its own.
+pub fn check_tool_keys(name: &str, keys: &[String], closed: bool) -> Result<()> {
+    let lacks = |wanted: &[&str]| !keys.iter().any(|key| wanted.contains(&key.as_str()));
+    for key in keys.iter().filter(|key| !TOOL_KEYS.contains(&key.as_str())) {
+        let advice = match key.to_lowercase().replace(['_', '-'], "").as_str() {
+            "inputschema" | "argsschema" if lacks(&["inputSchema", "parameters"]) => {
+                "write inputSchema".to_owned()
+            }
+            "outputschema" if lacks(&["outputSchema"]) => "write outputSchema".to_owned(),
+            _ if closed => format!("a tool has {}", TOOL_KEYS.join(", ")),
+            _ => continue,
+        };
+        return Err(
+            unusable("tool", name, &format!("the key {} is unknown; {advice}", quoted(key))).on_tool(name)
+        );
+    }
+    Ok(())
 }
 
 pub(super) fn resource(written: &Json) -> Result<(String, Json, Option<Template>)> {

@@ -12,6 +12,7 @@ use indexmap::IndexMap;
 use parking_lot::RwLock;
 
 use self::definition::Schemas;
+pub use self::definition::check_tool_keys;
 use super::{Announcer, Change, Context};
 use crate::uri_template::Template;
 use crate::{Json, Result};
@@ -52,6 +53,8 @@ impl Registry {
     /// Adds `{name, description?, inputSchema?, outputSchema?, …}`. The handler gets arguments that
     /// fit the schema. A string that it returns becomes text, and any value that is no result
     /// becomes JSON text. Its error becomes a result with `isError`.
+    ///
+    /// With `checksArguments: true` in the definition, the handler gets any arguments and checks them itself.
     pub fn add_tool<F>(
         &self,
         definition: &Json,

@@ -25,7 +25,7 @@ impl Service for Registry {
 
     async fn call_tool(&self, name: &str, arguments: Json, context: &Context) -> Result<Json> {
         let tool = find(&self.0.tools, name, ErrorCode::ToolNotFound)?;
-        if let Err(problem) = tool.parsed.input.check(&arguments) {
+        if let Some(Err(problem)) = tool.parsed.input.as_ref().map(|input| input.check(&arguments)) {
             return Ok(results::failure(&format!("Invalid arguments for tool {name}: {problem}")));
         }
         match AssertUnwindSafe(async { (tool.handler)(arguments, context.clone()).await })
