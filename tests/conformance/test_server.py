@@ -1,4 +1,4 @@
-"""The official suite's server scenarios, against tools hosted from Python."""
+"""The official suite's server scenarios, on our own listener and inside FastAPI and Hono."""
 
 import functools
 import sys
@@ -39,9 +39,17 @@ CHECKS = {
 }
 
 
+HERE = Path(__file__).parent
+HOSTS = {
+    "listener": [sys.executable, HERE / "server.py", "0"],
+    "fastapi": [sys.executable, HERE / "in_fastapi.py"],
+    "hono": ["node", HERE / "in_hono.mjs"],
+}
+
+
 @functools.cache
-def results(revision: str) -> dict[str, suite.Result]:
-    with harness.listening([sys.executable, Path(__file__).with_name("server.py"), "0"]) as url:
+def results(host: str, revision: str) -> dict[str, suite.Result]:
+    with harness.listening(HOSTS[host]) as url:
         return suite.run_server(url, revision)
 
 
@@ -58,7 +66,8 @@ def test_the_suite_requires_what_the_docs_say() -> None:
         for name in suite.scored("server", revision) + UNSCORED[revision]
     ],
 )
-def test_scenario(revision: str, scenario: str) -> None:
-    result = results(revision)[scenario]
+@pytest.mark.parametrize("host", HOSTS)
+def test_scenario(host: str, revision: str, scenario: str) -> None:
+    result = results(host, revision)[scenario]
     assert result.failures + result.warnings == []
     assert len(result.passed) >= CHECKS.get(scenario, 2)

@@ -247,23 +247,23 @@ def test_calls_that_end_in_any_way_let_go_of_their_options(faulty):
     run(command(faulty(), text, "--expose-gc"), cwd=ROOT)
 
 
-def test_a_hook_sees_no_store_of_a_caller_or_of_another_hook(faulty):
+def test_a_hook_sees_the_store_of_its_caller_and_no_other(faulty):
     host(
         faulty(),
         """
         const store = new (await import("node:async_hooks")).AsyncLocalStorage();
         const seen = new Set();
-        const beforeCall = () => {
-          seen.add(store.getStore());
+        const beforeCall = (call) => {
+          seen.add(`${call.arguments.caller} ${store.getStore()}`);
           store.enterWith("a hook");
         };
         const hooked = new MCPClient({ ...options, hooks: { beforeCall } });
         await hooked.connect();
         const calls = async (caller) => {
-          for (let left = 100; left > 0; left--) await hooked.callTool("echo", {});
+          for (let left = 100; left > 0; left--) await hooked.callTool("echo", { caller });
           assert.equal(store.getStore(), caller);
         };
         await Promise.all(["first", "second"].map((caller) => store.run(caller, calls, caller)));
-        assert.deepEqual([...seen], [undefined]);
+        assert.deepEqual([...seen], ["first first", "second second"]);
         """,
     )

@@ -9,6 +9,7 @@ import { stringify } from "./json.js";
 import { guarded } from "./log.js";
 import { addon } from "./native.js";
 import type { MCPProgressNotification } from "./protocol.js";
+import { inClientSpan, tracer } from "./tracing.js";
 
 /** A notification or a request from the core. */
 export interface HostEvent {
@@ -40,6 +41,8 @@ interface Pending {
   reject(reason: unknown): void;
   /** Held so that the target is not collected under its own call. */
   target: Target;
+  /** The caller's `AsyncLocalStorage`, for the handlers that its call causes. */
+  caller: AsyncResource;
   waiting: Waiting | undefined;
   stopWatching: (() => void) | undefined;
 }
@@ -121,6 +124,14 @@ export class Target {
 
   /** Submits an operation. Until it ends, the process and this object stay alive. */
   call<T>(operation: string, params: unknown = {}, waiting?: Waiting): Promise<T> {
+    const spans = tracer();
+    if (!spans) return this.#submit(operation, params, waiting);
+    return inClientSpan(spans, new Target(0), operation, params, (tied) =>
+      this.#submit(operation, tied, waiting),
+    );
+  }
+
+  #submit<T>(operation: string, params: unknown, waiting: Waiting | undefined): Promise<T> {
     return new Promise((resolve, reject) => {
       const signal = waiting?.signal;
       signal?.throwIfAborted();
@@ -131,7 +142,8 @@ export class Target {
         throw fromAddon(thrown);
       }
       const stopWatching = signal ? onAbort(signal, () => abandon(id, signal.reason)) : undefined;
-      pending.set(id, { resolve, reject, target: this, waiting, stopWatching });
+      const caller = new AsyncResource("indusagi-mcp");
+      pending.set(id, { resolve, reject, target: this, caller, waiting, stopWatching });
       if (waiting?.background) background += 1;
       else lingerSoon();
       if (!alive) updateKeepAlive();
@@ -248,10 +260,10 @@ async function answer(source: number, id: number, text: string): Promise<void> {
   }
 }
 
-/** A handler must see neither the `AsyncLocalStorage` of whoever drains the queue, nor another handler's. */
-function deliverApart(kind: number, source: number, id: number, text: string): void {
+/** What one handler enters into an `AsyncLocalStorage` must not reach another. */
+function deliverApart(kind: number, source: number, call: number, id: number, text: string): void {
   new AsyncResource("indusagi-mcp").runInAsyncScope(() => {
-    if (kind === 2) notify(source, id, text);
+    if (kind === 2) notify(source, call, text);
     else if (kind === 3) guarded("Answering a request", () => answer(source, id, text));
     else if (kind === 4) requests.get(id)?.withdraw();
   });
@@ -295,11 +307,16 @@ function dispatch(lingering = false): void {
   if (lingering && batch.length > 0 && pending.size > background + batch.length / 5) lingerSoon();
   for (let at = 0; at < batch.length; at += 5) {
     const kind = batch[at] as number;
+    const call = batch[at + 1] as number;
     const source = batch[at + 2] as number;
-    const id = batch[at + 3] as number;
+    const statusOrRequest = batch[at + 3] as number;
     const text = batch[at + 4] as string;
-    if (kind === 1) complete(id, batch[at + 1] as number, text);
-    else NEUTRAL.runInAsyncScope(deliverApart, undefined, kind, source, id, text);
+    if (kind === 1) complete(call, statusOrRequest, text);
+    else {
+      // Never the context of whoever happens to drain the queue.
+      const scope = pending.get(call)?.caller ?? NEUTRAL;
+      scope.runInAsyncScope(deliverApart, undefined, kind, source, call, statusOrRequest, text);
+    }
   }
   updateKeepAlive();
 }

@@ -3,6 +3,7 @@
 import type { HostEvent, HostRequest, Listener } from "./calls.js";
 import type { MCPCompletionRef } from "./protocol.js";
 import { MCPRequestContext, reportUpdate } from "./request-context.js";
+import type { ServerSpans } from "./tracing.js";
 
 /** A tool to host. An agent tool is one. */
 export interface MCPServerTool {
@@ -40,36 +41,46 @@ export type Complete = (
   context: MCPRequestContext,
 ) => readonly string[] | Promise<readonly string[]>;
 
+/** @internal A tool's handler. When a tool is run directly, there is no request. */
+export type Run = (args: unknown, context?: MCPRequestContext, request?: HostRequest) => unknown;
+
 let calls = 0;
+
+/** @internal The handler of a tool that has `execute`. */
+export function executing(tool: MCPServerTool): Run {
+  return (args, context, request) => {
+    const id = `mcp_${++calls}`;
+    if (!context || !request) return Reflect.apply(tool.execute, tool, [id, args]);
+    return tool.execute(id, args, request.signal, (update) => reportUpdate(request, update), context);
+  };
+}
 
 /** @internal A server's handlers. It listens to that server's handle. */
 export class Hosted implements Listener {
-  readonly tools = new Map<string, MCPServerTool>();
+  readonly tools = new Map<string, Run>();
   readonly resources = new Map<string, Read>();
   readonly prompts = new Map<string, Get>();
   complete: Complete | undefined;
+  spans: ServerSpans | undefined;
 
   /** Runs a tool with no client. */
   directly(name: string): (args: Record<string, unknown>) => Promise<unknown> {
-    const tool = find(this.tools, name);
-    return async (args) => Reflect.apply(tool.execute, tool, [`mcp_${++calls}`, args]);
+    const run = find(this.tools, name);
+    return async (args) => run(args);
   }
 
-  /** A server sends no notifications. */
-  notify(): void {}
+  notify({ params }: HostEvent): void {
+    this.spans?.end(params);
+  }
 
-  async answer({ type, params }: HostEvent, request: HostRequest): Promise<unknown> {
+  answer(event: HostEvent, request: HostRequest): Promise<unknown> {
+    return this.spans?.around(request, () => this.#run(event, request)) ?? this.#run(event, request);
+  }
+
+  async #run({ type, params }: HostEvent, request: HostRequest): Promise<unknown> {
     const context = new MCPRequestContext(request);
     if (type === "callTool") {
-      const tool = find(this.tools, params.name);
-      const onUpdate = (update: unknown) => reportUpdate(request, update);
-      const result = await tool.execute(
-        `mcp_${++calls}`,
-        params.arguments,
-        request.signal,
-        onUpdate,
-        context,
-      );
+      const result = await find(this.tools, params.name)(params.arguments, context, request);
       // A result's `details` are for the program, and need not be JSON.
       const { content, structuredContent, isError, _meta } = Object(result);
       return Array.isArray(content) || structuredContent !== undefined

@@ -37,3 +37,4 @@ export {
 export type { MCPEmbedder, MCPSearchOptions, MCPToolListOptions } from "./search.js";
 export type { MCPHostedTool, MCPHttpOptions, MCPServerOptions } from "./server.js";
 export { createMCPServer, MCPServer } from "./server.js";
+export type { MCPStandardSchema, MCPToolOptions } from "./typed-tool.js";

@@ -81,7 +81,7 @@ pub fn command(words: Vec<String>) -> u8 {
     indusagi_mcp_cli::main(words.into_iter().map(Into::into))
 }
 
-/// Five entries for each event: its kind, status, source, call or request, and JSON.
+/// Five entries for each event: its kind, call, source, status or request, and JSON.
 #[napi]
 pub fn take(env: &Env, most: u32, linger: bool) -> Result<Array<'_>> {
     let events = ffi::queue_take(
@@ -96,9 +96,9 @@ pub fn take(env: &Env, most: u32, linger: bool) -> Result<Array<'_>> {
             own(event.request as f64);
         }
         batch.set(at, event.kind as u32)?;
-        batch.set(at + 1, event.status as u32)?;
+        batch.set(at + 1, event.call as f64)?;
         batch.set(at + 2, event.source as f64)?;
-        batch.set(at + 3, if event.request == 0 { event.call } else { event.request } as f64)?;
+        batch.set(at + 3, if event.request == 0 { event.status as u64 } else { event.request } as f64)?;
         batch.set(at + 4, string(env, &event.json)?)?;
     }
     Ok(batch)

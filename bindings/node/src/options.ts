@@ -74,6 +74,8 @@ interface GatedCall {
   serverName: string;
   toolName: string;
   arguments: Record<string, unknown>;
+  /** The call's option `meta`. */
+  meta?: Record<string, unknown> | undefined;
 }
 
 /** Which tools may be called. */

@@ -43,6 +43,16 @@ export class MCPRequestContext {
     return this.#request.now<{ capabilities: Fields }>("getCaller").capabilities;
   }
 
+  /** The request's `_meta`. */
+  get meta(): Fields {
+    return this.#request.now<{ meta?: Fields }>("getCaller").meta ?? {};
+  }
+
+  /** The HTTP request's headers, by their names in lower case. Other transports have none. */
+  get headers(): Record<string, string> {
+    return this.#request.now("getHeaders");
+  }
+
   /** Reports progress, if the client asked for it. */
   progress(progress: number, total?: number, message?: string): void {
     tell(this.#request, "progress", { progress, total, message });

@@ -1,12 +1,16 @@
 // Hosts tools, resources and prompts. The core speaks the protocol, and hosted.ts calls the handlers.
 
-import { Handle } from "./calls.js";
+import { compute, Handle } from "./calls.js";
 import { MCPError, MCPErrorCode } from "./errors.js";
-import { type Complete, type Get, Hosted, type MCPServerTool, type Read } from "./hosted.js";
+import { Mount } from "./fetch.js";
+import { type Complete, executing, type Get, Hosted, type MCPServerTool, type Read } from "./hosted.js";
 import { millis } from "./json.js";
 import type { MCPServerConfig } from "./options.js";
 import type { MCPPrompt, MCPToolDefinition } from "./protocol.js";
+import type { MCPRequestContext } from "./request-context.js";
 import { withStdoutDiverted } from "./stdout.js";
+import { ServerSpans, tracer } from "./tracing.js";
+import { type Giving, type MCPToolOptions, typedTool } from "./typed-tool.js";
 
 /** A tool as clients see it. `execute` runs it directly. */
 export interface MCPHostedTool extends MCPToolDefinition {
@@ -23,17 +27,17 @@ export interface MCPServerOptions {
   instructions?: string | undefined;
   /** A secret of 32 bytes or more that signs the state of round trips. Replicas must share it. */
   stateKey?: string | undefined;
-  limits?:
-    | {
-        maxMessageBytes?: number | undefined;
-        maxDepth?: number | undefined;
-        maxCalls?: number | undefined;
-        maxSessions?: number | undefined;
-        maxConnections?: number | undefined;
-        sessionTimeout?: number | undefined;
-        stopTimeout?: number | undefined;
-      }
-    | undefined;
+  /** Whom `fetch` lets in. Without a `token`, `Host` must be a loopback name or one of `allowedHosts`. */
+  http?: Pick<MCPHttpOptions, "token" | "allowedHosts" | "allowedOrigins"> | undefined;
+  limits?: {
+    maxMessageBytes?: number | undefined;
+    maxDepth?: number | undefined;
+    maxCalls?: number | undefined;
+    maxSessions?: number | undefined;
+    maxConnections?: number | undefined;
+    sessionTimeout?: number | undefined;
+    stopTimeout?: number | undefined;
+  };
 }
 
 /** Where to listen, and whom to let in. */
@@ -70,15 +74,17 @@ const TOOL_FIELDS = [
 export const OPEN_CONNECTION = Symbol("openConnection");
 
 function needFunction(value: unknown, what: string): void {
-  if (typeof value !== "function")
-    throw new MCPError(`${what} must be a function`, MCPErrorCode.CONFIG_ERROR);
+  // Calling a generator runs none of its body.
+  if (typeof value !== "function" || /Generator/.test(Object(value)[Symbol.toStringTag]))
+    throw new MCPError(`${what} must be a plain or async function`, MCPErrorCode.CONFIG_ERROR);
 }
 
 /** As JSON, a Zod schema or shape reads as a schema that names no argument and checks none. */
 function refuseZod(schema: unknown, tool: unknown): void {
   const parts = [schema, ...Object.values(schema ?? {}), ...Object.values(Object(schema).properties ?? {})];
   if (parts.some((part) => typeof Object(part).safeParse === "function")) {
-    const message = `tool ${JSON.stringify(tool)} needs JSON Schema, not Zod: pass z.toJSONSchema(schema)`;
+    const advice = 'use server.tool, or pass z.toJSONSchema(schema, { io: "input" })';
+    const message = `tool ${JSON.stringify(tool)} needs JSON Schema, not Zod: ${advice}`;
     throw new MCPError(message, MCPErrorCode.CONFIG_ERROR);
   }
 }
@@ -91,10 +97,11 @@ export class MCPServer implements AsyncDisposable {
   readonly #options: MCPServerOptions;
   readonly #hosted = new Hosted();
   readonly #handle: Handle;
+  #mount: Mount | undefined;
   #release: (() => void) | undefined;
 
   constructor(options: MCPServerOptions) {
-    const { tools, limits, ...data } = options;
+    const { tools, limits, http, ...data } = options;
     const finite = Object.fromEntries(
       Object.entries(limits ?? {}).map(([name, limit]) => [name, millis(limit)]),
     );
@@ -102,6 +109,7 @@ export class MCPServer implements AsyncDisposable {
     this.#options = options;
     this.name = options.name;
     this.version = options.version ?? "1.0.0";
+    if (http) this.#mount = new Mount(this.#handle, http);
     for (const tool of tools ?? []) this.addTool(tool);
   }
 
@@ -110,12 +118,36 @@ export class MCPServer implements AsyncDisposable {
     return this.#options;
   }
 
+  /**
+   * Adds a function as a tool, or replaces the one of that name. Its schemas also give its types.
+   * Without `output`, it returns a string, `{content}`, or any other value to be sent as JSON text.
+   */
+  tool<
+    Args = Record<string, unknown>,
+    Result = unknown,
+    const Returned extends Giving<Result> = Giving<Result>,
+  >(
+    name: string,
+    options: MCPToolOptions<Args, Result>,
+    run: (args: Args, context: MCPRequestContext) => Returned,
+  ): this {
+    needFunction(run, `the third argument for tool ${JSON.stringify(name)}`);
+    const [definition, handler] = typedTool(name, options, run);
+    this.#handle.now("addTool", definition);
+    this.#hosted.tools.set(name, handler);
+    return this;
+  }
+
   /** Adds a tool, or replaces the one of that name. */
   addTool(tool: MCPServerTool): void {
     needFunction(tool?.execute, `execute of tool ${JSON.stringify(tool?.name)}`);
     for (const schema of [tool.parameters, tool.inputSchema, tool.outputSchema]) refuseZod(schema, tool.name);
-    this.#handle.now("addTool", Object.fromEntries(TOOL_FIELDS.map((field) => [field, tool[field]])));
-    this.#hosted.tools.set(tool.name, tool);
+    const definition = Object.fromEntries(TOOL_FIELDS.map((field) => [field, tool[field]]));
+    const keys = Object.entries(tool).flatMap(([key, value]) => (value === undefined ? [] : [key]));
+    const closed = [Object.prototype, null].includes(Object.getPrototypeOf(tool));
+    compute("checkToolKeys", { name: tool.name, keys, closed });
+    this.#handle.now("addTool", definition);
+    this.#hosted.tools.set(tool.name, executing(tool));
   }
 
   /** Whether there was such a tool. */
@@ -173,19 +205,28 @@ export class MCPServer implements AsyncDisposable {
 
   /** Serves on stdin and stdout until input ends or `stop()` is called. Prints go to stderr meanwhile. */
   async startStdio(): Promise<void> {
-    await withStdoutDiverted(() => this.#handle.call("startStdio"));
+    await withStdoutDiverted(() => this.#serve("startStdio"));
   }
 
   /** Starts serving Streamable HTTP in the background, and gives the URL. */
   async startHttp(options: MCPHttpOptions = {}): Promise<string> {
-    const { url } = await this.#handle.call<{ url: string }>("startHttp", options);
+    const { url } = await this.#serve<{ url: string }>("startHttp", options);
     this.#release ??= this.#handle.hold();
     return url;
   }
 
+  /**
+   * Answers one Streamable HTTP request, whatever its path, for a web framework such as Hono.
+   * It can be passed on without its server. The server's option `http` says whom it lets in.
+   */
+  readonly fetch = async (request: Request): Promise<Response> => {
+    this.#mount ??= new Mount(this.#handle, {});
+    return this.#mount.respond(request, (operation, params) => this.#serve(operation, params));
+  };
+
   /** Gives the `config` with which a client or a pool in this process reaches the server. */
   async startInMemory(): Promise<MCPServerConfig> {
-    const config = await this.#handle.call<MCPServerConfig>("startInMemory");
+    const config = await this.#serve<MCPServerConfig>("startInMemory");
     // The config, which a client keeps, keeps the server from being collected.
     return Object.defineProperty(config, "owner", { value: this });
   }
@@ -203,7 +244,13 @@ export class MCPServer implements AsyncDisposable {
 
   /** @internal */
   async [OPEN_CONNECTION](): Promise<Handle> {
-    return new Handle(await this.#handle.call<number>("openConnection"));
+    return new Handle(await this.#serve<number>("openConnection"));
+  }
+
+  /** Runs an operation that lets requests in. They are traced if OpenTelemetry is set up by now. */
+  #serve<T>(operation: string, params?: object): Promise<T> {
+    if (tracer()) this.#hosted.spans ??= new ServerSpans(this.#handle);
+    return this.#handle.call(operation, params);
   }
 }
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -15,6 +17,17 @@ from ._system import after_fork
 
 if TYPE_CHECKING:
     from ._queues import BlockingQueue, LoopQueue
+
+
+# Until the program has imported this module, nothing of tracing is loaded or run.
+OPENTELEMETRY = "opentelemetry.trace"
+
+
+@functools.cache
+def tracing() -> Any:
+    from . import _tracing
+
+    return _tracing
 
 
 def compute(operation: str, params: object = None) -> Any:
@@ -34,6 +47,9 @@ class Handle(Reference):
 
     async def call(self, operation: str, params: object = None, on_progress: OnProgress | None = None) -> Any:
         """Runs an operation on the running loop. Cancelling the caller cancels it."""
+        if OPENTELEMETRY in sys.modules and (span := tracing().client_span(operation, params)):
+            with span as params:
+                return await self.call(operation, params, on_progress)
         queue = _local.loop_queue()
         if queue is None or not queue.is_current():
             queue = _local.open_loop_queue()
@@ -54,6 +70,9 @@ class BlockingHandle(Handle):
 
     async def call(self, operation: str, params: object = None, on_progress: OnProgress | None = None) -> Any:
         """Runs an operation on this thread, with the handlers that it causes. It never suspends."""
+        if OPENTELEMETRY in sys.modules and (span := tracing().client_span(operation, params)):
+            with span as params:
+                return await self.call(operation, params, on_progress)
         queue = blocking_queue()
         return queue.wait(queue.submit(self.id, operation, params, on_progress))
 

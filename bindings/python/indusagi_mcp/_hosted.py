@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ._calls import Handle
 from ._errors import MCPError, MCPErrorCode
@@ -12,9 +12,16 @@ from ._json import pick
 from ._reference import Event
 from ._request_context import MCPRequestContext
 
+if TYPE_CHECKING:
+    from ._tracing import ServerSpans
+
 _RESULT_FIELDS = ("content", "structuredContent", "isError", "_meta")
 
 _call_numbers = itertools.count(1)
+
+
+class InvalidArguments(ValueError):
+    """Arguments that fit their schema, and yet not the types of the function."""
 
 
 class Handler:
@@ -22,29 +29,40 @@ class Handler:
 
     __slots__ = ("function", "keyword", "positional")
 
-    def __init__(self, function: Any, usual: int, what: str) -> None:
+    def __init__(self, function: Any, usual: Sequence[str], what: str) -> None:
         import inspect
 
         if not callable(function):
             raise MCPError(f"{what} must be a function", MCPErrorCode.CONFIG_ERROR)
         self.function: Callable[..., Any] = function
         try:
-            parameters = list(inspect.signature(function).parameters.values())
+            signature = inspect.signature(function)
         except ValueError:
-            parameters = []
+            self.positional = self.keyword = False
+            return
+        parameters = signature.parameters.values()
         positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-        self.positional = any(each.default is each.empty for each in positional[usual:])
-        others = [*positional[usual:], *(each for each in parameters if each.kind == each.KEYWORD_ONLY)]
+        self.positional = any(each.default is each.empty for each in positional[len(usual) :])
+        others = [*positional[len(usual) :], *(each for each in parameters if each.kind == each.KEYWORD_ONLY)]
         self.keyword = any(each.name == "context" for each in others)
+        try:
+            self._call(signature.bind, None, usual)
+        except TypeError as error:
+            message = f"{what} must take ({', '.join(usual)}), and may take context: {error}"
+            raise MCPError(message, MCPErrorCode.CONFIG_ERROR) from None
 
     async def run(self, context: MCPRequestContext | None, *arguments: object) -> Any:
+        try:
+            result = self._call(self.function, context, arguments)
+            return await result if hasattr(result, "__await__") else result
+        except SystemExit as error:
+            # A tool that wraps a command line exits over one bad argument. Other calls must go on.
+            raise RuntimeError(f"the handler called sys.exit({error.code!r})") from error
+
+    def _call(self, function: Callable[..., Any], context: object, arguments: Sequence[object]) -> Any:
         if self.positional:
-            result = self.function(*arguments, context)
-        elif self.keyword:
-            result = self.function(*arguments, context=context)
-        else:
-            result = self.function(*arguments)
-        return await result if hasattr(result, "__await__") else result
+            return function(*arguments, context)
+        return function(*arguments, context=context) if self.keyword else function(*arguments)
 
 
 class Hosted:
@@ -55,6 +73,7 @@ class Hosted:
         self.resources: dict[str, Handler] = {}
         self.prompts: dict[str, Handler] = {}
         self.completer: dict[str, Handler] = {}
+        self.spans: ServerSpans | None = None
 
     def directly(self, name: str) -> Callable[[Mapping[str, Any]], Awaitable[Any]]:
         """Runs a tool with no client."""
@@ -62,10 +81,21 @@ class Hosted:
         return lambda args: handler.run(None, f"mcp_{next(_call_numbers)}", args, None, None)
 
     def notify(self, event: Event) -> None:
-        """A server sends no notifications."""
+        if self.spans is not None:
+            self.spans.end(event["params"])
 
     async def answer(self, event: Event, request: Handle) -> object:
-        kind, params, context = event["type"], event["params"], MCPRequestContext(request)
+        kind, params = event["type"], event["params"]
+        if self.spans is not None:
+            self.spans.enter(request)
+        try:
+            return await self._run(kind, params, MCPRequestContext(request))
+        except InvalidArguments as error:
+            if kind == "callTool":
+                return {"content": [f"Invalid arguments for tool {params['name']}: {error}"], "isError": True}
+            return request.now("respond", {"error": {"message": str(error), "code": "INVALID_PARAMETERS"}})
+
+    async def _run(self, kind: str, params: Any, context: MCPRequestContext) -> object:
         if kind == "callTool":
             arguments = f"mcp_{next(_call_numbers)}", params["arguments"], context.signal, context._update
             result = await _find(self.tools, params["name"]).run(context, *arguments)

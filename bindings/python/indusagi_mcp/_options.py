@@ -56,7 +56,10 @@ MCPServerConfig: TypeAlias = StdioServerConfig | HttpServerConfig
 
 
 class MCPToolPolicy(TypedDict, total=False):
-    """Which tools may be called. `approve` gets `{serverName, toolName, arguments, tool}`; `True` allows."""
+    """Which tools may be called.
+
+    `approve` gets `{serverName, toolName, arguments, meta?, tool}`, and `True` allows the call.
+    """
 
     exclude: Sequence[str]
     readOnly: bool

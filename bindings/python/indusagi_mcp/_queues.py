@@ -96,9 +96,11 @@ class LoopQueue(_Queue):
         self.will_linger = False
         self.turn_ends = 0.0
         self.futures: dict[int, asyncio.Future[Any]] = {}
+        # The context variables of each waiting caller, for the handlers that its call causes.
+        self.callers: dict[int, contextvars.Context] = {}
         self.answers: dict[int, tuple[Reference, asyncio.Task[None]]] = {}
         self.notifications: set[asyncio.Future[object]] = set()
-        # Handlers must not see the context variables of whoever happened to call first.
+        # Other handlers must not see the context variables of whoever happened to call first.
         self.context = contextvars.Context()
         self.context.run(watch, loop, _native.queue_fd(self.id), self.drain)
 
@@ -117,6 +119,7 @@ class LoopQueue(_Queue):
 
     def expect(self, call: int) -> asyncio.Future[Any]:
         self.linger_soon()
+        self.callers[call] = contextvars.copy_context()
         future = self.futures[call] = self.loop.create_future()
         return future
 
@@ -138,6 +141,7 @@ class LoopQueue(_Queue):
 
     def abandon(self, call: int) -> None:
         self.futures.pop(call, None)
+        self.callers.pop(call, None)
         self.progress.pop(call, None)
         _native.cancel(self.id, call)
 
@@ -145,9 +149,11 @@ class LoopQueue(_Queue):
         events = _native.take(self.id, _BATCH, timeout_us)
         for kind, status, source, call, request, value in events:
             if kind != _COMPLETION:
-                self.dispatch(kind, source, call, request, value)
+                context = self.callers.get(call, self.context).copy()
+                context.run(self.dispatch, kind, source, call, request, value)
                 continue
             future = self.futures.pop(call, None)
+            self.callers.pop(call, None)
             if self.progress:
                 self.progress.pop(call, None)
             if future is None or future.done():
@@ -228,7 +234,7 @@ class BlockingQueue(_Queue):
             self.id, 1, 1000 * min(timeout_ms, _BLOCKING_STEP_MS)
         ):
             if kind != _COMPLETION:
-                self.dispatch(kind, source, call, request, value)
+                contextvars.copy_context().run(self.dispatch, kind, source, call, request, value)
             elif call in self.outcomes:
                 self.outcomes[call] = status, value
 
@@ -253,4 +259,4 @@ def _run_apart(awaitable: Awaitable[object]) -> object:
         return await awaitable
 
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, run()).result()
+        return thread.submit(contextvars.copy_context().run, asyncio.run, run()).result()

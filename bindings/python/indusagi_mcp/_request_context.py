@@ -88,6 +88,16 @@ class MCPRequestContext:
         """The client's capabilities."""
         return dict(self._request.now("getCaller")["capabilities"])
 
+    @property
+    def meta(self) -> dict[str, Any]:
+        """The request's `_meta`."""
+        return dict(self._request.now("getCaller").get("meta", {}))
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The HTTP request's headers, by their names in lower case. Other transports have none."""
+        return dict(self._request.now("getHeaders"))
+
     def progress(self, progress: float, total: float | None = None, message: str | None = None) -> None:
         """Reports progress, if the client asked for it. Any thread may call it."""
         self._tell("progress", {"progress": progress, "total": total, "message": message})

@@ -6,13 +6,19 @@ import contextlib
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from ._calls import Handle
+from ._calls import OPENTELEMETRY, Handle, compute, tracing
 from ._compat import Self
 from ._hosted import Handler, Hosted
 from ._json import fields_of, finite, pick
 
+if TYPE_CHECKING:
+    from ._asgi import Application
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+_EXECUTE = ("toolCallId", "params", "signal", "onUpdate")
 _TOOL_FIELDS = (
     "name",
     "title",
@@ -38,7 +44,7 @@ class MCPServerOptions:
     """
 
     name: str
-    tools: Sequence[Any]
+    tools: Sequence[Any] = ()
     version: str | None = None
     description: str | None = None
     instructions: str | None = None
@@ -59,7 +65,8 @@ class MCPHostedTool:
 class MCPServer:
     """Serves tools to any MCP client. Handlers run on the event loop that started the server."""
 
-    def __init__(self, options: MCPServerOptions) -> None:
+    def __init__(self, options: MCPServerOptions | str) -> None:
+        options = MCPServerOptions(options) if isinstance(options, str) else options
         data = fields_of(options)
         tools = data.pop("tools", ())
         data["limits"] = finite(dict(data.get("limits", {})))
@@ -74,6 +81,80 @@ class MCPServer:
     def __repr__(self) -> str:
         return f"<MCPServer {self.name!r}>"
 
+    @overload
+    def tool(self, function: _Function, /) -> _Function: ...
+    @overload
+    def tool(
+        self,
+        name: str | None = None,
+        *,
+        title: str | None = None,
+        description: str | None = None,
+        annotations: Mapping[str, object] | None = None,
+        icons: Sequence[Mapping[str, object]] | None = None,
+    ) -> Callable[[_Function], _Function]: ...
+    def tool(self, name: Any = None, **details: Any) -> Any:
+        """A decorator that makes a function a tool, and leaves the function as it is.
+
+        Its type hints and docstring give the schemas. A parameter of type `MCPRequestContext` gets the
+        request. A plain `def` runs in a thread, and an `async def` on the server's loop.
+        """
+        from ._typed import declarations
+
+        def declare(function: _Function) -> _Function:
+            definition, execute = declarations.tool(function, given)
+            self.addTool(definition | {"execute": execute})
+            return function
+
+        given = declarations.options(name, details, "annotations")
+        return declare(name) if callable(name) else declare
+
+    def resource(
+        self,
+        uri: str,
+        *,
+        name: str | None = None,
+        title: str | None = None,
+        description: str | None = None,
+        mimeType: str | None = None,
+    ) -> Callable[[_Function], _Function]:
+        """A decorator that serves what a function returns at `uri`: text, bytes, or data as JSON.
+
+        Each `{variable}` in the URI goes to the parameter of that name. `None` means "no such resource".
+        """
+        from ._typed import declarations
+
+        def declare(function: _Function) -> _Function:
+            self.addResource(*declarations.resource(function, uri, given))
+            return function
+
+        if not isinstance(uri, str):
+            raise TypeError('a resource needs its URI, as in @server.resource("notes://today")')
+        given = fields_of({"name": name, "title": title, "description": description, "mimeType": mimeType})
+        return declare
+
+    @overload
+    def prompt(self, function: _Function, /) -> _Function: ...
+    @overload
+    def prompt(
+        self,
+        name: str | None = None,
+        *,
+        title: str | None = None,
+        description: str | None = None,
+        icons: Sequence[Mapping[str, object]] | None = None,
+    ) -> Callable[[_Function], _Function]: ...
+    def prompt(self, name: Any = None, **details: Any) -> Any:
+        """A decorator that makes a function a prompt. It returns text, or a list of messages."""
+        from ._typed import declarations
+
+        def declare(function: _Function) -> _Function:
+            self.addPrompt(*declarations.prompt(function, given))
+            return function
+
+        given = declarations.options(name, details)
+        return declare(name) if callable(name) else declare
+
     def addTool(self, tool: Any) -> None:
         """Adds a tool, or replaces the one of that name.
 
@@ -81,7 +162,10 @@ class MCPServer:
         """
         definition = pick(tool, _TOOL_FIELDS)
         execute = pick(tool, ["execute"]).get("execute")
-        handler = Handler(execute, 4, f"execute of tool {definition.get('name')!r}")
+        handler = Handler(execute, _EXECUTE, f"execute of tool {definition.get('name')!r}")
+        is_data = isinstance(tool, Mapping)
+        keys = [str(key) for key in fields_of(tool if is_data else getattr(tool, "__dict__", {}))]
+        compute("checkToolKeys", {"name": definition.get("name"), "keys": keys, "closed": is_data})
         self._add("addTool", definition, self._hosted.tools, definition.get("name"), handler)
 
     def removeTool(self, name: str) -> bool:
@@ -106,7 +190,8 @@ class MCPServer:
         `read(uri, variables[, context])` returns text, bytes, `{contents}`, or `None` for "no such resource".
         """
         key = resource.get("uriTemplate") or resource.get("uri")
-        self._add("addResource", resource, self._hosted.resources, key, Handler(read, 2, "read"))
+        handler = Handler(read, ["uri", "variables"], "read")
+        self._add("addResource", resource, self._hosted.resources, key, handler)
 
     def removeResource(self, uri: str) -> bool:
         """Whether there was such a resource or template."""
@@ -121,7 +206,8 @@ class MCPServer:
 
         `get(arguments[, context])` returns text, a list of messages, or `{messages}`.
         """
-        self._add("addPrompt", prompt, self._hosted.prompts, prompt.get("name"), Handler(get, 1, "get"))
+        handler = Handler(get, ["arguments"], "get")
+        self._add("addPrompt", prompt, self._hosted.prompts, prompt.get("name"), handler)
 
     def removePrompt(self, name: str) -> bool:
         """Whether there was such a prompt."""
@@ -129,13 +215,14 @@ class MCPServer:
 
     def setCompletionHandler(self, complete: Callable[..., object]) -> None:
         """`complete({ref, argument: {name, value}, context?})` returns a list of suggestions."""
-        self._add("setCompletionHandler", {}, self._hosted.completer, "", Handler(complete, 1, "complete"))
+        handler = Handler(complete, ["request"], "complete")
+        self._add("setCompletionHandler", {}, self._hosted.completer, "", handler)
 
     async def startStdio(self) -> None:
         """Serves on stdin and stdout until input ends or `stop()`. Prints go to stderr meanwhile."""
         # The core redirects the descriptor. Python's buffer could outlive that, so it is bypassed too.
         with contextlib.redirect_stdout(sys.stderr):
-            await self._handle.call("startStdio")
+            await self._serve("startStdio")
 
     async def startHttp(
         self,
@@ -152,15 +239,31 @@ class MCPServer:
         It listens on loopback, on a free port, unless told otherwise. Any other host needs a `token`.
         """
         options = {"host": host, "port": port, "path": path, "token": token}
-        started = await self._handle.call(
+        started = await self._serve(
             "startHttp", options | {"allowedHosts": allowedHosts, "allowedOrigins": allowedOrigins}
         )
         _listening.add(self)
         return str(started["url"])
 
+    def asgi(
+        self,
+        *,
+        token: str | None = None,
+        allowedHosts: Sequence[str] | None = None,
+        allowedOrigins: Sequence[str] | None = None,
+    ) -> Application:
+        """An ASGI application that serves Streamable HTTP at whatever path it is given.
+
+        Without a `token`, it takes only loopback names in `Host`, and those in `allowedHosts`.
+        """
+        from ._asgi import Application
+
+        options = {"token": token, "allowedHosts": allowedHosts, "allowedOrigins": allowedOrigins}
+        return Application(self._handle.now("mountHttp", options), self._serve)
+
     async def startInMemory(self) -> Any:
         """Returns the `config` with which a client or a pool in this process reaches the server."""
-        config = await self._handle.call("startInMemory")
+        config = await self._serve("startInMemory")
         _listening.add(self)
         return config
 
@@ -176,6 +279,12 @@ class MCPServer:
 
     async def __aexit__(self, *_: object) -> None:
         await self.stop()
+
+    async def _serve(self, operation: str, params: object = None) -> Any:
+        """Runs an operation that lets requests in. They are traced if OpenTelemetry is set up by now."""
+        if self._hosted.spans is None and OPENTELEMETRY in sys.modules and tracing().is_set_up():
+            self._hosted.spans = tracing().ServerSpans(self._handle)
+        return await self._handle.call(operation, params)
 
     def _add(
         self, operation: str, definition: object, handlers: dict[str, Handler], key: Any, handler: Handler

@@ -8,6 +8,22 @@ from indusagi.interop import RemoteToolRef, qualify_tool_name
 from indusagi.mcp import MCPClient, MCPClientPool, MCPError, MCPErrorCode, loadMCPConfig
 from indusagi_mcp import sync
 
+server = indusagi_mcp.MCPServer("typed")
+
+
+@server.tool
+def double(number: int) -> int:
+    return 2 * number
+
+
+@server.prompt(title="Greeting")
+def greet(name: str) -> str:
+    return f"Hello, {name}"
+
+
+assert_type(double(1), int)
+assert_type(greet("you"), str)
+
 
 async def main() -> None:
     assert_type(qualify_tool_name(RemoteToolRef("server", "tool")), str)

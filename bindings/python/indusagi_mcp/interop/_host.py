@@ -42,7 +42,7 @@ class _Host:
     async def connect(self, transport: tuple[Any, Any]) -> None:
         read, write = transport
         self._publish()
-        connection = Handle(await self._server._handle.call("openConnection"))
+        connection = Handle(await self._server._serve("openConnection"))
         _relays.add(relay := asyncio.create_task(self._relay(connection, read, write)))
         relay.add_done_callback(_relays.discard)
 
