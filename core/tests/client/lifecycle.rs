@@ -20,7 +20,10 @@ fn runtime() -> Runtime {
 /// A deadlock stops the paused clock too, so only another thread can see it.
 fn without_deadlock(test: impl Future<Output = ()> + Send + 'static) {
     let (done, is_done) = std::sync::mpsc::channel();
-    std::thread::spawn(move || done.send(runtime().block_on(test)));
+    std::thread::spawn(move || {
+        runtime().block_on(test);
+        done.send(())
+    });
     assert_eq!(is_done.recv_timeout(Duration::from_secs(20)), Ok(()));
 }
 
