@@ -24,9 +24,14 @@ impl Handler for Journal {
         let [state, error, level, message] = event.params.pick(["state", "error", "level", "message"]);
         match event.kind {
             EventKind::StateChanged => {
+                let state = plain(state);
                 let news = match error.and_then(|error| error.get("message")) {
                     Some(cause) => format!("is down: {}", plain(Some(cause))),
-                    None if plain(state) == "ready" => "is ready".to_owned(),
+                    None if state == "ready" => "is ready".to_owned(),
+                    None if state == "closed" => {
+                        self.last.lock().remove(&from.id);
+                        return Ok(());
+                    }
                     None => return Ok(()),
                 };
                 if self.last.lock().insert(from.id, news.clone()).as_ref() != Some(&news) {
@@ -37,6 +42,23 @@ impl Handler for Journal {
                 let message = plain(message);
                 if self.verbose || is_news(&level.unwrap_or_default(), &message) {
                     output::say(output::continued(message));
+                }
+            }
+            EventKind::ConfigChanged => {
+                let list = |key| event.params.get(key).unwrap_or_default().elements();
+                for change in ["added", "changed", "removed"] {
+                    for name in list(change) {
+                        output::say(output::continued(format_args!(
+                            "server {name} was {change} by an edit of the config"
+                        )));
+                    }
+                }
+                // With `verbose`, these have been printed as logs.
+                for error in list("errors").into_iter().filter(|_| !self.verbose) {
+                    output::say(output::continued(format_args!(
+                        "the last good config stays in use: {}",
+                        plain(Some(error))
+                    )));
                 }
             }
             _ => {}

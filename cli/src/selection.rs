@@ -2,10 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use indusagi_mcp::auth::Store;
 use indusagi_mcp::config::{self, EntryState, Loader, Problem, Report, Severity};
-use indusagi_mcp::{ClientOptions, Error, ErrorCode, HttpConfig, ServerConfig, StdioConfig};
+use indusagi_mcp::{
+    ClientOptions, ConfigWatch, Error, ErrorCode, HttpConfig, Pool, ServerConfig, StdioConfig,
+};
 
 use crate::command_line::{Options, Target};
 use crate::failure::{Done, Failure, suggest};
@@ -43,13 +46,7 @@ impl Selection {
             1 if paths.is_empty() && names.is_empty() => Self { report: Report::default(), servers: direct },
             _ => return Err(Failure::misuse("give config files, or one URL, or one command after --")),
         };
-        for server in &mut selection.servers {
-            server.connect_timeout = options.timeout.or(server.connect_timeout);
-            server.timeout = options.timeout.or(server.timeout);
-            if matches!(server.config, ServerConfig::Http(_)) {
-                server.oauth.get_or_insert_default().store.get_or_insert(Store::File);
-            }
-        }
+        selection.servers.iter_mut().for_each(|server| adjust(server, options.timeout));
         Ok(selection)
     }
 
@@ -65,6 +62,16 @@ impl Selection {
         fatal.map_or(Ok(selection), |error| Err(Failure::Misuse(error)))
     }
 
+    /// As [`Self::usable`], but the servers must come from files, which may have none yet.
+    pub(crate) fn watchable(options: &Options) -> Done<Self> {
+        let selection = Self::read(options, &Target::default())?;
+        if selection.report.files.is_empty() && !selection.servers.is_empty() {
+            return Err(Failure::misuse("--watch needs config files, not a URL or a command"));
+        }
+        let is_blank = selection.servers.is_empty() && selection.unread().next().is_none();
+        if is_blank { Ok(selection) } else { Self::usable(options, &Target::default()) }
+    }
+
     /// The errors that no server in [`Self::servers`] will report.
     pub(crate) fn unread(&self) -> impl Iterator<Item = &Problem> {
         self.report.errors().filter(|problem| {
@@ -74,9 +81,7 @@ impl Selection {
     }
 
     fn from_files(paths: &[&PathBuf], names: &[&str], options: &Options) -> Done<Self> {
-        let inputs = options.input.iter().map(|input| input.split_once('=')).collect::<Option<Vec<_>>>();
-        let inputs = inputs.ok_or_else(|| Failure::misuse("--input takes ID=VALUE"))?;
-        let loader = Loader::default().inputs(inputs);
+        let loader = loader(options)?;
         let mut report = if paths.is_empty() { loader.load(".") } else { loader.load_all(paths) };
         for name in names {
             require(&report, name)?;
@@ -96,6 +101,30 @@ impl Selection {
         servers
             .sort_by_cached_key(|server| report.entries.iter().position(|entry| entry.name == server.name));
         Ok(Self { report, servers })
+    }
+}
+
+/// Keeps a pool in step with the files that its servers were selected from.
+pub(crate) fn watch(options: &Options, pool: &Pool) -> Done<ConfigWatch> {
+    let (names, timeout): (Vec<String>, _) = (options.server.iter().cloned().collect(), options.timeout);
+    let paths = if options.mcp.is_empty() { vec![".".into()] } else { options.mcp.clone() };
+    let select = move |mut server: ClientOptions| {
+        adjust(&mut server, timeout);
+        (names.is_empty() || names.contains(&server.name)).then_some(server)
+    };
+    Ok(pool.watch_config_with(paths, loader(options)?, select)?)
+}
+
+fn loader(options: &Options) -> Done<Loader> {
+    let inputs = options.input.iter().map(|input| input.split_once('=')).collect::<Option<Vec<_>>>();
+    Ok(Loader::default().inputs(inputs.ok_or_else(|| Failure::misuse("--input takes ID=VALUE"))?))
+}
+
+fn adjust(server: &mut ClientOptions, timeout: Option<Duration>) {
+    server.connect_timeout = timeout.or(server.connect_timeout);
+    server.timeout = timeout.or(server.timeout);
+    if matches!(server.config, ServerConfig::Http(_)) {
+        server.oauth.get_or_insert_default().store.get_or_insert(Store::File);
     }
 }
 

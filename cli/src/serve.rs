@@ -14,7 +14,7 @@ use crate::command_line::{Options, Target};
 use crate::failure::{Done, Failure};
 use crate::journal::Journal;
 use crate::output;
-use crate::selection::Selection;
+use crate::selection::{self, Selection};
 use crate::signals::until_signal;
 
 /// Secrets come from the environment, since any user can read a command line.
@@ -45,10 +45,18 @@ pub(crate) struct Serve {
     /// Cut longer results, and list read_result, which gives the rest
     #[arg(long, value_name = "CHARACTERS")]
     result_budget: Option<NonZeroUsize>,
+    /// Apply edits of the config files while serving
+    #[arg(long)]
+    watch: bool,
 }
 
 pub(crate) async fn run(options: &Options, serve: Serve) -> Done {
-    let mut servers = PoolOptions::new(Selection::usable(options, &Target::default())?.servers);
+    let selection = if serve.watch {
+        Selection::watchable(options)
+    } else {
+        Selection::usable(options, &Target::default())
+    };
+    let mut servers = PoolOptions::new(selection?.servers);
     servers.handles.extend(options.verbose.then_some(RequestKind::Log));
     servers.result_budget = serve.result_budget;
     let mut identity = ServerOptions::new("indusagi-mcp");
@@ -63,10 +71,12 @@ pub(crate) async fn run(options: &Options, serve: Serve) -> Done {
     if serve.search {
         gateway.offer_search(serve.always.clone());
     }
+    let watch = serve.watch.then(|| selection::watch(options, gateway.pool())).transpose()?;
 
     // A signal leaves the transport running, so that calls in flight can finish; a second one does not wait.
     let mut serving = std::pin::pin!(listen(&gateway, serve, options.json));
     let outcome = until_signal(&mut serving).await;
+    drop(watch);
     let is_signal = matches!(outcome, Err(Failure::Signal(_)));
     let stopped = until_signal(async {
         tokio::select! {

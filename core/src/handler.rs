@@ -78,6 +78,8 @@ pub enum EventKind {
     StateChanged,
     /// `{method, params}` of any other notification.
     Notification,
+    /// `{added, changed, removed, errors}`: what a pool made of an edit to a config file that it watches.
+    ConfigChanged,
 }
 
 impl EventKind {

@@ -61,7 +61,7 @@ pub use options::{
 };
 #[doc(hidden)]
 pub use per_process::PerProcess;
-pub use pool::{ApprovalRule, Pool, PoolOptions, ServerStatus};
+pub use pool::{ApprovalRule, ConfigWatch, Pool, PoolOptions, ServerStatus};
 pub use session::{CallOptions, Handshake};
 pub use wire::Revision;
 

@@ -22,7 +22,7 @@ export { loadMCPTools } from "./load-tools.js";
 export type { MCPLogHandler, MCPLogMessage } from "./log.js";
 export type { MCPOAuthOptions, MCPSignInHandler, MCPSignInRequest, MCPTokenStore } from "./oauth.js";
 export type * from "./options.js";
-export { MCPClientPool } from "./pool.js";
+export { MCPClientPool, type MCPConfigWatch } from "./pool.js";
 export type * from "./protocol.js";
 export * from "./providers.js";
 export * from "./registry.js";

@@ -4,7 +4,9 @@ import { Handle, type HostEvent, type HostRequest, type Listener } from "./calls
 import { MCPClient } from "./client.js";
 import { type ErrorJSON, errorFromJSON, MCPError, MCPErrorCode } from "./errors.js";
 import { asOptions, type Callbacks, Handlers, split, withOptions } from "./handlers.js";
+import { printLog } from "./log.js";
 import type { MCPCallOptions, MCPClientOptions, MCPClientPoolOptions, MCPServerEntry } from "./options.js";
+import { pathOf } from "./paths.js";
 import type {
   MCPObjectSchema,
   MCPPrompt,
@@ -20,6 +22,14 @@ interface Shared {
   name: string;
   id: number;
   handle: number;
+  /** Present if a watched file has set them. */
+  options?: MCPClientOptions;
+}
+
+/** What {@link MCPClientPool.watchConfig} gives. It does not keep the process alive. */
+export interface MCPConfigWatch extends Disposable {
+  /** Stops watching, and leaves the servers as they are. Safe to repeat. */
+  close(): void;
 }
 
 interface Member {
@@ -80,6 +90,7 @@ export class MCPClientPool implements AsyncDisposable {
   /** `options.servers` as it was last read. */
   #seen: readonly MCPServerEntry[];
   #changes = 0;
+  readonly #watches = new Set<Handle>();
 
   constructor(options: MCPClientPoolOptions) {
     if (Array.isArray(options)) throw misshapen("expected { servers }, not the list itself");
@@ -144,6 +155,26 @@ export class MCPClientPool implements AsyncDisposable {
   /** Stops a server. False if the pool has none by that name. */
   removeServer(name: string): Promise<boolean> {
     return this.#change("removeServer", { name });
+  }
+
+  /**
+   * Adds the servers of these files that the pool lacks, and from then on applies each edit of them.
+   * Only servers whose entry changed restart. What cannot be read is logged, and stays as it last was.
+   */
+  watchConfig(
+    paths?: string | URL | readonly (string | URL)[],
+    options?: { inputs?: Record<string, string> },
+  ): MCPConfigWatch {
+    const params = { paths: paths ? [paths].flat().map(pathOf) : undefined, inputs: options?.inputs };
+    const started = this.#handle.now<{ handle: number; errors: string[] }>("watchConfig", params);
+    for (const error of started.errors) printLog("error", error);
+    const handle = new Handle(started.handle);
+    this.#watches.add(handle);
+    const close = () => {
+      this.#watches.delete(handle);
+      handle.close();
+    };
+    return { close, [Symbol.dispose]: close };
   }
 
   /** The client of a server that connected, even if it has dropped since. */
@@ -232,7 +263,6 @@ export class MCPClientPool implements AsyncDisposable {
     return this.#handle.call("callTool", withOptions({ name, arguments: args }, options), options);
   }
 
-  /** Then forgets the servers that have left, unless another change may be about to bring them in. */
   async #change<T>(
     operation: string,
     params: unknown,
@@ -240,9 +270,15 @@ export class MCPClientPool implements AsyncDisposable {
   ): Promise<T> {
     this.#changes += 1;
     const result = await this.#handle.call<T>(operation, params, options).finally(() => this.#changes--);
-    const known = this.#changes > 0 ? this.#members.byName : this.#names();
-    for (const name of this.#members.byName.keys()) if (!known.has(name)) this.#members.byName.delete(name);
+    this.#forgetDeparted();
     return result;
+  }
+
+  /** Forgets the servers that have left, unless another change may be about to bring them in. */
+  #forgetDeparted(): void {
+    if (this.#changes > 0) return;
+    const known = this.#names();
+    for (const name of this.#members.byName.keys()) if (!known.has(name)) this.#members.byName.delete(name);
   }
 
   #names(): Map<string, boolean> {
@@ -263,10 +299,14 @@ export class MCPClientPool implements AsyncDisposable {
     return same ? {} : { edited: this.#configure(servers) };
   }
 
-  #wrap({ name, id, handle }: Shared): MCPClient {
+  #wrap({ name, id, handle, options }: Shared): MCPClient {
+    if (options && !this.#members.byName.has(name)) {
+      this.#forgetDeparted();
+      this.#members.enrol([options]);
+    }
     const member = this.#members.byName.get(name) as Member;
     if (member.wrapped?.id === id) new Handle(handle).close();
-    else member.wrapped = { id, client: new MCPClient(member.options, handle, member.handlers) };
+    else member.wrapped = { id, client: new MCPClient(options ?? member.options, handle, member.handlers) };
     return member.wrapped.client;
   }
 }

@@ -52,6 +52,7 @@ from ._providers import (
     renderToolResults,
 )
 from ._search import MCPEmbedder, MCPSearchOptions
+from ._watch import MCPConfigWatch
 
 if TYPE_CHECKING:
     from ._agent_tools import (
@@ -132,6 +133,7 @@ __all__ = [
     "MCPConfigProblem",
     "MCPConfigReport",
     "MCPConfigReportEntry",
+    "MCPConfigWatch",
     "MCPConnectionOptions",
     "MCPContentBlock",
     "MCPElicitRequest",

@@ -7,20 +7,24 @@ from contextlib import contextmanager
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+from ._calls import Handle
 from ._client_base import ClientBase
 from ._errors import MCPError, MCPErrorCode, error_from_json
 from ._handlers import Callbacks, Handlers, split
 from ._json import fields_of
+from ._log import print_log
 from ._options import (
     MCPClientOptions,
     MCPClientPoolOptions,
     MCPConnectionOptions,
     ServerEntry,
+    _Path,
     as_options,
     build,
 )
 from ._protocol import read_all
 from ._reference import Event
+from ._watch import MCPConfigWatch
 
 if TYPE_CHECKING:
     from ._option_dicts import MCPClientPoolOptionsDict, Untyped
@@ -36,8 +40,8 @@ class _Member:
     client: ClientBase | None = None
     client_id = 0
 
-    def __init__(self) -> None:
-        self.handlers = Handlers({})
+    def __init__(self, callbacks: Callbacks) -> None:
+        self.handlers = Handlers(dict(callbacks))
 
 
 class _Members(dict[str, _Member]):
@@ -50,7 +54,7 @@ class _Members(dict[str, _Member]):
         """Takes note of the servers, and returns what the core needs of them."""
         entries = [(options := as_options(server), *split(options, server)) for server in servers]
         for name, (options, _, callbacks) in {entry[0].name: entry for entry in entries}.items():
-            member = self.setdefault(name, _Member())
+            member = self.setdefault(name, _Member({}))
             member.options = options
             member.handlers.callbacks |= self.defaults.callbacks | callbacks
         return [data for _, data, _ in entries]
@@ -80,6 +84,7 @@ class PoolBase(Generic[_Client]):
         self._members = _Members(callbacks)
         self._configured = self._seen = _listed(self.options.servers)
         self._lock, self._changes = RLock(), 0
+        self._watches: set[Handle] = set()
         data["servers"] = self._members.enrol(self._configured)
         self._handle = self._client_class._handle_class.create("pool", data, self._members)
 
@@ -111,17 +116,33 @@ class PoolBase(Generic[_Client]):
         """Hides all other tools from `getTools` and `callTool`. Case, `_` and `-` are ignored."""
         self._handle.now("restrictTools", {"tools": tools})
 
+    def watchConfig(
+        self, paths: _Path | Sequence[_Path] | None = None, *, inputs: Mapping[str, str] | None = None
+    ) -> MCPConfigWatch:
+        """Adds the servers of these files that the pool lacks, and from then on applies each edit of them.
+
+        Only servers whose entry changed restart. What cannot be read is logged, and stays as it last was.
+        """
+        started = self._handle.now("watchConfig", {"paths": paths, "inputs": inputs})
+        for error in started["errors"]:
+            print_log("error", error)
+        return MCPConfigWatch(Handle(started["handle"]), self._watches)
+
     def _wrap(self, shared: dict[str, Any]) -> _Client:
-        member = self._members[shared["name"]]
+        name, from_file = shared["name"], shared.get("options")
+        if from_file and name not in self._members:
+            self._forget_departed()
+            self._members[name] = _Member(self._members.defaults.callbacks)
+        member = self._members[name]
         handle = type(self._handle)(shared["handle"], member.handlers)
         if member.client_id != shared["id"]:
+            options = as_options(from_file) if from_file else member.options
             member.client_id = shared["id"]
-            member.client = object.__new__(self._client_class)._bind(member.options, handle, member.handlers)
+            member.client = object.__new__(self._client_class)._bind(options, handle, member.handlers)
         return cast(_Client, member.client)
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        """Forgets the servers that have left, unless another change may be about to bring them in."""
         with self._lock:
             self._changes += 1
         try:
@@ -129,6 +150,10 @@ class PoolBase(Generic[_Client]):
         finally:
             with self._lock:
                 self._changes -= 1
+        self._forget_departed()
+
+    def _forget_departed(self) -> None:
+        """Forgets the servers that have left, unless another change may be about to bring them in."""
         with self._lock:
             for name in () if self._changes else self._members.keys() - self._handle.now("getNames"):
                 del self._members[name]

@@ -20,6 +20,7 @@ mod save;
 mod syntax;
 #[cfg(test)]
 mod tests;
+pub(crate) mod watch;
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;

@@ -71,8 +71,15 @@ pub(super) fn split(path: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// Only a directory that exists is searched, so a mistyped file name never starts the user's servers.
+/// The files to read. A named one counts even if it is missing, so that this is reported.
 pub(super) fn locate(path: &Path, loader: &Loader) -> Vec<Location> {
+    let (mut found, named) = (candidates(path, loader), absolute(&with_home(path, loader)));
+    found.retain(|location| location.file == named || location.file.symlink_metadata().is_ok());
+    found
+}
+
+/// Only a directory that exists is searched, so a mistyped file name never starts the user's servers.
+pub(super) fn candidates(path: &Path, loader: &Loader) -> Vec<Location> {
     let path = absolute(&with_home(path, loader));
     if !path.is_dir() {
         let folder = absolute_dir(path.parent().unwrap_or(&path));
@@ -86,7 +93,6 @@ pub(super) fn locate(path: &Path, loader: &Loader) -> Vec<Location> {
     [Some(project_path(&workspace)), user, legacy(FILE_NAME), legacy("mcp-servers.json")]
         .into_iter()
         .flatten()
-        .filter(|file| file.symlink_metadata().is_ok())
         .map(|file| Location { file, workspace: workspace.clone() })
         .collect()
 }
@@ -99,7 +105,7 @@ pub(super) fn with_home(path: &Path, loader: &Loader) -> PathBuf {
     }
 }
 
-fn absolute(path: &Path) -> PathBuf {
+pub(super) fn absolute(path: &Path) -> PathBuf {
     let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
     std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }

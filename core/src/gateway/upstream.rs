@@ -85,10 +85,8 @@ impl Listener {
         let is_news = match params.get("state").and_then(|state| state.decode().ok()) {
             Some(State::Ready) => !*self.on_demand.lock().entry(from.id).or_default(),
             Some(State::Dormant) => self.on_demand.lock().insert(from.id, true).is_none(),
-            Some(State::Closed) => {
-                self.on_demand.lock().remove(&from.id);
-                false
-            }
+            // A server is closed when it leaves the pool, and takes its lists with it.
+            Some(State::Closed) => self.on_demand.lock().remove(&from.id).is_some(),
             _ => false,
         };
         if !is_news {

@@ -17,6 +17,7 @@ use self::field::{handles, is_default, millis, or_default};
 pub use self::oauth::{OAuthGrant, OAuthOptions, Store};
 pub use self::server::{HttpConfig, HttpTransport, SecretMap, ServerConfig, StdioConfig};
 pub(crate) use self::server::{Kind, Written};
+use crate::json::Object;
 use crate::{ErrorCode, Json, Level, Limits, RequestKind, Result, Revision};
 
 /// Everything about one server: a client's options, a pool's entry, and what a config file yields.
@@ -139,6 +140,21 @@ impl ClientOptions {
     /// Whether the server can be dormant.
     pub(crate) fn starts_on_demand(&self) -> bool {
         self.lazy == Some(true) || self.idle_limit().is_some()
+    }
+
+    /// These options, with the edit that led from `before` to `after`. An option that the edit left alone
+    /// keeps its value here, so that a policy or a callback that the program gave the server is not lost.
+    pub(crate) fn edited_as(&self, before: &Self, after: &Self) -> Self {
+        // A config in memory has no JSON, so configs are compared apart.
+        let [own, old, new] =
+            [self, before, after].map(|it| Json::of(&Self { config: after.config.clone(), ..it.clone() }));
+        let merged = declared::names::<Self>().iter().fold(Object::new(), |merged, name| {
+            let value = new.get(name);
+            merged.optional(name, if old.get(name) == value { own.get(name) } else { value }.as_ref())
+        });
+        let merged = Self::from_json(&merged.finish());
+        let keeps_config = before.config == after.config && merged.config == after.config;
+        if keeps_config { Self { config: self.config.clone(), ..merged } } else { merged }
     }
 
     /// The `timeout` in force.

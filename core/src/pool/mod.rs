@@ -6,6 +6,7 @@ mod roster;
 mod routing;
 mod search;
 mod survey;
+mod watch;
 
 use std::fmt;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use self::routing::Routing;
 use self::search::Finder;
 pub(crate) use self::search::Step;
 pub use self::survey::ServerStatus;
+pub use self::watch::ConfigWatch;
 use crate::json::Object;
 use crate::link::printable;
 use crate::tools::{Budget, Builtin};
@@ -55,7 +57,7 @@ impl Pool {
         departing.close();
         let budget = options.result_budget.map(Budget::new);
         Self(Arc::new(Inner {
-            roster: Roster { options, members: IndexMap::new(), handler: None }.into(),
+            roster: Roster { options, ..Roster::default() }.into(),
             connecting: tokio::sync::Mutex::default(),
             departing,
             routing: Routing::new(budget.iter().map(|_| Builtin::ReadResult.name()).collect()),
@@ -160,7 +162,7 @@ impl Pool {
 
     /// Changes the roster at once, waits until who left has gone, and only then starts who came: a
     /// successor may need its predecessor's port or files. Later changes wait for none of that.
-    async fn change(&self, change: Change) -> Changed {
+    fn change(&self, change: Change) -> impl Future<Output = Changed> + Send + use<> {
         let (plan, leaving) = {
             let mut roster = self.0.roster.lock();
             let plan = roster.apply(change);
@@ -171,13 +173,16 @@ impl Pool {
         for client in &plan.repeated {
             client.host().log(Level::Warning, "Several servers have this name; the last one is used");
         }
-        let left = leaving.await.len();
-        // The attempts start under the roster's lock, so none can revive a server that was just removed.
-        let attempts: Vec<_> = {
-            let roster = self.0.roster.lock();
-            plan.starting.iter().filter(|client| roster.has(client)).map(connect).collect()
-        };
-        Changed { left, connected: join_all(attempts).await.into_iter().filter(|ok| *ok).count() }
+        let (pool, starting) = (Arc::downgrade(&self.0), plan.starting);
+        async move {
+            let left = leaving.await.len();
+            // The attempts start under the roster's lock, so none can revive a server that was just removed.
+            let attempts: Vec<_> = pool.upgrade().map_or_else(Vec::new, |pool| {
+                let roster = pool.roster.lock();
+                starting.iter().filter(|client| roster.has(client)).map(connect).collect()
+            });
+            Changed { left, connected: join_all(attempts).await.into_iter().filter(|ok| *ok).count() }
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Who is in a pool. Every change, whatever asks for it, goes through [`Roster::apply`], one at a time.
 //! The roster only decides: it starts and stops nothing, and calls no handler.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -8,12 +9,17 @@ use indexmap::IndexMap;
 use super::options::PoolOptions;
 use crate::{Client, ClientOptions, Handler, State};
 
+#[derive(Default)]
 pub(super) struct Roster {
     /// The configured servers, and the defaults for every member.
     pub options: PoolOptions,
     /// Configured servers first, in their order, then added ones.
     pub members: IndexMap<String, Client>,
     pub handler: Option<Arc<dyn Handler>>,
+    /// The servers whose options a watched file has set.
+    pub from_files: HashSet<String>,
+    /// The configured servers are meant to run: it has been filled, and not emptied since.
+    pub is_running: bool,
 }
 
 pub(super) enum Change {
@@ -27,6 +33,26 @@ pub(super) enum Change {
     Add(Box<ClientOptions>),
     Remove(String),
     Empty,
+    /// Changes the configured list as a watched file was changed, and touches no other server.
+    Amend(Vec<Edit>),
+}
+
+/// What became of one entry of a watched file.
+pub(super) enum Edit {
+    Added(Box<ClientOptions>),
+    /// Before and after.
+    Changed(Box<[ClientOptions; 2]>),
+    Removed(String),
+}
+
+impl Edit {
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Added(server) => &server.name,
+            Self::Changed(versions) => &versions[1].name,
+            Self::Removed(name) => name,
+        }
+    }
 }
 
 /// What a change leaves to be done.
@@ -44,7 +70,7 @@ impl Roster {
         match change {
             Change::Fill => self.fill(),
             Change::Replace(servers) => {
-                self.options.servers = servers;
+                self.configure(servers);
                 let configured = self.configured();
                 let leaving = self.dismiss(|client| {
                     configured.get(client.name()).is_none_or(|(options, _)| options != client.options())
@@ -52,11 +78,12 @@ impl Roster {
                 Plan { leaving, ..self.fill() }
             }
             Change::Restart(servers) => {
-                servers.into_iter().for_each(|servers| self.options.servers = servers);
+                servers.into_iter().for_each(|servers| self.configure(servers));
                 Plan { leaving: self.dismiss(|_| true), ..self.fill() }
             }
             Change::Add(server) if self.is_taken(&server.name) => Plan::default(),
             Change::Add(server) => {
+                self.from_files.remove(&server.name);
                 let leaving = self.dismiss(|client| client.name() == server.name);
                 let client = self.admit(self.options.complete(*server));
                 self.members.insert(client.name().to_owned(), client.clone());
@@ -65,7 +92,15 @@ impl Roster {
             Change::Remove(name) => {
                 Plan { leaving: self.dismiss(|client| client.name() == name), ..Plan::default() }
             }
-            Change::Empty => Plan { leaving: self.dismiss(|_| true), ..Plan::default() },
+            Change::Empty => {
+                self.is_running = false;
+                Plan { leaving: self.dismiss(|_| true), ..Plan::default() }
+            }
+            Change::Amend(edits) => {
+                let mut plan = Plan::default();
+                edits.into_iter().for_each(|edit| self.amend(edit, &mut plan));
+                plan
+            }
         }
     }
 
@@ -76,6 +111,38 @@ impl Roster {
 
     pub(super) fn has(&self, client: &Client) -> bool {
         self.members.get(client.name()).is_some_and(|member| member.id() == client.id())
+    }
+
+    fn configure(&mut self, servers: Vec<ClientOptions>) {
+        self.options.servers = servers;
+        self.from_files.clear();
+    }
+
+    fn amend(&mut self, edit: Edit, plan: &mut Plan) {
+        let (name, servers) = (edit.name().to_owned(), &mut self.options.servers);
+        let (before, after) = match edit {
+            Edit::Added(server) => (ClientOptions::default(), *server),
+            Edit::Changed(versions) => <(_, _)>::from(*versions),
+            Edit::Removed(_) => {
+                servers.retain(|server| server.name != name);
+                self.from_files.remove(&name);
+                return plan.leaving.extend(self.members.shift_remove(&name));
+            }
+        };
+        let (member, at) = (self.members.get(&name), servers.iter().rposition(|server| server.name == name));
+        let own = at.map(|at| &servers[at]).or(member.map(Client::options));
+        let edited = own.map_or_else(|| after.clone(), |own| own.edited_as(&before, &after));
+        match at {
+            Some(at) => servers[at] = edited.clone(),
+            None => servers.push(edited.clone()),
+        }
+        self.from_files.insert(name.clone());
+        let options = self.options.complete(edited);
+        if member.map_or(self.is_running, |member| *member.options() != options) {
+            let client = self.admit(options);
+            plan.starting.push(client.unowned());
+            plan.leaving.extend(self.members.insert(name, client));
+        }
     }
 
     /// The configured servers by name, with whether that name was repeated.
@@ -89,6 +156,7 @@ impl Roster {
     }
 
     fn fill(&mut self) -> Plan {
+        self.is_running = true;
         let (mut others, mut plan) = (std::mem::take(&mut self.members), Plan::default());
         for (name, (options, repeated)) in self.configured() {
             let client = others.shift_remove(&name).unwrap_or_else(|| self.admit(options));

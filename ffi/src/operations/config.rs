@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use indusagi_mcp::config::{self, Loader, Report};
 
-use super::{Operation, Started, Submission, done, row, value};
+use super::{OneOrMore, Operation, Started, Submission, done, row, value};
 use crate::{Error, ErrorCode, Json, Result};
 
 pub(super) const FUNCTIONS: &[Operation] = &[
@@ -26,10 +26,16 @@ pub(super) const FUNCTIONS: &[Operation] = &[
     row("exampleConfig", "{}", "config", |_| done(config::EXAMPLE)),
 ];
 
+pub(super) fn loader(call: &Submission<'_>) -> Result<Loader> {
+    Ok(Loader::default().inputs(call.param::<Option<HashMap<String, String>>>("inputs")?.unwrap_or_default()))
+}
+
+pub(super) fn paths(call: &Submission<'_>) -> Result<Option<Vec<PathBuf>>> {
+    Ok(call.param::<Option<OneOrMore<PathBuf>>>("paths")?.map(OneOrMore::list))
+}
+
 fn load(call: &Submission<'_>) -> Result<Report> {
-    let inputs: Option<HashMap<String, String>> = call.param("inputs")?;
-    let path: Option<PathBuf> = call.param("path")?;
-    Ok(Loader::default().inputs(inputs.unwrap_or_default()).load(path.unwrap_or_default()))
+    Ok(loader(call)?.load(call.param::<Option<PathBuf>>("path")?.unwrap_or_default()))
 }
 
 fn save(call: &Submission<'_>, path: &Path) -> Result<Started> {

@@ -146,6 +146,22 @@ fn finish(future: impl Future<Output = Result<()>> + Send + 'static) -> Result<S
     later(future.map_ok(|()| Json::null()))
 }
 
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+enum OneOrMore<T> {
+    One(T),
+    More(Vec<T>),
+}
+
+impl<T> OneOrMore<T> {
+    fn list(self) -> Vec<T> {
+        match self {
+            Self::One(one) => vec![one],
+            Self::More(more) => more,
+        }
+    }
+}
+
 /// What a row is given.
 pub(crate) struct Submission<'a> {
     pub object: Option<Arc<dyn Object>>,

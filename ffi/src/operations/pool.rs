@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use indusagi_mcp::json::Object;
-use indusagi_mcp::{Client, ClientOptions, Listing, Pool, PoolOptions};
+use indusagi_mcp::{Client, ClientOptions, ConfigWatch, Listing, Pool, PoolOptions};
 
 use super::client::ClientObject;
+use super::config::{loader, paths};
 use super::server::client_options;
 use super::{Operation, Submission, done, finish, later, row, value};
+use crate::engine::runtime;
 use crate::router::Router;
 use crate::{Json, Result, handles};
 
@@ -23,11 +25,24 @@ impl handles::Object for PoolObject {
     }
 }
 
+/// Closing its handle ends the watch.
+struct WatchObject {
+    _watch: ConfigWatch,
+}
+
+impl handles::Object for WatchObject {
+    fn kind(&self) -> &'static str {
+        "watch"
+    }
+}
+
 impl PoolObject {
     /// A new handle to one of its clients. `id` is the same for every handle to that client.
     fn share(&self, client: Client) -> Json {
         let described = Object::new().text("name", client.name()).value("id", &client.id());
+        let options = self.pool.is_from_file(&client).then(|| Json::of(client.options()));
         described
+            .optional("options", options.as_ref())
             .value("handle", &handles::insert(Arc::new(ClientObject { client, router: self.router.clone() })))
             .finish()
     }
@@ -75,6 +90,14 @@ pub(super) const OPERATIONS: &[Operation] = &[
             (pool, servers, _) => finish(async move { pool.reload(servers).await }),
         }
     }),
+    row("watchConfig", "{paths?: path or [path], inputs?}", "{handle, errors: [text]}", |call| {
+        let _context = runtime()?.enter();
+        let paths = paths(call)?.unwrap_or_else(|| vec![".".into()]);
+        let watch = pool(call)?.watch_config_with(paths, loader(call)?, Some)?;
+        let errors: Vec<_> = watch.problems().iter().map(ToString::to_string).collect();
+        let handle = handles::insert(Arc::new(WatchObject { _watch: watch }));
+        done(Object::new().value("handle", &handle).value("errors", &errors).finish())
+    }),
     row("getNames", "{}", "{name of a member or a configured server: whether it is taken}", |call| {
         value(&pool(call)?.names())
     }),
@@ -86,7 +109,7 @@ pub(super) const OPERATIONS: &[Operation] = &[
         let (pool, name) = (pool(call)?, call.param::<String>("name")?);
         later(async move { Ok(Json::of(&pool.remove_server(&name).await)) })
     }),
-    row("getClient", "{name}", "{name, id, handle} or null", |call| {
+    row("getClient", "{name}", "{name, id, handle, options?} or null", |call| {
         let object = call.target::<PoolObject>()?;
         done(
             object
@@ -96,7 +119,7 @@ pub(super) const OPERATIONS: &[Operation] = &[
                 .unwrap_or_default(),
         )
     }),
-    row("getAllClients", "{}", "[{name, id, handle}]", |call| {
+    row("getAllClients", "{}", "[{name, id, handle, options?}]", |call| {
         let object = call.target::<PoolObject>()?;
         done(Json::array(object.pool.clients().into_iter().map(|client| object.share(client))))
     }),

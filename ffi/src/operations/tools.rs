@@ -1,14 +1,13 @@
 //! The operations that put a pool's tools in front of a model.
 
-use std::path::PathBuf;
-
 use indusagi_mcp::json::Object;
 use indusagi_mcp::tools::{AllowList, Disclosure, Format, Outcome, Tool, render};
 use indusagi_mcp::{Pool, config};
 use serde::Deserialize;
 
+use super::config::paths;
 use super::pool::pool;
-use super::{Operation, Submission, done, later, row};
+use super::{OneOrMore, Operation, Submission, done, later, row};
 use crate::{Json, Result};
 
 #[derive(Deserialize)]
@@ -19,22 +18,6 @@ struct Finished {
     #[serde(default)]
     result: Json,
     error: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a string or a list of strings")]
-enum OneOrMore<T> {
-    One(T),
-    More(Vec<T>),
-}
-
-impl<T> OneOrMore<T> {
-    fn list(self) -> Vec<T> {
-        match self {
-            Self::One(one) => vec![one],
-            Self::More(more) => more,
-        }
-    }
 }
 
 fn format(call: &Submission<'_>) -> Result<Format> {
@@ -112,8 +95,7 @@ pub(super) const OPERATIONS: &[Operation] = &[
 
 pub(super) const FUNCTIONS: &[Operation] = &[
     row("loadServers", "{paths?: path or [path]}", "{servers: [client options], errors: [text]}", |call| {
-        let paths = call.param::<Option<OneOrMore<PathBuf>>>("paths")?;
-        let report = config::load_all(paths.map(OneOrMore::list).unwrap_or_default());
+        let report = config::load_all(paths(call)?.unwrap_or_default());
         let errors: Vec<_> = report.errors().map(ToString::to_string).collect();
         done(Object::new().value("servers", &report.servers()).value("errors", &errors).finish())
     }),
