@@ -1,13 +1,14 @@
 //! The command line. Doc comments here are the text of `--help`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{Args, Parser, Subcommand};
 use indusagi_mcp::Pool;
 use indusagi_mcp::tools::Format;
+
+use crate::options::{Options, Target};
+use crate::output;
 
 const EXAMPLES: &str = "\
 One server can be given instead of a config: as a URL, or as a command after `--`.
@@ -98,61 +99,6 @@ pub(crate) enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Args, Default)]
-pub(crate) struct Target {
-    /// Only this server: its name in the config, or a URL
-    #[arg(id = "target", value_name = "SERVER")]
-    pub(crate) server: Option<String>,
-}
-
-/// What may stand before or after any subcommand.
-#[derive(Args, Default)]
-pub(crate) struct Options {
-    /// Config files or directories, repeated or comma-joined, or a URL [default: .]
-    #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
-    pub(crate) mcp: Vec<PathBuf>,
-    /// Use only these servers of the config
-    #[arg(long, short, value_name = "NAME")]
-    pub(crate) server: Vec<String>,
-    /// Offer only these tools; case, `_` and `-` are ignored
-    #[arg(long, value_name = "A,B")]
-    pub(crate) tools: Vec<String>,
-    /// A header for a server given as a URL
-    #[arg(long, short = 'H', value_name = "NAME: VALUE")]
-    pub(crate) header: Vec<String>,
-    /// A value for the config's ${input:ID}
-    #[arg(long, value_name = "ID=VALUE")]
-    pub(crate) input: Vec<String>,
-    /// How long to wait for a silent server, instead of what the config says
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    pub(crate) timeout: Option<Duration>,
-    /// Print JSON
-    #[arg(long)]
-    pub(crate) json: bool,
-    /// Show warnings about the config, and every log message
-    #[arg(long, short)]
-    pub(crate) verbose: bool,
-    /// What follows `--`.
-    #[arg(skip)]
-    pub(crate) server_command: Option<Vec<OsString>>,
-}
-
-impl Options {
-    fn then(self, later: Self) -> Self {
-        Self {
-            mcp: [self.mcp, later.mcp].concat(),
-            server: [self.server, later.server].concat(),
-            tools: [self.tools, later.tools].concat(),
-            header: [self.header, later.header].concat(),
-            input: [self.input, later.input].concat(),
-            timeout: later.timeout.or(self.timeout),
-            json: self.json || later.json,
-            verbose: self.verbose || later.verbose,
-            server_command: None,
-        }
-    }
-}
-
 /// Each subcommand gets its own copy of the options. With clap's global arguments,
 /// a list after the subcommand would replace the one before it instead of extending it.
 pub(crate) fn definition() -> clap::Command {
@@ -181,16 +127,10 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
         }
         let message = error.to_string();
         let failure = crate::failure::Failure::misuse(message.trim_start_matches("error: ").trim_end());
-        std::process::exit(failure.report(json).into())
+        std::process::exit(output::report(&failure, json).into())
     })
 }
 
 fn format() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(Format::NAMES).try_map(|name| name.parse::<Format>())
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    const YEAR: f64 = 365.0 * 86_400.0;
-    let seconds = text.parse::<f64>().ok().filter(|seconds| *seconds >= 0.001);
-    seconds.map(|seconds| Duration::from_secs_f64(seconds.min(YEAR))).ok_or("expected a positive number")
 }

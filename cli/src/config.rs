@@ -5,8 +5,8 @@ use indusagi_mcp::Json;
 use indusagi_mcp::config::{Entry, EntryState, Problem, Report, Severity};
 use indusagi_mcp::json::Object;
 
-use crate::command_line::{Options, Target};
 use crate::failure::{Done, Failure};
+use crate::options::{Options, Target};
 use crate::output::{self, line, plain};
 use crate::selection::{Selection, no_servers};
 

@@ -5,8 +5,6 @@ use std::io;
 
 use indusagi_mcp::{Error, ErrorCode};
 
-use crate::output;
-
 pub(crate) type Done<T = ()> = Result<T, Failure>;
 
 #[derive(Debug)]
@@ -24,18 +22,6 @@ pub(crate) enum Failure {
 impl Failure {
     pub(crate) fn misuse(message: impl Display) -> Self {
         Self::Misuse(Error::new(ErrorCode::Misuse, message.to_string()))
-    }
-
-    /// Tells the user, and returns the exit status.
-    pub(crate) fn report(&self, json: bool) -> u8 {
-        match self {
-            Self::Error(error) | Self::Misuse(error) => {
-                output::failure(error, json);
-                if matches!(self, Self::Misuse(_)) { 2 } else { 1 }
-            }
-            Self::Reported => 1,
-            Self::Signal(number) => 128 + number,
-        }
     }
 }
 

@@ -11,6 +11,7 @@ mod failure;
 mod journal;
 mod list;
 mod login;
+mod options;
 mod output;
 mod screen;
 mod selection;
@@ -24,8 +25,9 @@ mod typing;
 use std::ffi::OsString;
 use std::io::Write;
 
-use crate::command_line::{Command, Options, Target};
+use crate::command_line::Command;
 use crate::failure::{Done, Failure};
+use crate::options::{Options, Target};
 
 /// Twice what Linux gives a main thread. Windows gives it 1 MB.
 const STACK_BYTES: usize = 16 << 20;
@@ -37,7 +39,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     let status = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| execute(words)) {
         // A panic has printed its message, and this is the status that Rust gives it.
         Ok(thread) => thread.join().unwrap_or(101),
-        Err(error) => Failure::from(error).report(false),
+        Err(error) => output::report(&Failure::from(error), false),
     };
     let _ = std::io::stdout().flush();
     status
@@ -54,7 +56,7 @@ fn execute(words: Vec<OsString>) -> u8 {
                 outcome
             },
         );
-    outcome.map_or_else(|failure| failure.report(options.json), |()| 0)
+    outcome.map_or_else(|failure| output::report(&failure, options.json), |()| 0)
 }
 
 async fn run(options: &Options, command: Command) -> Done {

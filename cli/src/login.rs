@@ -8,8 +8,8 @@ use futures_util::future::BoxFuture;
 use indusagi_mcp::json::Object;
 use indusagi_mcp::{ClientOptions, Handler, Json, Request, Result, ServerConfig, Source, auth, sys};
 
-use crate::command_line::{Options, Target};
 use crate::failure::{Done, Failure};
+use crate::options::{Options, Target};
 use crate::output::{self, line, plain, say};
 use crate::selection::Selection;
 use crate::signals::until_signal;

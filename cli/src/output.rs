@@ -9,7 +9,7 @@ use console::style;
 use indicatif::MultiProgress;
 use indusagi_mcp::{Error, Json};
 
-use crate::failure::Done;
+use crate::failure::{Done, Failure};
 
 /// The spinners and bars on stderr. They draw only on a terminal.
 pub(crate) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -35,6 +35,18 @@ pub(crate) fn print_json(json: &Json) -> Done {
 /// Prints a line on stderr. If that is closed, there is nobody to tell.
 pub(crate) fn say(text: impl Display) {
     let _ = BARS.suspend(|| io::stderr().write_all(format!("{text}\n").as_bytes()));
+}
+
+/// Tells the user why the command failed, and returns the exit status.
+pub(crate) fn report(ending: &Failure, json: bool) -> u8 {
+    match ending {
+        Failure::Error(error) | Failure::Misuse(error) => {
+            failure(error, json);
+            if matches!(ending, Failure::Misuse(_)) { 2 } else { 1 }
+        }
+        Failure::Reported => 1,
+        Failure::Signal(number) => 128 + number,
+    }
 }
 
 /// As one line of JSON, if that is what the user asked for.

@@ -10,8 +10,8 @@ use indusagi_mcp::{
     ClientOptions, ConfigWatch, Error, ErrorCode, HttpConfig, Pool, ServerConfig, StdioConfig,
 };
 
-use crate::command_line::{Options, Target};
 use crate::failure::{Done, Failure, suggest};
+use crate::options::{Options, Target};
 use crate::output;
 
 pub(crate) struct Selection {

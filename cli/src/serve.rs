@@ -10,9 +10,9 @@ use indusagi_mcp::server::{HttpOptions, ServerOptions};
 use indusagi_mcp::tools::AllowList;
 use indusagi_mcp::{PoolOptions, RequestKind};
 
-use crate::command_line::{Options, Target};
 use crate::failure::{Done, Failure};
 use crate::journal::Journal;
+use crate::options::{Options, Target};
 use crate::output;
 use crate::selection::{self, Selection};
 use crate::signals::until_signal;

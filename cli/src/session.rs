@@ -8,8 +8,8 @@ use indusagi_mcp::{
     CallOptions, Client, ClientOptions, Error, Listing, Pool, PoolOptions, RequestKind, Result,
 };
 
-use crate::command_line::{Options, Target};
 use crate::failure::{Done, Failure};
+use crate::options::{Options, Target};
 use crate::output;
 use crate::screen::Screen;
 use crate::selection::Selection;
