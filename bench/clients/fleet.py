@@ -1,4 +1,4 @@
-"""`fleet.py ours|mcp|fastmcp CONFIG`: prints the tool count, calls two servers, and waits for the end of input."""
+"""`fleet.py ours|mcp|fastmcp CONFIG`: prints the tool count, calls two servers, then reads stdin."""
 
 import asyncio
 import json

@@ -66,7 +66,8 @@ class Function:
             field = default
             if field.alias:
                 raise Misfit("a parameter cannot have an alias; put the field in a model", name)
-            hint = Annotated[(hint, *field.metadata)] if field.metadata else hint
+            annotated = (hint, *field.metadata)
+            hint = Annotated[annotated] if field.metadata else hint
             if not field.is_required():
                 self._defaults[name] = lambda: field.get_default(call_default_factory=True)
             shown = NO_DEFAULT if field.is_required() or field.default_factory else field.default
