@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from harness import NODE_MODULES, ROOT, everything, filesystem, run_node, run_python
+from harness import COMMAND, NODE_MODULES, ROOT, everything, filesystem, run, run_node, run_python
 from indusagi_mcp import loadMCPConfig, sync
 from models.test_examples import Model
 
@@ -59,7 +59,7 @@ def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.mark.parametrize("language", ["python", "node"])
 def test_an_agent_finds_and_calls_a_tool_and_only_its_server_starts(language: str, folder: Path) -> None:
     (folder / "starts").write_text("")
-    run, file = (run_python, "python/agent.py") if language == "python" else (run_node, "node/agent.cjs")
+    start, file = (run_python, "python/agent.py") if language == "python" else (run_node, "node/agent.cjs")
     with Searcher() as model:
         threading.Thread(target=model.serve_forever, daemon=True).start()
         env = {
@@ -69,7 +69,7 @@ def test_an_agent_finds_and_calls_a_tool_and_only_its_server_starts(language: st
             "NODE_PATH": str(NODE_MODULES),
         }
         arguments = folder / "mcp.json", "mock-model", folder / "files", "--search"
-        finished = run(ROOT / "examples" / file, *arguments, env=env)
+        finished = start(ROOT / "examples" / file, *arguments, env=env)
         model.shutdown()
 
     assert "[FILE] needle.txt" in finished.stdout
@@ -77,3 +77,12 @@ def test_an_agent_finds_and_calls_a_tool_and_only_its_server_starts(language: st
     first, *later = (request["tools"] for request in model.requests)
     assert [tool["function"]["name"] for tool in first] == ["search_tools", "call_tool"]
     assert later == [first, first]
+
+
+def test_the_command_and_the_gateway_search_without_starting_a_server(folder: Path) -> None:
+    (folder / "starts").write_text("")
+    command = [COMMAND, "--mcp", folder / "mcp.json"]
+    assert "fs_move_file" in run([*command, "search", "rename"]).stdout
+    through = [COMMAND, "call", "search_tools", "query=rename", "--", *command, "serve", "--search"]
+    assert "fs_move_file" in run(through).stdout
+    assert (folder / "starts").read_text() == ""
