@@ -106,7 +106,7 @@ impl Selection {
 
 /// Keeps a pool in step with the files that its servers were selected from.
 pub(crate) fn watch(options: &Options, pool: &Pool) -> Done<ConfigWatch> {
-    let (names, timeout): (Vec<String>, _) = (options.server.iter().cloned().collect(), options.timeout);
+    let (names, timeout) = (options.server.clone(), options.timeout);
     let paths = if options.mcp.is_empty() { vec![".".into()] } else { options.mcp.clone() };
     let select = move |mut server: ClientOptions| {
         adjust(&mut server, timeout);

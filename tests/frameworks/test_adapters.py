@@ -193,6 +193,20 @@ def test_a_tool_that_appears_is_offered_in_the_same_run(run, model, framework):
     assert f"peer_{name}" not in model.tools(0) and model.outputs == ["changed", name]
 
 
+@each(["python langchain", "python pydantic_ai", "node openai_agents"])
+def test_listing_a_lazy_servers_tools_does_not_start_it(run, model, tmp_path):
+    peer, starts = harness.typescript_sdk("2025-11-25"), tmp_path / "starts"
+    noting = ["-c", 'echo started >> "$0"; exec "$@"', str(starts), peer["command"], *peer["args"]]
+    entry = {"name": "peer", "config": {"command": "sh", "args": noting}}
+    lazy = {"lazy": True, "catalogCache": str(tmp_path / "catalogs")}
+    run(using=[entry], pool=lazy)
+    starts.unlink()
+
+    run(using=[entry], pool=lazy)
+
+    assert "peer_echo" in model.tools() and not starts.exists()
+
+
 @each(PYTHON)
 def test_a_blocking_pool_serves_a_blocking_run(run, model):
     assert run([("peer_echo", {"message": "hi"}), ("peer_fail", {})], blocking=True)["failed"] == 1
