@@ -80,10 +80,16 @@ dist-node: $(NODE_TOOLS)
 	$(FOR) cargo build $(CARGO_FLAGS) --package indusagi-mcp-node
 	node packaging/npm.mjs $(or $(call column,2),host) $(ADDON)
 
+# Zig links to musl as libc.so, and a musllinux wheel must use Alpine's name for it.
+name_musl = rm -rf $(STAGE)/wheel && $(VENV)/bin/wheel unpack --dest $(STAGE)/wheel dist/*-$(call column,3).whl && \
+  $(VENV)/bin/patchelf --replace-needed libc.so libc.musl-$(ARCH).so.1 $(STAGE)/wheel/*/indusagi_mcp/*.so && \
+  $(VENV)/bin/wheel pack --dest-dir dist $(STAGE)/wheel/*
+
 # maturin refuses a Linux wheel that needs more than its tag allows.
 dist-python: $(PYTHON_TOOLS)
 	$(FOR) $(VENV)/bin/maturin build $(CARGO_FLAGS) --out dist $(if $(CROSS),--target $(CROSS)) \
 	  $(if $(findstring linux,$(CROSS)),--auditwheel check --compatibility $(patsubst %_$(ARCH),%,$(call column,3)))
+	$(if $(filter linux-musl,$(SYSTEM)),$(name_musl))
 	$(VENV)/bin/maturin sdist --out dist
 
 test-dist: $(PYTHON_TOOLS)
