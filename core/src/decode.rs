@@ -25,6 +25,14 @@ impl Json {
                         Some(at) if message.starts_with("invalid ") => &message[at + 2..],
                         _ => message,
                     };
+                    let message = match message {
+                        "expected f64" => "expected a number",
+                        "expected u16" | "expected u32" | "expected u64" | "expected usize" => {
+                            "expected a whole number, from 0 up"
+                        }
+                        "expected a nonzero usize" => "expected a whole number, from 1 up",
+                        _ => message,
+                    };
                     let message = match error.path().to_string().as_str() {
                         "." => message.to_owned(),
                         path => format!("{path}: {message}"),

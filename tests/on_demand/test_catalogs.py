@@ -111,6 +111,38 @@ def test_a_servers_time_to_live_is_honoured(lazily, faulty, ttl, starts):
     assert [starts_to_list(lazily, server) for _ in range(2)] == [1, starts]
 
 
+def test_a_list_that_is_never_fresh_does_not_restart_an_idle_server(lazily, faulty):
+    server = faulty(era="stateless", ttlMs=0)
+    with lazily(server, idleTimeout=50) as pool:
+        wait_for(lambda: pool.getClient("s").state == "dormant")
+        assert pool.getTools() and len(server.pids()) == 1
+
+
+def test_a_program_that_answers_questions_does_not_get_the_list_of_one_that_cannot(lazily, faulty):
+    server, answering = faulty(), {"onElicitation": lambda _: {"action": "decline"}}
+    assert [starts_to_list(lazily, server, **entry) for entry in ({}, answering, {}, answering)] == [
+        1,
+        1,
+        0,
+        0,
+    ]
+
+
+def test_prompts_that_never_come_do_not_keep_the_tools_from_being_saved(lazily, faulty):
+    server = faulty("stdio", on("prompts/list"))
+    assert [starts_to_list(lazily, server, timeout=600_000) for _ in range(2)] == [1, 0]
+
+
+def test_the_first_call_is_repaired_against_the_live_schema(lazily, faulty):
+    saved, live = (
+        [tool("echo", inputSchema={"properties": {"n": {"type": kind}}})] for kind in ("integer", "string")
+    )
+    server = faulty("stdio", on("start", ["tools", live], starts=[2]), tools=saved)
+    starts_to_list(lazily, server)
+    with lazily(server) as pool:
+        assert pool.callTool("s_echo", {"n": "7"}).structuredContent == {"n": "7"}
+
+
 def test_policy_judges_the_live_tool_and_the_saved_list_is_corrected(lazily, faulty):
     harmless = [tool(name, annotations={"readOnlyHint": True}) for name in ("echo", "run")]
     server = faulty("stdio", on("start", ["tools", [tool("echo"), harmless[1]]], starts=[2]), tools=harmless)
@@ -191,11 +223,12 @@ def test_the_command_shows_a_dormant_server_and_keeps_its_cache_in_the_users_fol
     assert str(command.project) in command("call", "list_allowed_directories").stdout
 
 
-async def test_the_gateway_lists_everything_and_starts_only_what_is_called(lazily, faulty, cache, tmp_path):
+async def test_the_gateway_lists_everything_and_starts_only_what_is_called(faulty, cache, tmp_path):
     server = faulty()
-    starts_to_list(lazily, server)
-    with gateway(tmp_path, {"s": server.config | {"lazy": True, "catalogCache": str(cache)}}) as served:
-        async with connect(served.url, "legacy") as client:
-            lists = [(await client.list_tools()).tools, (await client.list_prompts()).prompts]
-            assert all(lists) and (await client.list_resources()).resources and len(server.pids()) == 1
-            assert not (await client.call_tool("s_echo", {})).is_error and len(server.pids()) == 2
+    for starts_after_the_call in (1, 2):
+        with gateway(tmp_path, {"s": server.config | {"lazy": True, "catalogCache": str(cache)}}) as served:
+            async with connect(served.url, "legacy") as client:
+                lists = [(await client.list_tools()).tools, (await client.list_prompts()).prompts]
+                assert all(lists) and (await client.list_resources()).resources and len(server.pids()) == 1
+                assert not (await client.call_tool("s_echo", {})).is_error
+                assert len(server.pids()) == starts_after_the_call

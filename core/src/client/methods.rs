@@ -206,12 +206,17 @@ impl Client {
         let (name, arguments) = (tool.name, std::mem::take(&mut tool.arguments));
         let called = async {
             let given = arguments.clone();
-            tool.arguments =
-                if repair { self.repaired(name, given)? } else { object_or_empty(given, "arguments")? };
+            tool.arguments = if repair { as_object(given)? } else { object_or_empty(given, "arguments")? };
             let (session, call) = self.begin(options).await?;
             if let Some(withdrawn) = self.options().starts_on_demand().then(|| self.withdrawn(name)).flatten()
             {
                 return Err(withdrawn);
+            }
+            // Only now, since a server that has just started may have a newer schema than the saved one.
+            if let Some(tools) = repair.then(|| self.setup().known(List::Tools).listing).flatten()
+                && let Some(parameters) = tools.parameters(name)
+            {
+                tool.arguments = parameters.restore(tool.arguments);
             }
             call.host.log(Level::Debug, format_args!("Calling tool: {name}"));
             let mut gate = Gate { session: &session, tool, call };
@@ -222,14 +227,6 @@ impl Client {
         };
         let outcome = self.traced("tools/call", Some(name), Some(&arguments), pin!(called)).await;
         outcome.map_err(|error| error.on_tool(name))
-    }
-
-    fn repaired(&self, name: &str, given: Json) -> Result<Json> {
-        let (given, listing) = (as_object(given)?, self.setup().known(List::Tools).listing);
-        Ok(match listing.as_ref().and_then(|listing| listing.parameters(name)) {
-            Some(parameters) => parameters.restore(given),
-            None => given,
-        })
     }
 
     /// The error for a tool that the catalogue had, and that the server lacked when it was started.
@@ -247,7 +244,12 @@ impl Client {
 
     /// A list from the catalogue of a server that is not running.
     fn remembered(&self, list: List, options: &CallOptions) -> Option<Arc<Listing>> {
-        (self.member.is_on_demand() && !options.is_personal()).then(|| self.setup().known(list).fresh())?
+        let known =
+            (self.member.is_on_demand() && !options.is_personal()).then(|| self.setup().known(list))?;
+        // To start it for a list that is never fresh would undo `idleTimeout` at every turn of an agent,
+        // and a server that has just failed to start would hold up each listing.
+        let is_best_to_be_had = known.is_never_fresh || self.failure().is_some();
+        known.fresh().or(known.listing.filter(|_| is_best_to_be_had))
     }
 
     async fn begin(&self, options: &CallOptions) -> Result<(Arc<Session>, Call)> {

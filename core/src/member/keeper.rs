@@ -1,10 +1,12 @@
 //! Keeps the catalogue of a server that starts on demand up to date while it runs, so that it can be
 //! listed while it does not.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::FutureExt;
+use futures_util::future::{FusedFuture, join_all};
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
@@ -19,7 +21,7 @@ const HEAD_START: Duration = Duration::from_secs(1);
 /// Changes that come close together are listed once.
 const SETTLE: Duration = Duration::from_millis(200);
 
-/// Returns once all is listed and saved. If the server was not started `for_listing`, it may return sooner.
+/// Returns once the tools are listed and saved. If the server was not started `for_listing`, it may return sooner.
 pub(super) async fn start(session: &Arc<Session>, setup: &Arc<Setup>, tasks: &Tasks, for_listing: bool) {
     *setup.handshake.lock() = Some(session.connection.terms().handshake.clone());
     let before = List::ALL.map(|list| setup.known(list).listing);
@@ -30,10 +32,24 @@ pub(super) async fn start(session: &Arc<Session>, setup: &Arc<Setup>, tasks: &Ta
     tasks.spawn_to_end(async move {
         let mut saver = Saver::default();
         let keeping = async {
-            list_all(&session, &setup, &before).await;
+            let mut all = pin!(list_all(&session, &setup, &before).fuse());
+            let tools_and_a_moment = async {
+                let _ = Lists(&session).survey(List::Tools, &Call::timed(&setup, None, None)).await;
+                sleep(HEAD_START).await;
+            };
+            // A server that hangs on its prompts or resources must not hold up its tools.
+            tokio::select! {
+                () = &mut all => {}
+                () = tools_and_a_moment => {}
+            }
             let listed = Some(listed).filter(|_| for_listing);
             saver.save(&setup).await;
-            drop((listed, at_work));
+            drop(listed);
+            if !all.is_terminated() {
+                all.await;
+                saver.save(&setup).await;
+            }
+            drop(at_work);
             loop {
                 session.lists_outdated().await;
                 let _at_work = setup.activity.at_work();

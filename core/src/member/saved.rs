@@ -15,7 +15,9 @@ use crate::auth::OAuthOptions;
 use crate::catalog::List;
 use crate::hex::fingerprint;
 use crate::session::{Known, Setup};
-use crate::{CatalogCache, ClientOptions, Handshake, Json, Level, Listing, Revision, ServerConfig, sys};
+use crate::{
+    CatalogCache, ClientOptions, Handshake, Json, Level, Listing, RequestKind, Revision, ServerConfig, sys,
+};
 
 const VERSION: u32 = 1;
 
@@ -43,13 +45,13 @@ struct SavedList {
 
 /// Takes the saved catalogue as what the server last listed. False if there is none that can be used.
 pub(super) async fn recall(setup: &Setup) -> bool {
-    let Some(path) = path(&setup.options) else { return false };
+    let Some(path) = path(setup) else { return false };
     let limit = setup.host.limits().max_message_bytes.saturating_mul(List::ALL.len()) as u64;
     let Ok(Ok(text)) = spawn_blocking(move || read(&path, limit)).await else { return false };
     let Ok(saved) = serde_json::from_str::<Saved>(&setup.host.secrets().put_back(text)) else { return false };
     let known = saved.lists.map(|list| {
         let Some(SavedList { items, offered, expires }) = list else { return Known::default() };
-        Known { listing: Some(Arc::new(Listing::new(items, offered))), expires, failure: None }
+        Known { listing: Some(Arc::new(Listing::new(items, offered))), expires, ..Known::default() }
     });
     let transport = ["stdio", "http", "sse"].into_iter().find(|name| *name == saved.transport);
     let is_usable = saved.version == VERSION && known[List::Tools as usize].fresh().is_some();
@@ -72,7 +74,7 @@ pub(super) struct Saver {
 
 impl Saver {
     pub(super) async fn save(&mut self, setup: &Setup) {
-        let Some((path, text)) = path(&setup.options).zip(text(setup)) else { return };
+        let Some((path, text)) = path(setup).zip(text(setup)) else { return };
         let digest = Some(fingerprint(&text, 16));
         if digest == self.last {
             return;
@@ -119,7 +121,9 @@ fn read(path: &Path, limit: u64) -> io::Result<String> {
 }
 
 /// `None` for a server whose catalogue is not saved.
-fn path(options: &ClientOptions) -> Option<PathBuf> {
+fn path(setup: &Setup) -> Option<PathBuf> {
+    use RequestKind::{Elicitation, Sampling, SamplingTools, UrlElicitation};
+    let options = &setup.options;
     let here = match &options.config {
         _ if options.lazy != Some(true) => return None,
         // Relative paths among a command's arguments start from its working directory.
@@ -131,10 +135,17 @@ fn path(options: &ClientOptions) -> Option<PathBuf> {
     };
     let folder = match &options.catalog_cache {
         Some(CatalogCache::Enabled(false)) => return None,
-        Some(CatalogCache::Folder(folder)) => folder.clone(),
+        Some(CatalogCache::Folder(folder)) if !folder.as_os_str().is_empty() => {
+            match folder.strip_prefix("~") {
+                Ok(rest) => std::env::home_dir()?.join(rest),
+                Err(_) => folder.clone(),
+            }
+        }
         _ => sys::cache_folder()?.join("catalogs"),
     };
-    // Only what can change the lists, so that programs with different timeouts or handlers share a file.
+    // Only what can change the lists, so that programs with different timeouts or loggers share a file.
+    // Some servers offer a tool only to a client that can answer its questions.
+    let answers = [Elicitation, UrlElicitation, Sampling, SamplingTools].map(|kind| setup.host.handles(kind));
     let ClientOptions { name, config, protocol_version, client_info, roots, tools, policy, .. } = options;
     let OAuthOptions { client_id, scopes, grant, issuer, .. } = options.oauth.clone().unwrap_or_default();
     let entry = Json::of(&(
@@ -150,5 +161,5 @@ fn path(options: &ClientOptions) -> Option<PathBuf> {
         grant,
         issuer,
     ));
-    Some(folder.join(fingerprint(&format!("{entry}{here:?}"), 16) + ".json"))
+    Some(folder.join(fingerprint(&format!("{entry}{here:?}{answers:?}"), 16) + ".json"))
 }

@@ -68,8 +68,8 @@ impl Pool {
             tokio::spawn(self.change(Change::Amend(edits)));
         }
 
-        let (stop, told) =
-            (CancellationToken::new(), first.problems.iter().map(ToString::to_string).collect());
+        let stop = CancellationToken::new();
+        let told = first.problems.iter().map(ToString::to_string).chain(first.warnings).collect();
         let following = follow(Arc::downgrade(&self.0), files, adjust, servers, told);
         tokio::spawn(stop.clone().run_until_cancelled_owned(following));
         Ok(ConfigWatch { problems: first.problems, _stop: stop.drop_guard() })
@@ -114,7 +114,7 @@ impl Pool {
     }
 }
 
-/// `told` holds the errors of the last reading, which are not logged again.
+/// `told` holds the errors and warnings of the last reading, which are not logged again.
 async fn follow(
     pool: Weak<Inner>,
     mut files: Files,
@@ -130,9 +130,12 @@ async fn follow(
         let problems = reading.problems.iter().map(ToString::to_string);
         let errors: Vec<_> = problems.chain(reading.unwatched.map(|error| error.to_string())).collect();
         let news: Vec<_> = errors.iter().filter(|error| !told.contains(error)).collect();
+        for warning in reading.warnings.iter().filter(|warning| !told.contains(warning)) {
+            pool.own_host().log(Level::Warning, warning);
+        }
         let now = adjust(reading.servers);
         pool.amend(edits(&before, &now), &news);
-        (before, told) = (now, errors);
+        (before, told) = (now, [errors, reading.warnings].concat());
     }
 }
 

@@ -127,6 +127,7 @@ impl Lists<'_> {
         }
         let known = &mut all[list as usize];
         known.expires = self.0.connection.terms().expiry(lifetime);
+        known.is_never_fresh = known.expires.is_some() && lifetime.is_zero();
         known.listing.take_if(|last| !last.says_the_same_as(&listing));
         known.listing.get_or_insert(listing).clone()
     }

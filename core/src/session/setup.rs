@@ -35,6 +35,8 @@ pub(crate) struct Known {
     pub listing: Option<Arc<Listing>>,
     /// When the server's `ttlMs` runs out, if its revision has that.
     pub expires: Option<SystemTime>,
+    /// That time was zero.
+    pub is_never_fresh: bool,
     /// From the latest try of this session.
     pub failure: Option<Error>,
 }
