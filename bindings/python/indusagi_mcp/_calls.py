@@ -40,6 +40,9 @@ class Handle(Reference):
 
     @classmethod
     def create(cls, kind: str, options: object, listener: Listener | None = None) -> Handle:
+        # Not left to the first call, which may be on another thread: a fork during an import hangs the child.
+        from . import _queues  # noqa: F401
+
         try:
             return cls(_native.create(kind, dumps(options)), listener)
         except _native.Failure as failure:

@@ -173,6 +173,9 @@ impl Client {
         if let Some(listing) = self.remembered(list, options).or_else(last) {
             return Ok(listing);
         }
+        if let Some(stall) = self.setup().stall(list).filter(|_| self.state() == State::Reconnecting) {
+            return Err(stall);
+        }
         // An agent asks for its tools at every turn, which must not keep every server running.
         let _at_work = self.setup().activity.at_work();
         let listed = async {
@@ -188,7 +191,12 @@ impl Client {
                 lists.survey(list, &call).await
             }
         };
-        self.finish(listed.await)
+        self.finish(listed.await).inspect_err(|error| {
+            // It died before it had ever listed, or is slow to come back. Its next session clears this.
+            if self.state() == State::Reconnecting {
+                self.setup().note_failure(list, error, true);
+            }
+        })
     }
 
     async fn list(&self, list: List, options: &CallOptions) -> Result<Arc<Listing>> {

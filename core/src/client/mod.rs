@@ -128,12 +128,15 @@ impl Client {
         self.member.was_ready()
     }
 
-    /// Why a server that has connected is of no use: a list of its has timed out, or it would not start on demand.
+    /// Why a server that has connected is of no use: a list of its has stalled, or it would not start on demand.
     pub(crate) fn trouble(&self) -> Option<Error> {
         if self.member.is_on_demand() {
             return self.failure();
         }
-        List::ALL.into_iter().find_map(|list| self.setup().stall(list)).filter(|_| self.connected())
+        List::ALL
+            .into_iter()
+            .find_map(|list| self.setup().stall(list))
+            .filter(|_| matches!(self.state(), State::Ready | State::Reconnecting))
     }
 
     /// What its tools' names start with.

@@ -17,7 +17,7 @@ pub enum ApprovalRule {
     All,
     /// Calls to tools that their server does not mark with `readOnlyHint`.
     Writes,
-    /// Calls to these tools.
+    /// Calls to these tools, by their names for a model or on their servers.
     Named(AllowList),
 }
 
@@ -30,9 +30,13 @@ impl TryFrom<Json> for ApprovalRule {
         } else if rule.text().is_some_and(|text| text == "writes") {
             Ok(Self::Writes)
         } else {
-            let expected = r#"needsApproval must be true, "writes" or a list of tool names"#;
-            let names =
-                rule.decode::<Vec<String>>().map_err(|_| Error::new(ErrorCode::ConfigError, expected))?;
+            let expected = r#"needsApproval must be true, "writes" or a list of tool names, with no *"#;
+            // A pattern would match nothing, and so let every call through.
+            let names = rule
+                .decode::<Vec<String>>()
+                .ok()
+                .filter(|names| !names.iter().any(|name| name.contains('*')));
+            let names = names.ok_or_else(|| Error::new(ErrorCode::ConfigError, expected))?;
             Ok(Self::Named(AllowList::new(names)))
         }
     }
@@ -77,7 +81,9 @@ impl Pool {
         };
         let catalog = self.catalog_with(List::Tools, &name, &options).await?;
         Ok(match (rule, catalog.get(&name)) {
-            (ApprovalRule::Named(names), Some(tool)) => tool.is_in(names),
+            (ApprovalRule::Named(names), Some(tool)) => {
+                tool.is_in(names) || names.allows(tool.original_name())
+            }
             (ApprovalRule::Named(names), None) => names.allows(&name),
             (ApprovalRule::Writes, Some(tool)) => !is_read_only(tool).await,
             _ => true,

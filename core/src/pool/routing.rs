@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{Pool, Step};
 use crate::catalog::List;
@@ -18,6 +18,9 @@ use crate::{CallOptions, Client, Error, ErrorCode, Json, Result, State};
 
 /// Once one server has listed a name, how long others with the same prefix get to contest it.
 const RIVALS_WAIT: Duration = Duration::from_millis(250);
+
+/// How often a call looks whether a starting server is there. It must not take part in the attempt.
+const STARTING_STEP: Duration = Duration::from_millis(10);
 
 /// What a pool remembers about its tools and prompts.
 #[derive(Debug)]
@@ -115,14 +118,16 @@ impl Pool {
         if catalog.get(name).is_some_and(|tool| is_member(tool.client())) {
             return Ok(catalog);
         }
-        // A call's headers and metadata are meant for one server, so only its timeout applies to the rest.
-        let options = CallOptions { timeout: options.timeout, ..CallOptions::default() };
+        // A call's headers and metadata are meant for one server, so only its limits apply to the rest.
+        let CallOptions { timeout, max_total_timeout, .. } = *options;
+        let options = CallOptions { timeout, max_total_timeout, ..CallOptions::default() };
         Box::pin(self.look_for(list, name, &options)).await
     }
 
     /// Waits only for the servers whose prefix the name has, and not for long after one has it.
     async fn look_for(&self, list: List, name: &str, options: &CallOptions) -> Result<Arc<Catalog>> {
-        let clients = self.clients();
+        let mut clients = self.members();
+        clients.retain(|client| client.was_ready() || self.is_coming(client));
         let (rivals, others): (Vec<_>, Vec<_>) =
             clients.iter().partition(|client| could_own(client.namespace(), name));
         // Their lists will be wanted soon, and a survey goes on with nobody waiting.
@@ -131,7 +136,7 @@ impl Pool {
         }
         let mut surveys: FuturesUnordered<_> = rivals
             .into_iter()
-            .map(|client| async move { (client, client.survey(list, options).await) })
+            .map(|client| async move { (client, self.survey_once_started(client, list, options).await) })
             .collect();
         let mut doubt = None;
         while let Some((client, listed)) = surveys.next().await {
@@ -147,6 +152,30 @@ impl Pool {
             }));
         }
         doubt.map_or_else(|| Ok(self.snapshot(list)), Err)
+    }
+
+    /// Whether it is on its first attempt, or waits for the server that it replaces to go.
+    fn is_coming(&self, client: &Client) -> bool {
+        match client.state() {
+            State::Connecting => !client.was_ready(),
+            State::Idle => !self.0.departing.is_empty() || self.0.connecting.try_lock().is_err(),
+            _ => false,
+        }
+    }
+
+    /// During a reload, a tool's server may be on its way. One that then fails to connect has no tools.
+    async fn survey_once_started(&self, client: &Client, list: List, options: &CallOptions) -> Result<()> {
+        let limits = [options.timeout, options.max_total_timeout];
+        let limit = limits.into_iter().flatten().min().unwrap_or_else(|| client.options().request_timeout());
+        let started = timeout(limit, async {
+            while self.is_coming(client) {
+                sleep(STARTING_STEP).await;
+            }
+        });
+        started
+            .await
+            .map_err(|_| Error::new(ErrorCode::Timeout, "it is still starting").on_server(client.name()))?;
+        if client.was_ready() { client.survey(list, options).await.map(drop) } else { Ok(()) }
     }
 
     /// The catalog of what each server last listed. It is the same object for as long as nothing changes.

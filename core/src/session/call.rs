@@ -183,6 +183,11 @@ impl Call {
         }
     }
 
+    /// The limit that ends a wait with no progress.
+    pub(crate) fn first_limit(&self) -> TimeLimit {
+        if self.total < self.idle { TimeLimit::Total } else { TimeLimit::Idle }
+    }
+
     pub(crate) fn timed_out(&self, method: &str, limit: TimeLimit) -> Error {
         let (name, time) = match limit {
             TimeLimit::Idle => ("timeout", self.idle),

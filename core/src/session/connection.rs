@@ -110,8 +110,10 @@ impl Connection {
         request: &Outbound<'_>,
         call: &Call,
     ) -> Result<(Reply, Option<HeaderValue>), Failure> {
-        let Registered { id, mut ending, busy } =
-            self.pending.register(call).map_err(|cause| Delivery::NotSent.mark(cause))?;
+        let Registered { id, mut ending, busy } = self
+            .pending
+            .register(call, request.method.ends_with("/list"))
+            .map_err(|cause| Delivery::NotSent.mark(cause))?;
         let silent = request.is_opening() || terms.cancels_by_closing();
         let mut flight = Flight { connection: self, id, call, silent, over: false };
 

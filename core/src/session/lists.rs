@@ -20,6 +20,9 @@ use crate::{Error, ErrorCode, Json, Level, Listing, Result};
 /// How long a stalled server gets to show that it has recovered, before the caller goes on without it.
 const SECOND_CHANCE: Duration = Duration::from_millis(100);
 
+/// A failure that took this long is not waited for again.
+const SLOW_FAILURE: Duration = Duration::from_secs(1);
+
 struct Names {
     method: &'static str,
     member: &'static str,
@@ -62,7 +65,8 @@ impl Lists<'_> {
         }
         let (changes, requested) = (slot.cache.lock().changes, Instant::now());
         let fetched = Box::pin(self.fetch(list, call)).await;
-        let (mut listing, lifetime) = fetched.map_err(|error| self.note_failure(list, error, call))?;
+        let (mut listing, lifetime) =
+            fetched.map_err(|error| self.note_failure(list, error, call, requested.elapsed()))?;
         if !personal {
             listing = self.note(list, listing, lifetime);
         }
@@ -74,7 +78,7 @@ impl Lists<'_> {
     }
 
     /// For a caller who asks many servers. The request goes on if that caller leaves, and once it has
-    /// timed out, later callers are given that failure without the wait.
+    /// timed out or failed slowly, later callers are given that failure without the wait.
     pub(crate) async fn survey(&self, list: List, call: &Call) -> Result<Arc<Listing>> {
         let (setup, cache) = (self.0.setup(), &self.0.kept.slot(list).cache);
         let (mut survey, is_new) = {
@@ -96,9 +100,9 @@ impl Lists<'_> {
         };
         match setup.stall(list) {
             Some(stall) => timeout(SECOND_CHANCE * u32::from(is_new), outcome).await.unwrap_or(Err(stall)),
-            None if call.idle >= setup.options.request_timeout() => outcome.await,
+            None if call.idle.min(call.total) >= setup.options.request_timeout() => outcome.await,
             None => (call.within_timeout(outcome).await)
-                .unwrap_or_else(|| Err(call.timed_out(Names::of(list).method, TimeLimit::Idle))),
+                .unwrap_or_else(|| Err(call.timed_out(Names::of(list).method, call.first_limit()))),
         }
     }
 
@@ -133,15 +137,16 @@ impl Lists<'_> {
     }
 
     /// One caller's headers, or its short timeout, say nothing of what others would get.
-    fn note_failure(&self, list: List, mut error: Error, call: &Call) -> Error {
+    fn note_failure(&self, list: List, mut error: Error, call: &Call, took: Duration) -> Error {
         let (setup, connection) = (self.0.setup(), &self.0.connection);
         let usual = Call::timed(setup, None, None);
         let was_patient = call.idle >= usual.idle && call.total >= usual.total.min(usual.idle);
         if !call.is_personal() && was_patient && connection.ended().is_none() {
-            if error.code() == ErrorCode::Timeout {
+            let is_stall = error.code() == ErrorCode::Timeout || took >= SLOW_FAILURE;
+            if is_stall {
                 error = connection.with_stderr(error);
             }
-            setup.known.lock()[list as usize].failure = Some(setup.fit_to_show(error.clone()));
+            setup.note_failure(list, &error, is_stall);
         }
         error
     }

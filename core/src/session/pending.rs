@@ -67,6 +67,8 @@ struct Entry {
     idle_ends: Duration,
     /// When its `maxTotalTimeout` runs out.
     ends: Duration,
+    /// A list seldom causes a question, so it is never guessed to have.
+    is_listing: bool,
     /// How many open questions are known to be its own, and since when it has had one.
     own_questions: usize,
     asked_at: Duration,
@@ -92,8 +94,12 @@ pub(super) enum Askers {
 }
 
 impl Entry {
+    fn may_be_asking(&self) -> bool {
+        self.possible_questions > 0 && !self.is_listing
+    }
+
     fn deadline(&self) -> Option<Duration> {
-        let deadline = if self.possible_questions > 0 { self.ends } else { self.idle_ends.min(self.ends) };
+        let deadline = if self.may_be_asking() { self.ends } else { self.idle_ends.min(self.ends) };
         (self.own_questions == 0 && self.listen.is_none()).then_some(deadline)
     }
 }
@@ -126,7 +132,7 @@ impl Pending {
         Self { table: Mutex::default(), rearm: Notify::new(), clock }
     }
 
-    pub(super) fn register(&self, call: &Call) -> Result<Registered, Error> {
+    pub(super) fn register(&self, call: &Call, is_listing: bool) -> Result<Registered, Error> {
         let (sender, ending) = oneshot::channel();
         let entry = Entry {
             ending: sender,
@@ -137,6 +143,7 @@ impl Pending {
             idle: call.idle,
             idle_ends: self.clock.now() + call.idle,
             ends: call.ends,
+            is_listing,
             own_questions: 0,
             asked_at: Duration::ZERO,
             possible_questions: 0,
@@ -212,10 +219,11 @@ impl Pending {
         Some((entry.host.clone(), entry.progress))
     }
 
-    /// Stops the time of `call` for a question, or with none, that of every call in flight.
-    pub(super) fn suspend(&self, call: Option<u64>) -> Option<Askers> {
+    /// Stops time for a question: that of its `origin`, else of the only call in flight, else of every call.
+    pub(super) fn suspend(&self, origin: Option<u64>) -> Option<Askers> {
         let mut table = self.table.lock();
-        let Some(id) = call else {
+        let may_ask = |id: &u64| table.requests.get(id).is_some_and(|entry| !entry.is_listing);
+        let Some(id) = origin.or_else(|| table.sole_call().filter(may_ask)) else {
             table.requests.values_mut().for_each(|entry| entry.possible_questions += 1);
             let askers = Askers::Several { last_id: table.last_id, abandoned: table.abandoned };
             return (table.requests.len() > table.listens).then_some(askers);
@@ -313,7 +321,7 @@ impl Pending {
         table.abandoned += due.len() as u64;
         drop(table);
         for (_, entry) in due {
-            let was_idle = entry.possible_questions == 0 && entry.idle_ends <= entry.ends;
+            let was_idle = !entry.may_be_asking() && entry.idle_ends <= entry.ends;
             let limit = if was_idle { TimeLimit::Idle } else { TimeLimit::Total };
             let _ = entry.ending.send(Ending::TimedOut(limit));
         }

@@ -42,7 +42,7 @@ impl Questions {
         let headers = call.and_then(|id| pending.headers_of(id)).unwrap_or_default();
         let host = call.and_then(|id| pending.host_of(id)).unwrap_or_else(|| connection.host().clone());
         let is_for_host = !matches!(method.as_str(), "ping" | "roots/list");
-        let askers = is_for_host.then(|| pending.suspend(call)).flatten();
+        let askers = is_for_host.then(|| pending.suspend(origin)).flatten();
         let (questions, connection) = (self.clone(), connection.clone());
         let in_use = is_for_host.then(|| connection.setup.activity.in_use());
         connection.tasks.clone().spawn(async move {

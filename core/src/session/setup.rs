@@ -11,7 +11,7 @@ use super::activity::Activity;
 use crate::auth::Authorizer;
 use crate::catalog::List;
 use crate::link::Host;
-use crate::{ClientOptions, Error, ErrorCode, Handshake, Level, Listing, Result, Revision, Root};
+use crate::{ClientOptions, Error, Handshake, Level, Listing, Result, Revision, Root};
 
 pub(crate) struct Setup {
     pub options: ClientOptions,
@@ -39,6 +39,8 @@ pub(crate) struct Known {
     pub is_never_fresh: bool,
     /// From the latest try of this session.
     pub failure: Option<Error>,
+    /// That failure cost a long wait.
+    pub is_stalled: bool,
 }
 
 impl Known {
@@ -92,10 +94,20 @@ impl Setup {
         self.known.lock()[list as usize].clone()
     }
 
-    /// The timeout that this list last ran into. A server that cannot list its tools counts as stalled on every list.
+    pub(crate) fn note_failure(&self, list: List, error: &Error, is_stall: bool) {
+        let failure = Some(self.fit_to_show(error.clone()));
+        let known = &mut self.known.lock()[list as usize];
+        (known.failure, known.is_stalled) = (failure, is_stall);
+    }
+
+    /// The failure that this list was last waited for in vain. A server that cannot list its tools counts
+    /// as stalled on every list.
     pub(crate) fn stall(&self, list: List) -> Option<Error> {
-        let mut failures = [list, List::Tools].into_iter().filter_map(|list| self.known(list).failure);
-        failures.find(|failure| failure.code() == ErrorCode::Timeout)
+        let known = self.known.lock();
+        [list, List::Tools]
+            .into_iter()
+            .map(|list| &known[list as usize])
+            .find_map(|known| known.failure.clone().filter(|_| known.is_stalled))
     }
 
     /// Masks an error's secrets, and names the server.

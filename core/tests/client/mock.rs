@@ -47,6 +47,7 @@ pub(crate) async fn connected_pool(servers: impl IntoIterator<Item = ClientOptio
 pub(crate) struct Script {
     pub start_takes: u64,
     pub list_takes: u64,
+    pub list_fails: bool,
     /// This many starts to come end before the handshake.
     pub failing_starts: usize,
     pub tools: Vec<&'static str>,
@@ -144,6 +145,7 @@ impl Mock {
                     let said = json!({"protocolVersion": "2025-11-25", "capabilities": offers, "instructions": "Run."});
                     (script.start_takes, said)
                 }
+                "tools/list" if script.list_fails => (script.list_takes, json!({"tools": 7})),
                 "tools/list" => {
                     script.lists += 1;
                     let schema = json!({"type": "object", "properties": {"sleep": {"type": "integer"}}});

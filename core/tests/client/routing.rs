@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use indusagi_mcp::gateway::Gateway;
 use indusagi_mcp::server::ServerOptions;
-use indusagi_mcp::{CallOptions, Client, ClientOptions, ErrorCode, EventKind, Json, Pool, PoolOptions};
+use indusagi_mcp::{
+    CallOptions, Client, ClientOptions, ErrorCode, EventKind, Json, Pool, PoolOptions, RequestKind,
+};
 use serde_json::json;
 
-use crate::mock::{Mock, NEVER, Recorder, connected_pool, pause, timed, within};
+use crate::mock::{Mock, NEVER, Recorder, connected_pool, pause, question, timed, within};
 
 fn listing_in(millis: u64) -> Mock {
     let mock = Mock::new();
@@ -86,6 +88,43 @@ async fn a_name_that_two_servers_want_goes_to_neither_but_a_sick_rival_hardly_de
     let pool = connected_pool([bare(Mock::new(), "a"), bare(listing_in(NEVER), "b")]).await;
     let (outcome, took) = timed(pool.call_tool("run", Json::null(), &options)).await;
     assert!(outcome.is_ok() && took < 300, "{took}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_failure_and_a_restart_that_hangs_each_cost_one_wait_too() {
+    let (failing, stuck) = (listing_in(5000), Mock::new());
+    failing.script().list_fails = true;
+    let mut restarting = stuck.named("stuck");
+    restarting.reconnect = Some(true);
+    let pool = connected_pool([failing.named("failing"), restarting]).await;
+    stuck.script().start_takes = NEVER;
+    stuck.crash();
+    pause(1).await;
+    assert_eq!(timed(names(&pool)).await.1 / 1000, 60);
+    assert!(timed(names(&pool)).await.1 < 500);
+    assert_eq!(pool.failures().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_calls_total_limit_covers_the_list_and_a_stray_question_does_not_stop_its_clock() {
+    let sick = listing_in(NEVER);
+    let mut entry = sick.named("s");
+    entry.handles = vec![RequestKind::Elicitation];
+    let (pool, mut options) = (connected_pool([entry]).await, CallOptions::default());
+    pool.set_handler(Arc::new(Recorder { thinks: NEVER, ..Recorder::default() }));
+    options.max_total_timeout = Some(std::time::Duration::from_millis(500));
+    assert_eq!(timed(pool.call_tool("s_run", Json::null(), &options)).await.1 / 100, 5);
+    sick.send(question("unprompted"));
+    assert_eq!(timed(names(&pool)).await.1 / 1000, 59);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_during_a_reload_waits_for_its_servers_successor() {
+    let (mock, options) = (Mock::new(), CallOptions::default());
+    let pool = connected_pool([mock.named("s")]).await;
+    mock.script().start_takes = 1000;
+    let (reloaded, called) = tokio::join!(pool.reload(None), pool.call_tool("s_run", Json::null(), &options));
+    assert_eq!((reloaded, called.is_ok(), mock.script().starts), (Ok(()), true, 2));
 }
 
 #[tokio::test(start_paused = true)]
