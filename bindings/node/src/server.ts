@@ -29,15 +29,17 @@ export interface MCPServerOptions {
   stateKey?: string | undefined;
   /** Whom `fetch` lets in. Without a `token`, `Host` must be a loopback name or one of `allowedHosts`. */
   http?: Pick<MCPHttpOptions, "token" | "allowedHosts" | "allowedOrigins"> | undefined;
-  limits?: {
-    maxMessageBytes?: number | undefined;
-    maxDepth?: number | undefined;
-    maxCalls?: number | undefined;
-    maxSessions?: number | undefined;
-    maxConnections?: number | undefined;
-    sessionTimeout?: number | undefined;
-    stopTimeout?: number | undefined;
-  };
+  limits?:
+    | {
+        maxMessageBytes?: number | undefined;
+        maxDepth?: number | undefined;
+        maxCalls?: number | undefined;
+        maxSessions?: number | undefined;
+        maxConnections?: number | undefined;
+        sessionTimeout?: number | undefined;
+        stopTimeout?: number | undefined;
+      }
+    | undefined;
 }
 
 /** Where to listen, and whom to let in. */
