@@ -272,6 +272,43 @@ async def test_defaults_apply_however_they_are_written():
     assert (await called(functools.partial(search, 2), tags=["a"])).content[0]["text"] == "2 5 ['a']"
 
 
+async def test_annotated_may_hold_a_default_or_the_context():
+    def page(context, limit, tags):
+        return f"{type(context).__name__} {limit} {tags}"
+
+    page.__annotations__ = {
+        "context": Annotated[MCPRequestContext, "The request"],
+        "limit": Annotated[int, pydantic.Field(default=4, ge=0)],
+        "tags": Annotated[list[str], pydantic.Field(default_factory=list)],
+    }
+    assert (await called(page)).content[0]["text"] == "MCPRequestContext 4 []"
+    assert (await called(page, limit=-1)).isError
+
+
+async def test_what_a_partial_binds_is_neither_shown_nor_replaced():
+    def query(text: str, key: str, lock: threading.Event) -> str:
+        return f"{text} {key}"
+
+    bound = functools.partial(query, key="secret", lock=threading.Event())
+    assert list(server_of(bound).listTools()[0].inputSchema["properties"]) == ["text"]
+    assert (await called(bound, text="a")).content[0]["text"] == "a secret"
+    assert (await called(bound, text="a", key="mine")).isError
+
+
+async def test_a_result_has_only_the_fields_of_its_declared_type():
+    @dataclass
+    class Hideout(Place):
+        code: str = "secret"
+
+    class Safe(Address):
+        code: str = "secret"
+
+    def find() -> tuple[Page[Place], Address | None, Any]:
+        return Page([Hideout("Oslo")]), Safe(zip="1"), Point(1)
+
+    assert (await called(find)).structuredContent == [{"items": [PLACE]}, {"zip": "1"}, {"x": 1, "y": 0}]
+
+
 async def test_two_models_of_one_name_stay_apart():
     other = pydantic.create_model("Letter", to=(pydantic.create_model("Address", street=(str, ...)), ...))
     result = await called(taking(tuple[Person, other]), value=[PERSON, {"to": {"street": "High"}}])

@@ -41,13 +41,16 @@ def tool(function: Callable[..., object], given: Mapping[str, Any]) -> Declared:
     with _declaring("tool", function, given) as name:
         typed = Function(function)
         gives_content = _is_content(typed.returns)
-        output = None if gives_content else at("its result", _output_schema, typed.returns)
+        reader = Reader(output=True)
+        describe = functools.partial(_output_schema, reader)
+        output = None if gives_content else at("its result", describe, typed.returns)
+        write = functools.partial(dump, declared=reader.kinds)
 
     async def execute(_id: str, arguments: object, _signal: object, _update: object, context: Any) -> object:
         result = await typed.run(_load(typed, arguments), context)
         if isinstance(result, MCPToolCallResult):
             return result
-        result = at("the result", dump, result)
+        result = at("the result", write, result)
         if result is None and output is None:
             return {"content": []}
         if gives_content and not (isinstance(result, dict) and "content" in result):
@@ -127,9 +130,8 @@ def _is_content(hint: object) -> bool:
     )
 
 
-def _output_schema(hint: object) -> Schema | None:
+def _output_schema(reader: Reader, hint: object) -> Schema | None:
     data = [each for each in alternatives(hint) if each is not MCPToolCallResult]
     if all(each in _UNSTRUCTURED for each in data):
         return None
-    reader = Reader(output=True)
     return reader.document(reader.shape(functools.reduce(operator.or_, data)).schema)

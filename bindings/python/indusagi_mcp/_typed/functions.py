@@ -8,7 +8,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
 from .._request_context import MCPRequestContext
 from .._system import after_fork
@@ -29,7 +29,7 @@ class Function:
     """Reads the signature, hints and docstring once. With `text`, every argument arrives as a string."""
 
     def __init__(self, function: Callable[..., object], *, text: bool = False) -> None:
-        written = _written(function)
+        written, bound = _written(function)
         if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
             raise Misfit("it is a generator; return one result, and report steps with context.progress")
         self._function = function
@@ -44,18 +44,20 @@ class Function:
         self._defaults: dict[str, Callable[[], object]] = {}
         members = []
         for name, parameter in inspect.signature(function).parameters.items():
+            if name in bound:
+                continue
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 raise Misfit(f"{parameter} has no JSON Schema; name each parameter")
             if name in ("self", "cls") and name not in hints:
                 raise Misfit("it is a method with no object; pass a bound one, as in server.tool(shop.order)")
             if parameter.kind is parameter.POSITIONAL_ONLY:
                 self._positional.append(name)
-            if MCPRequestContext in alternatives(hints.get(name)) or (
-                name == "context" and name not in hints
-            ):
+            hint = hints.get(name, Any)
+            bare = get_args(hint)[0] if get_origin(hint) is Annotated else hint
+            if MCPRequestContext in alternatives(bare) or (name == "context" and name not in hints):
                 self._contexts.append(name)
             else:
-                members.append(self._member(parameter, hints.get(name, Any), described.get(name)))
+                members.append(self._member(parameter, hint, described.get(name)))
         reader = Reader()
         schema, self.load = reader.members(members, text=text)
         self.schema = reader.document(schema)
@@ -72,6 +74,11 @@ class Function:
                 self._defaults[name] = lambda: field.get_default(call_default_factory=True)
             shown = NO_DEFAULT if field.is_required() or field.default_factory else field.default
             return Member(name, hint, field.is_required(), shown, field.description or description)
+        if default is NO_DEFAULT and get_origin(hint) is Annotated:
+            for note in get_args(hint)[1:]:
+                if models.is_field(note) and not note.is_required():
+                    self._defaults[name] = functools.partial(note.get_default, call_default_factory=True)
+            return Member(name, hint, name not in self._defaults, default, description)
         if name in self._positional and default is not NO_DEFAULT:
             self._defaults[name] = lambda: default
         return Member(name, hint, default is NO_DEFAULT, default, description)
@@ -89,14 +96,16 @@ class Function:
         return await result if inspect.isawaitable(result) else result
 
 
-def _written(function: Any) -> Any:
-    """The `def` behind a partial or a callable object, which has the hints and the docstring."""
+def _written(function: Any) -> tuple[Any, set[str]]:
+    """The `def` behind a partial or a callable object, and the keywords that a partial has bound."""
+    bound: set[str] = set()
     while isinstance(function, functools.partial):
+        bound |= function.keywords.keys()
         function = function.func
     if inspect.isclass(function) or not callable(function):
         raise Misfit("it is not a function")
     is_plain = inspect.isroutine(function) or hasattr(function, "__wrapped__")
-    return function if is_plain else type(function).__call__
+    return function if is_plain else type(function).__call__, bound
 
 
 def _in_thread(call: Callable[[], object]) -> object:

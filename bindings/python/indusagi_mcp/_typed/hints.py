@@ -69,6 +69,8 @@ class Reader:
     def __init__(self, *, output: bool = False) -> None:
         self._output = output
         self._definitions: Schema = {}
+        # Every hint that was met, without its arguments.
+        self.kinds: list[object] = []
         # The classes being read, each with its name in `$defs` once it has turned out to contain itself.
         self._open: dict[object, str | None] = {}
         self._recursive: dict[object, Shape] = {}
@@ -83,6 +85,7 @@ class Reader:
 
     def shape(self, hint: Any) -> Shape:
         origin, arguments = get_origin(hint) or hint, get_args(hint)
+        self.kinds.append(origin)
         if hint is Any or hint is object or isinstance(hint, TypeVar):
             return Shape({}, lambda value: value)
         if origin is Annotated:

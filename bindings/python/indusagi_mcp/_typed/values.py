@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence, Set
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -100,23 +101,29 @@ SCALARS: dict[object, Shape] = {
 }
 
 
-def dump(value: Any) -> Any:
-    """A result as the schema of its type describes it: a field that is `None` stays."""
+def dump(value: Any, declared: Sequence[object] = ()) -> Any:
+    """A result as the schema of its type describes it: a field that is `None` stays.
+
+    An instance of a subclass of a `declared` dataclass or model gives only that class's fields.
+    """
     if isinstance(value, enum.Enum):
         return dump(value.value)
     if value is None or isinstance(value, str | int | float):
         return value
+    kind: Any = next((each for each in type(value).__mro__[:-1] if each in declared), type(value))
+    inner = partial(dump, declared=declared)
     if not hasattr(value, "__pydantic_serializer__"):
         if dataclasses.is_dataclass(value):
-            value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            fields = dataclasses.fields(kind if dataclasses.is_dataclass(kind) else value)
+            value = {field.name: getattr(value, field.name) for field in fields}
         elif isinstance(value, tuple) and hasattr(value, "_asdict"):
             value = value._asdict()
         if isinstance(value, Mapping):
-            return {dump(key): at(key, dump, member) for key, member in value.items()}
+            return {dump(key): at(key, inner, member) for key, member in value.items()}
         if isinstance(value, bytes | bytearray | memoryview):
             return base64.b64encode(value).decode()
         if isinstance(value, Sequence | Set):
-            return [at(index, dump, element) for index, element in enumerate(value)]
+            return [at(index, inner, element) for index, element in enumerate(value)]
         if isinstance(value, date | time):
             return value.isoformat()
         if isinstance(value, UUID | Decimal | os.PathLike):
@@ -125,6 +132,8 @@ def dump(value: Any) -> Any:
     if (pydantic := sys.modules.get("pydantic_core")) is None:
         raise Misfit(f"JSON cannot hold a {type(value).__name__}")
     try:
+        if kind is not type(value) and hasattr(kind, "__pydantic_serializer__"):
+            return kind.__pydantic_serializer__.to_python(value, mode="json", by_alias=True)
         return pydantic.to_jsonable_python(value, by_alias=True)
     except pydantic.PydanticSerializationError as error:
         raise Misfit(f"JSON cannot hold this {type(value).__name__}: {error}") from None
