@@ -1,10 +1,9 @@
 """Only checked, never run. A needless ignore fails the check, so each marks a mistake that is caught."""
 
 import logging
-from typing import Any
+from typing import Any, assert_type
 
 from indusagi_mcp import MCPClient, MCPClientOptionsDict, MCPClientPool, loadMCPConfig, sync
-from typing_extensions import assert_type
 
 
 async def tools_and_results(pool: MCPClientPool, blocking: sync.MCPClientPool) -> None:

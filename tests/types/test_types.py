@@ -119,7 +119,11 @@ def test_importing_the_package_loads_no_framework_and_no_type_only_module():
 
 
 def test_mypy_knows_the_types():
-    harness.run([sys.executable, "-m", "mypy", HERE / "program.py"], cwd=ROOT, env={"PYTHONPATH": None})
+    harness.run(
+        [sys.executable, "-m", "mypy", "--python-version=3.11", HERE / "program.py"],
+        cwd=ROOT,
+        env={"PYTHONPATH": None},
+    )
 
 
 def test_typescript_knows_the_types(tmp_path):
