@@ -272,6 +272,22 @@ async def test_defaults_apply_however_they_are_written():
     assert (await called(functools.partial(search, 2), tags=["a"])).content[0]["text"] == "2 5 ['a']"
 
 
+async def test_a_plain_dataclass_may_have_pydantic_fields():
+    @dataclass
+    class Query:
+        text: str = pydantic.Field(description="What to find")
+        limit: int = pydantic.Field(default=3, ge=0)
+        tags: list[str] = pydantic.Field(default_factory=list)
+
+    echo = taking(Query)
+    schema = server_of(echo).listTools()[0].inputSchema["properties"]["value"]
+    assert schema["required"] == ["text"] and schema["properties"]["text"]["description"] == "What to find"
+    assert schema["properties"]["limit"] == {"type": "integer", "minimum": 0, "default": 3}
+    result = await called(echo, value={"text": "a"})
+    assert result.structuredContent == {"text": "a", "limit": 3, "tags": []}
+    assert (await called(echo, value={"text": "a", "limit": -1})).isError
+
+
 async def test_annotated_may_hold_a_default_or_the_context():
     def page(context, limit, tags):
         return f"{type(context).__name__} {limit} {tags}"

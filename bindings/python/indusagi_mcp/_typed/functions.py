@@ -12,8 +12,8 @@ from typing import Annotated, Any, get_args, get_origin
 
 from .._request_context import MCPRequestContext
 from .._system import after_fork
-from . import docstrings, models
-from .hints import NO_DEFAULT, Member, Reader, alternatives, hints_of
+from . import docstrings
+from .hints import Member, Reader, alternatives, hints_of
 from .values import Misfit
 
 # asyncio's own executor has a few threads per core, which a handful of slow calls would fill.
@@ -40,8 +40,6 @@ class Function:
 
         self._contexts: list[str] = []
         self._positional: list[str] = []
-        # The defaults that Python does not fill in by itself.
-        self._defaults: dict[str, Callable[[], object]] = {}
         members = []
         for name, parameter in inspect.signature(function).parameters.items():
             if name in bound:
@@ -57,35 +55,13 @@ class Function:
             if MCPRequestContext in alternatives(bare) or (name == "context" and name not in hints):
                 self._contexts.append(name)
             else:
-                members.append(self._member(parameter, hint, described.get(name)))
+                members.append(Member.of(parameter, hint, described.get(name)))
         reader = Reader()
         schema, self.load = reader.members(members, text=text)
         self.schema = reader.document(schema)
 
-    def _member(self, parameter: inspect.Parameter, hint: Any, description: str | None) -> Member:
-        name, default = parameter.name, parameter.default
-        if models.is_field(default):
-            field = default
-            if field.alias:
-                raise Misfit("a parameter cannot have an alias; put the field in a model", name)
-            annotated = (hint, *field.metadata)
-            hint = Annotated[annotated] if field.metadata else hint
-            if not field.is_required():
-                self._defaults[name] = lambda: field.get_default(call_default_factory=True)
-            shown = NO_DEFAULT if field.is_required() or field.default_factory else field.default
-            return Member(name, hint, field.is_required(), shown, field.description or description)
-        if default is NO_DEFAULT and get_origin(hint) is Annotated:
-            for note in get_args(hint)[1:]:
-                if models.is_field(note) and not note.is_required():
-                    self._defaults[name] = functools.partial(note.get_default, call_default_factory=True)
-            return Member(name, hint, name not in self._defaults, default, description)
-        if name in self._positional and default is not NO_DEFAULT:
-            self._defaults[name] = lambda: default
-        return Member(name, hint, default is NO_DEFAULT, default, description)
-
     async def run(self, arguments: dict[str, Any], context: MCPRequestContext | None) -> Any:
         """Calls it with what `load` gave."""
-        arguments |= {name: make() for name, make in self._defaults.items() if name not in arguments}
         arguments |= dict.fromkeys(self._contexts, context)
         call = functools.partial(self._function, *map(arguments.pop, self._positional), **arguments)
         if self._is_async:

@@ -38,6 +38,30 @@ class Member(NamedTuple):
     required: bool
     default: object = NO_DEFAULT
     description: str | None = None
+    # Makes a default that Python does not fill in by itself.
+    fill: Callable[[], object] | None = None
+
+    @staticmethod
+    def of(parameter: inspect.Parameter, hint: Any, description: str | None) -> Member:
+        """A parameter of a function or a constructor, whose default may be in a `pydantic.Field`."""
+        name, default = parameter.name, parameter.default
+        fill: Callable[[], object] | None = None
+        if models.is_field(default):
+            field = default
+            if field.alias:
+                raise Misfit("only a field of a pydantic model can have an alias", name)
+            annotated = (hint, *field.metadata)
+            hint = Annotated[annotated] if field.metadata else hint
+            description = field.description or description
+            fill = None if field.is_required() else partial(field.get_default, call_default_factory=True)
+            default = NO_DEFAULT if field.is_required() or field.default_factory else field.default
+        elif default is NO_DEFAULT and get_origin(hint) is Annotated:
+            for note in get_args(hint)[1:]:
+                if models.is_field(note) and not note.is_required():
+                    fill = partial(note.get_default, call_default_factory=True)
+        elif default is not NO_DEFAULT and parameter.kind is parameter.POSITIONAL_ONLY:
+            return Member(name, hint, False, default, description, lambda: default)
+        return Member(name, hint, default is NO_DEFAULT and fill is None, default, description, fill)
 
 
 def hints_of(owner: Any, known: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -107,11 +131,11 @@ class Reader:
         raise Misfit(f"{hint!r} has no JSON Schema{advice}")
 
     def members(self, members: Iterable[Member], *, text: bool = False) -> Shape:
-        """An object with these members, which loads as a dict of those that were given.
+        """An object with these members, which loads as a dict of those that were given or have a `fill`.
 
         With `text`, each arrives as a string.
         """
-        properties, loads, required = {}, {}, []
+        properties, loads, fills, required = {}, {}, {}, []
         for member in members:
             schema, load = at(member.name, self.shape, member.hint)
             if member.description and "description" not in schema:
@@ -124,6 +148,8 @@ class Reader:
                     }
             properties[member.name], loads[member.name] = schema, partial(from_text, load) if text else load
             required += [member.name] * member.required
+            if member.fill:
+                fills[member.name] = member.fill
         # A union's tag goes first, or each level of a tree would try all that is below it once per member.
         order = sorted(loads, key=lambda name: "enum" not in properties[name])
 
@@ -132,7 +158,8 @@ class Reader:
                 raise Misfit(f"there is no field named {min(unknown)[:100]!r}")
             if missing := [name for name in required if name not in value]:
                 raise Misfit(f"the field {missing[0]!r} is required")
-            return {name: at(name, loads[name], value[name]) for name in order if name in value}
+            given = {name: at(name, loads[name], value[name]) for name in order if name in value}
+            return given | {name: fill() for name, fill in fills.items() if name not in given}
 
         whole: Schema = {"type": "object", "properties": properties}
         whole |= {"required": required} if required else {}
@@ -186,12 +213,14 @@ class Reader:
             fields = [Member(name, hints.get(name, Any), True) for name in names]
         else:
             fields = [
-                Member(name, _passed(hints.get(name, Any)), each.default is NO_DEFAULT, each.default)
+                Member.of(each, _passed(hints.get(name, Any)), None)
                 for name, each in inspect.signature(kind).parameters.items()
             ]
         described = docstrings.read(kind.__doc__)[1]
         schema, load = self.members(
-            field._replace(hint=_filled(field.hint, hint), description=described.get(field.name))
+            field._replace(
+                hint=_filled(field.hint, hint), description=field.description or described.get(field.name)
+            )
             for field in fields
         )
 
