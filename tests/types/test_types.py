@@ -99,6 +99,7 @@ def test_a_standard_logger_gets_each_message_at_its_level(peer, caplog):
         harness.wait_for(lambda: sync.pump(10) or "peer error" in caplog.text)
     said = {record.levelname: record for record in caplog.records if "peer " in record.getMessage()}
     assert re.fullmatch(r"\[peer\] .*peer warning", said["WARNING"].getMessage())
+    assert said["WARNING"].getMessage().count("[peer]") == 1
     assert (said["ERROR"].name, said["ERROR"].serverName) == ("mine", "peer")
 
 

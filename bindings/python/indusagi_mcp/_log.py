@@ -24,8 +24,7 @@ def log_callback(logger: MCPLogHandler | Logger) -> MCPLogHandler:
         return logger
     return lambda said: logger.log(
         _LEVELS.get(said.level, 50),
-        "[%s] %s",
-        said.serverName,
+        "%s",
         said.message,
         extra={"serverName": said.serverName, "details": said.details},
     )
