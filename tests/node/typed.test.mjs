@@ -72,9 +72,13 @@ test("addTool refuses a key that it would ignore, and a function that it cannot 
     [{ name: "tool", execute() {}, descripton: "A" }, /"descripton" is unknown/],
     [new Misspelt(), /write inputSchema/],
     [{ name: "tool", async *execute() {} }, /plain or async function/],
+    [{ name: "tool", execute: class {} }, /plain or async function/],
   ])
     assert.throws(() => server.addTool(tool), { code: "CONFIG_ERROR", message });
   assert.deepEqual(server.listTools(), []);
+  function frozen() {}
+  server.addTool({ name: "tool", execute: Object.freeze(frozen) });
+  assert.equal(server.listTools().length, 1);
 });
 
 test("the official client calls a typed tool through fetch, with no socket", async (t) => {

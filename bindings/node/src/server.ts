@@ -77,8 +77,14 @@ export const OPEN_CONNECTION = Symbol("openConnection");
 
 function needFunction(value: unknown, what: string): void {
   // Calling a generator runs none of its body.
-  if (typeof value !== "function" || /Generator/.test(Object(value)[Symbol.toStringTag]))
+  if (typeof value !== "function" || isClass(value) || /Generator/.test(Object(value)[Symbol.toStringTag]))
     throw new MCPError(`${what} must be a plain or async function`, MCPErrorCode.CONFIG_ERROR);
+}
+
+/** A class's `prototype` is read-only. So is that of a frozen function or of `String`, which can be called. */
+function isClass(value: { name: string }): boolean {
+  const isFixed = Object.getOwnPropertyDescriptor(value, "prototype")?.writable === false;
+  return isFixed && !Object.isFrozen(value) && Reflect.get(globalThis, value.name) !== value;
 }
 
 /** As JSON, a Zod schema or shape reads as a schema that names no argument and checks none. */
