@@ -11,7 +11,7 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import InitVar, dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType, NotRequired, TypeVar
@@ -200,6 +200,10 @@ PLACE = {"city": "Oslo", "since": None, "tags": []}
             datetime(2030, 1, 31, 9, 30, tzinfo=UTC),
             "2030-01-31T09:30:00+00:00",
         ),
+        (timedelta, "PT90M", timedelta(minutes=90), "PT1H30M"),
+        (timedelta, "P2W", timedelta(14), "P14D"),
+        (timedelta, "P0D", timedelta(), "PT0S"),
+        (timedelta, "-P1DT10.05S", -timedelta(1, 10.05), "-P1DT10.05S"),
         (UUID, ID, UUID(ID), ID),
         (Decimal, 0.1, Decimal("0.1"), "0.1"),
         (Path, "notes", Path("notes"), "notes"),
@@ -237,6 +241,7 @@ async def test_a_value_arrives_as_its_type_and_returns_by_its_schema(hint, sent,
         (int, "3", "value: .*integer"),
         (list[Place], [{"city": "Oslo", "since": "soon"}], "value/0/since: the value is not a date"),
         (Place, {"city": "Oslo", "town": "Oslo"}, "town"),
+        *[(timedelta, text, "not a duration") for text in ("P1M", "P", "P1DT", "P9999999999D")],
         (Filter, {"limit": 1}, "unit"),
         (Square, {"side": -1}, "value: a side cannot be negative"),
         (Person, {**PERSON, "born": "2200-01-01"}, "value/born: .*in the future"),

@@ -70,6 +70,14 @@ def test_a_programs_own_values_are_arguments(peer):
         assert client.callTool("echo", whole).content[0]["text"] == "hi"
 
 
+def test_durations_and_urls_are_arguments(peer):
+    url, hosts = "http://a.example/b", "postgres://a.example:1,b.example:2/c"
+    given = [datetime.timedelta(400, 0.5), pydantic.HttpUrl(url), pydantic.PostgresDsn(hosts)]
+    with sync.MCPClient(peer) as client:
+        echoed = json.loads(client.callTool("echo", {"message": {"all": given}}).content[0]["text"])
+    assert echoed == {"all": ["P400DT0.5S", url, hosts]}
+
+
 def circular():
     items = []
     items.append(items)

@@ -8,11 +8,21 @@ import os
 import sys
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import fields
-from datetime import date, time
+from datetime import date, time, timedelta
 from enum import Enum
 from typing import Any
 
 from ._errors import MCPError, MCPErrorCode
+
+# Whoever holds one of these has imported its module, and nobody else should pay for that.
+_WRITTEN_BY_STR = (
+    ("uuid", "UUID"),
+    ("decimal", "Decimal"),
+    ("pydantic.networks", "AnyUrl"),
+    ("pydantic.networks", "_BaseMultiHostUrl"),
+    ("pydantic_core", "Url"),
+    ("pydantic_core", "MultiHostUrl"),
+)
 
 
 def fields_of(value: object) -> dict[str, Any]:
@@ -33,26 +43,46 @@ def pick(value: object, names: Sequence[str]) -> dict[str, Any]:
     return {name: member for name in names if (member := getattr(value, name, None)) is not None}
 
 
+def as_text(value: object) -> str | None:
+    """The string that stands for a date, time, duration, path, UUID, decimal or URL, and else `None`."""
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return _duration(value)
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    for module, name in _WRITTEN_BY_STR:
+        if isinstance(value, getattr(sys.modules.get(module), name, ())):
+            return str(value)
+    return None
+
+
+def _duration(span: timedelta) -> str:
+    """In ISO 8601, with days as the largest unit."""
+    if span.days < 0:
+        return f"-{_duration(-span)}"
+    seconds = f"{span.seconds % 60}.{span.microseconds:06}".rstrip("0").rstrip(".")
+    parts = f"{span.seconds // 3600}H", f"{span.seconds // 60 % 60}M", f"{seconds}S"
+    clock = "".join(part for part in parts if part[:-1] != "0")
+    if not span.days:
+        return f"PT{clock or '0S'}"
+    return f"P{span.days}DT{clock}".removesuffix("T")
+
+
 def _plain(value: Any) -> object:
     """One step towards JSON for a value that `json` does not know."""
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
     if isinstance(value, Enum):
         return value.value
-    if isinstance(value, date | time):
-        return value.isoformat()
+    if (text := as_text(value)) is not None:
+        return text
     if hasattr(type(value), "__dataclass_fields__"):
         return _members(value)
     if hasattr(type(value), "model_dump"):
         return value.model_dump(mode="json", by_alias=True)
     if isinstance(value, Sequence | Set) and not isinstance(value, bytes | bytearray | memoryview):
         return list(value)
-    # Whoever holds one of these has imported its module, and nobody else should pay for that.
-    for module, name in (("uuid", "UUID"), ("decimal", "Decimal")):
-        if isinstance(value, getattr(sys.modules.get(module), name, ())):
-            return str(value)
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
@@ -69,7 +99,7 @@ _encode = json.JSONEncoder(default=_plain, separators=(",", ":"), allow_nan=Fals
 
 
 def dumps(value: object) -> str:
-    """Dates, UUIDs, decimals, enums, paths, dataclasses, pydantic models and collections are written too."""
+    """Enums, dataclasses, pydantic models, collections and what `as_text` knows are written too."""
     try:
         try:
             return _encode(value)

@@ -5,15 +5,17 @@ from __future__ import annotations
 import base64
 import dataclasses
 import enum
-import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence, Set
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 from uuid import UUID
+
+from .._json import as_text
 
 Schema = dict[str, Any]
 Load = Callable[[Any], Any]
@@ -74,6 +76,18 @@ def _moment(parse: Load) -> Load:
     return lambda text: parse(text.upper().replace("Z", "+00:00"))
 
 
+def _duration(text: str) -> timedelta:
+    """Reads ISO 8601, but for years and months, which have no fixed length."""
+    weeks, days, hours, minutes, seconds = (rf"(?:(\d+(?:\.\d+)?){unit})?" for unit in "WDHMS")
+    pattern = rf"([-+]?)P(?=.){weeks}{days}(?:T(?=.){hours}{minutes}{seconds})?"
+    if not (found := re.fullmatch(pattern, text.upper().replace(",", "."))):
+        raise ValueError
+    sign, *amounts = found.groups("0")
+    units = zip(("weeks", "days", "hours", "minutes", "seconds"), amounts, strict=True)
+    span = timedelta(**{unit: float(amount) for unit, amount in units})
+    return -span if sign == "-" else span
+
+
 SCALARS: dict[object, Shape] = {
     type(None): _scalar({"type": "null"}, type(None), "null", lambda _: None),
     bool: _scalar({"type": "boolean"}, bool, "a boolean", bool),
@@ -95,6 +109,7 @@ SCALARS: dict[object, Shape] = {
     date: _text("date", "a date such as 2030-01-31", date.fromisoformat),
     time: _text("time", "a time such as 09:30:00", _moment(time.fromisoformat)),
     datetime: _text("date-time", "a time such as 2030-01-31T09:30:00Z", _moment(datetime.fromisoformat)),
+    timedelta: _text("duration", "a duration such as P1DT2H30M, without years or months", _duration),
     UUID: _text("uuid", "a UUID", UUID),
     Path: _scalar({"type": "string"}, str, "a path", Path),
     PurePath: _scalar({"type": "string"}, str, "a path", PurePath),
@@ -124,10 +139,8 @@ def dump(value: Any, declared: Sequence[object] = ()) -> Any:
             return base64.b64encode(value).decode()
         if isinstance(value, Sequence | Set):
             return [at(index, inner, element) for index, element in enumerate(value)]
-        if isinstance(value, date | time):
-            return value.isoformat()
-        if isinstance(value, UUID | Decimal | os.PathLike):
-            return str(value)
+        if (text := as_text(value)) is not None:
+            return text
     # Only a program that has imported pydantic can have one of its values.
     if (pydantic := sys.modules.get("pydantic_core")) is None:
         raise Misfit(f"JSON cannot hold a {type(value).__name__}")
