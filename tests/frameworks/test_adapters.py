@@ -258,3 +258,19 @@ def test_a_missing_node_framework_and_an_unknown_option_are_named(tmp_path):
         "this adapter needs its framework: npm install @langchain/core",
         "this adapter has no option needsApproval",
     ]
+
+
+def test_a_malformed_rule_is_refused_when_a_node_adapter_is_made(tmp_path):
+    install(tmp_path / "node_modules", alone=True)
+    (program := tmp_path / "rules.mjs").write_text("""
+        import { MCPClientPool } from "indusagi-mcp";
+        for (const adapter of ["ai", "langchain"]) {
+          const { tools } = await import(`indusagi-mcp/${adapter}`);
+          for (const needsApproval of ["write", () => true, "writes"])
+            await tools(new MCPClientPool({ servers: [] }), { needsApproval }).catch((error) => {
+              console.log(error.message.includes('needsApproval must be true, "writes" or a list'));
+            });
+        }
+    """)
+    # A sound rule gets as far as the missing framework.
+    assert harness.run(["node", program]).stdout.split() == ["true", "true", "false"] * 2

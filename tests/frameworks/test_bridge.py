@@ -37,6 +37,15 @@ async def test_a_rule_that_makes_no_sense_lets_no_call_pass():
         await Bridge(MCPClientPool({"servers": []}), False, "write").needs_approval("any", {})
 
 
+@pytest.mark.parametrize("rule", ["write", lambda *_: True, [1], {"echo": True}])
+def test_a_malformed_rule_is_refused_when_the_adapter_is_made(rule):
+    pool = MCPClientPool({"servers": []})
+    with pytest.raises(MCPError, match='needsApproval must be true, "writes" or a list'):
+        Bridge(pool, False, rule)
+    for sound in (True, "writes", ["echo"], ("echo",), {"echo"}):
+        assert Bridge(pool, False, sound).approval == sound
+
+
 def test_an_openai_agents_server_gives_prompts_and_closes_its_pool(peer):
     program = f"""
 import asyncio

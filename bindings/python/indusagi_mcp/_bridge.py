@@ -53,6 +53,13 @@ def _answer(outcome: MCPToolCallResult | MCPError) -> Answer:
     return Answer(renderToolResults("framework", [{"result": outcome}])[0], outcome)
 
 
+def _check(rule: object) -> None:
+    """The core refuses a malformed rule. A pool with no servers answers at once, and starts nothing."""
+    # JSON cannot hold a function, and the core's refusal of `None` says what a rule can be.
+    about = {"name": "", "rule": None if callable(rule) else rule}
+    MCPClientPool({"servers": []})._handle.now("needsApproval", about)
+
+
 class _Borrowed(Handle):
     """A second way to wait on a handle that somebody else will release."""
 
@@ -72,6 +79,8 @@ class Bridge:
     def __init__(self, pool: Pool, search: Search, approval: Approval, *, blocks: bool = False) -> None:
         if not isinstance(pool, MCPClientPool | sync.MCPClientPool):
             raise TypeError(f"expected an MCPClientPool, not {type(pool).__name__}")
+        if approval:
+            _check(approval)
         self.pool = pool
         self._search = search
         self.approval = approval

@@ -4,6 +4,7 @@ import type { Tool, ToolResultPart } from "ai";
 import type { MCPClientPool, MCPToolCallResult } from "../index.js";
 import {
   call,
+  checkRule,
   failure,
   missing,
   onlyText,
@@ -22,6 +23,7 @@ export async function tools(
   { search, needsApproval, ...unknown }: ToolOptions = {},
 ): Promise<Record<string, Tool<unknown, unknown> & { type: "dynamic" }>> {
   refuseUnknown(unknown);
+  await checkRule(needsApproval);
   const ai = await requiring("ai", () => import("ai"));
   // An older version would run a tool without asking for approval.
   if (!("ToolLoopAgent" in ai)) throw missing("ai@latest");

@@ -3,7 +3,7 @@
 import {
   isMCPError,
   type MCPCallOptions,
-  type MCPClientPool,
+  MCPClientPool,
   MCPError,
   MCPErrorCode,
   type MCPProviderShapes,
@@ -30,6 +30,11 @@ export interface ToolOptions extends SearchOptions {
 export function refuseUnknown(options: object): void {
   const [name] = Object.keys(options);
   if (name) throw new MCPError(`this adapter has no option ${name}`, MCPErrorCode.CONFIG_ERROR);
+}
+
+/** The core refuses a malformed rule. A pool with no servers answers at once, and starts nothing. */
+export async function checkRule(rule: ToolOptions["needsApproval"]): Promise<void> {
+  if (rule) await new MCPClientPool({ servers: [] }).needsApproval(rule, "", null);
 }
 
 /** A framework's module, or an error that says what to install. */

@@ -2,7 +2,7 @@
 
 import type { DynamicStructuredTool } from "@langchain/core/tools";
 import type { MCPClientPool, MCPToolCallResult } from "../index.js";
-import { call, failure, refuseUnknown, requiring, show, type ToolOptions } from "./bridge.js";
+import { call, checkRule, failure, refuseUnknown, requiring, show, type ToolOptions } from "./bridge.js";
 
 /** The pool's tools as they are now. A pool that is not open is opened. */
 export async function tools(
@@ -10,6 +10,7 @@ export async function tools(
   { search, needsApproval, ...unknown }: ToolOptions = {},
 ): Promise<DynamicStructuredTool[]> {
   refuseUnknown(unknown);
+  await checkRule(needsApproval);
   const load = () => Promise.all([import("@langchain/core/tools"), import("@langchain/core/messages")]);
   const [{ DynamicStructuredTool }, { ToolMessage }] = await requiring("@langchain/core", load);
   await pool.ready();
