@@ -394,6 +394,24 @@ async def test_results_that_are_not_data():
     )
 
 
+async def test_without_a_hint_only_what_has_a_results_shape_is_one():
+    for data in (
+        {"content": ["a", "b"], "title": "x"},
+        {"content": [{"id": 1}]},
+        {"content": "a", "structuredContent": {}},
+    ):
+        [block] = (await called(functools.partial(lambda data: data, data))).content
+        assert json.loads(block["text"]) == data
+    text = {"type": "text", "text": "a"}
+    for whole in (
+        {"content": [text], "isError": True, "details": "private"},
+        {"content": ["a"], "isError": True},
+        mcp.types.CallToolResult(content=[text], is_error=True),
+    ):
+        result = await called(functools.partial(lambda whole: whole, whole))
+        assert (result.content, result.isError) == ([text], True)
+
+
 async def test_the_official_client_accepts_the_schemas_and_the_structured_result():
     async with server_of(taking(Person), annotations={"readOnlyHint": True}) as server:
         async with mcp.Client(await server.startHttp()) as client:

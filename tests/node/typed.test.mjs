@@ -48,6 +48,18 @@ test("an output schema makes the result structured, and holds the function to it
   assert.deepEqual((await called({}, () => {})).content, []);
 });
 
+test("without an output schema, only what has a result's shape is one", async () => {
+  for (const data of [
+    { content: ["a", "b"], title: "x" },
+    { content: [{ id: 1 }] },
+    { content: "a", structuredContent: {} },
+  ])
+    assert.deepEqual(JSON.parse((await called({}, () => data)).content[0].text), data);
+  const text = { type: "text", text: "a" };
+  const result = await called({}, () => ({ content: [text, "a"], isError: true, details: "private" }));
+  assert.deepEqual([result.content, result.isError], [[text, text], true]);
+});
+
 test("what has no JSON Schema is refused when the tool is declared", () => {
   for (const [options, message] of [
     [{ input: z.object({ when: z.date() }) }, /its input has no JSON Schema: Date/],

@@ -3,20 +3,22 @@
 import { MCPError, MCPErrorCode, messageOf } from "./errors.js";
 
 /** `JSON.stringify`, with each BigInt written as an exact number. Fails with INVALID_PARAMETERS. */
-export function stringify(value: unknown): string {
+export function stringify(value: unknown, indent?: number): string {
   try {
-    return JSON.stringify(value) ?? "null";
+    return JSON.stringify(value, null, indent) ?? "null";
   } catch {
     // A replacer makes every value slower, so it is used only once a BigInt has been met.
-    return stringifyBigInts(value);
+    return stringifyBigInts(value, indent);
   }
 }
 
-function stringifyBigInts(value: unknown): string {
+function stringifyBigInts(value: unknown, indent: number | undefined): string {
   const marker = crypto.randomUUID();
   try {
-    const text = JSON.stringify(value, (_, member) =>
-      typeof member === "bigint" ? `${marker}${member}${marker}` : member,
+    const text = JSON.stringify(
+      value,
+      (_, member) => (typeof member === "bigint" ? `${marker}${member}${marker}` : member),
+      indent,
     );
     return text.replaceAll(`"${marker}`, "").replaceAll(`${marker}"`, "");
   } catch (cause) {

@@ -28,6 +28,7 @@ _CONTENT = re.compile(
     r"(indusagi_mcp|mcp|mcp_types)\.[\w.]*"
     r"(Content|ContentBlock|EmbeddedResource|ResourceLink|ToolResult|ToolCallResult)"
 )
+_RESULT_KEYS = {"content", "structuredContent", "isError", "_meta", "resultType", "details"}
 
 
 def options(name: object, details: Mapping[str, Any], *own: str) -> dict[str, Any]:
@@ -50,13 +51,14 @@ def tool(function: Callable[..., object], given: Mapping[str, Any]) -> Declared:
         result = await typed.run(_load(typed, arguments), context)
         if isinstance(result, MCPToolCallResult):
             return result
-        result = at("the result", write, result)
+        returned, result = result, at("the result", write, result)
         if result is None and output is None:
             return {"content": []}
         if gives_content and not (isinstance(result, dict) and "content" in result):
             return {"content": result if isinstance(result, list) else [result]}
         if output is None:
-            return result
+            is_data = not gives_content and _mimics_result(result) and not _is_content(type(returned))
+            return _json_text(result) if is_data else result
         # The data may have a field named `content`.
         return {"structuredContent": result} if isinstance(result, dict) else result
 
@@ -77,7 +79,7 @@ def resource(function: Callable[..., object], uri: str, given: Mapping[str, Any]
         content = await typed.run(_load(typed, variables), context)
         if content is None or isinstance(content, str | bytes | bytearray | memoryview):
             return content
-        text = json.dumps(at("the result", dump, content), indent=2, ensure_ascii=False, allow_nan=False)
+        text = _json_text(at("the result", dump, content))
         return {"text": text, "mimeType": given.get("mimeType", "application/json")}
 
     place = {"uriTemplate" if variables else "uri": uri}
@@ -115,6 +117,25 @@ def _load(typed: Function, arguments: object) -> dict[str, Any]:
         return dict(typed.load(arguments))
     except Misfit as misfit:
         raise InvalidArguments(str(misfit)) from None
+
+
+def _json_text(data: object) -> str:
+    return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
+
+
+def _mimics_result(value: object) -> bool:
+    """Whether the core would take this for a result, though it does not have a result's shape."""
+    if not isinstance(value, dict):
+        return False
+    content = value.get("content")
+    if not isinstance(content, list) and value.get("structuredContent") is None:
+        return False
+    has_blocks = content is None or (isinstance(content, list) and all(map(_is_block, content)))
+    return not (has_blocks and value.keys() <= _RESULT_KEYS)
+
+
+def _is_block(item: object) -> bool:
+    return isinstance(item.get("type") if isinstance(item, dict) else item, str)
 
 
 def _is_content(hint: object) -> bool:
