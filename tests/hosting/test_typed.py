@@ -282,7 +282,7 @@ async def test_a_plain_dataclass_may_have_pydantic_fields():
     class Query:
         text: str = pydantic.Field(description="What to find")
         limit: int = pydantic.Field(default=3, ge=0)
-        tags: list[str] = pydantic.Field(default_factory=list)
+        tags: list[str] = pydantic.Field(default_factory=list)  # noqa: RUF009
 
     echo = taking(Query)
     schema = server_of(echo).listTools()[0].inputSchema["properties"]["value"]
