@@ -118,14 +118,23 @@ def test_a_list_that_is_never_fresh_does_not_restart_an_idle_server(lazily, faul
         assert pool.getTools() and len(server.pids()) == 1
 
 
-def test_a_program_that_answers_questions_does_not_get_the_list_of_one_that_cannot(lazily, faulty):
-    server, answering = faulty(), {"onElicitation": lambda _: {"action": "decline"}}
-    assert [starts_to_list(lazily, server, **entry) for entry in ({}, answering, {}, answering)] == [
-        1,
-        1,
-        0,
-        0,
-    ]
+def test_a_program_that_answers_questions_borrows_a_list_until_it_has_its_own(cache):
+    def pool(**handlers):
+        servers = [{"name": "s", "config": harness.everything()}]
+        return sync.MCPClientPool({"servers": servers, "lazy": True, "catalogCache": cache, **handlers})
+
+    answering, asking_tool = (
+        {"onElicitation": lambda _: {"action": "decline"}},
+        "s_trigger-elicitation-request",
+    )
+    with pool() as plain:
+        tools = plain.getTools()
+    with pool(**answering) as borrower:
+        assert borrower.getTools() == tools and borrower.getClient("s").state == "dormant"
+        assert not borrower.callTool(asking_tool).isError
+    with pool() as plain, pool(**answering) as answers:
+        assert plain.getTools() == tools and asking_tool in [each["name"] for each in answers.getTools()]
+        assert [each.getClient("s").state for each in (plain, answers)] == ["dormant"] * 2
 
 
 def test_prompts_that_never_come_do_not_keep_the_tools_from_being_saved(lazily, faulty):
@@ -190,7 +199,8 @@ def test_programs_that_are_killed_while_they_write_leave_the_cache_usable(lazily
             versions.add(file.stat().st_mtime_ns)
             assert len(json.loads(file.read_text())["lists"][0]["items"]) == 300
     assert [writer.result().returncode for writer in writers] == [-9, -9] and len(versions) > 1
-    assert starts_to_list(lazily, server) == 0
+    with lazily(server) as pool:
+        assert pool.getClient("s").state == "dormant" and len(pool.getTools()) == 300
 
 
 async def test_a_config_files_top_gives_the_defaults_for_agent_tools(faulty, tmp_path):

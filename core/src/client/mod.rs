@@ -5,6 +5,7 @@ mod methods;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use crate::catalog::{List, Shelf};
 use crate::link::Host;
@@ -137,6 +138,11 @@ impl Client {
             .into_iter()
             .find_map(|list| self.setup().stall(list))
             .filter(|_| matches!(self.state(), State::Ready | State::Reconnecting))
+    }
+
+    /// Whether it is dormant on a catalogue that a program with other handlers saved.
+    pub(crate) fn has_borrowed_catalog(&self) -> bool {
+        self.setup().is_borrowed.load(Ordering::Relaxed) && self.member.is_on_demand()
     }
 
     /// What its tools' names start with.

@@ -3,6 +3,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -26,6 +27,7 @@ pub(super) async fn start(session: &Arc<Session>, setup: &Arc<Setup>, tasks: &Ta
     *setup.handshake.lock() = Some(session.connection.terms().handshake.clone());
     let before = List::ALL.map(|list| setup.known(list).listing);
     setup.tools_before.lock().clone_from(&before[List::Tools as usize]);
+    setup.is_borrowed.store(false, Ordering::Relaxed);
     let (session, setup, stop) = (session.clone(), setup.clone(), tasks.stop.clone());
     let (listed, is_listed) = oneshot::channel::<()>();
     let at_work = setup.activity.at_work();

@@ -3,8 +3,10 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::iter::once;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
 use indexmap::IndexMap;
@@ -20,6 +22,14 @@ use crate::{
 };
 
 const VERSION: u32 = 1;
+/// A few servers offer a tool only to a client that can answer its questions. So each combination of
+/// these has a file of its own, and borrows another's until it has started the server once.
+const ANSWERS: [RequestKind; 4] = [
+    RequestKind::Elicitation,
+    RequestKind::UrlElicitation,
+    RequestKind::Sampling,
+    RequestKind::SamplingTools,
+];
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,9 +55,15 @@ struct SavedList {
 
 /// Takes the saved catalogue as what the server last listed. False if there is none that can be used.
 pub(super) async fn recall(setup: &Setup) -> bool {
-    let Some(path) = path(setup) else { return false };
+    let Some(stem) = stem(&setup.options) else { return false };
     let limit = setup.host.limits().max_message_bytes.saturating_mul(List::ALL.len()) as u64;
-    let Ok(Ok(text)) = spawn_blocking(move || read(&path, limit)).await else { return false };
+    let ours = variant(setup);
+    let found = spawn_blocking(move || {
+        let variant =
+            once(ours).chain(0..1 << ANSWERS.len()).find(|variant| path(&stem, *variant).is_file())?;
+        Some((variant, read(&path(&stem, variant), limit).ok()?))
+    });
+    let Ok(Some((variant, text))) = found.await else { return false };
     let Ok(saved) = serde_json::from_str::<Saved>(&setup.host.secrets().put_back(text)) else { return false };
     let known = saved.lists.map(|list| {
         let Some(SavedList { items, offered, expires }) = list else { return Known::default() };
@@ -63,6 +79,7 @@ pub(super) async fn recall(setup: &Setup) -> bool {
     *setup.handshake.lock() =
         Some(Handshake { protocol_version, server_info, capabilities, instructions, transport });
     *setup.known.lock() = known;
+    setup.is_borrowed.store(variant != ours, Ordering::Relaxed);
     true
 }
 
@@ -74,7 +91,10 @@ pub(super) struct Saver {
 
 impl Saver {
     pub(super) async fn save(&mut self, setup: &Setup) {
-        let Some((path, text)) = path(setup).zip(text(setup)) else { return };
+        let Some((stem, text)) = stem(&setup.options).and_then(|stem| Some((stem, text(setup)?))) else {
+            return;
+        };
+        let path = path(&stem, variant(setup));
         let digest = Some(fingerprint(&text, 16));
         if digest == self.last {
             return;
@@ -111,8 +131,7 @@ fn text(setup: &Setup) -> Option<String> {
 
 /// A file that others can change is not believed: a tool's description is read by a model.
 fn read(path: &Path, limit: u64) -> io::Result<String> {
-    // Opening a named pipe would wait for a writer.
-    let file = path.is_file().then(|| File::open(path)).ok_or(io::ErrorKind::NotFound)??;
+    let file = File::open(path)?;
     let mut text = String::new();
     if !sys::is_open_to_others(&file)? {
         file.take(limit).read_to_string(&mut text)?;
@@ -120,10 +139,16 @@ fn read(path: &Path, limit: u64) -> io::Result<String> {
     Ok(text)
 }
 
-/// `None` for a server whose catalogue is not saved.
-fn path(setup: &Setup) -> Option<PathBuf> {
-    use RequestKind::{Elicitation, Sampling, SamplingTools, UrlElicitation};
-    let options = &setup.options;
+fn variant(setup: &Setup) -> u8 {
+    ANSWERS.iter().fold(0, |bits, kind| bits << 1 | u8::from(setup.host.handles(*kind)))
+}
+
+fn path(stem: &Path, variant: u8) -> PathBuf {
+    stem.with_extension(format!("{variant:x}.json"))
+}
+
+/// The start of the path of each of a server's files. `None` if its catalogue is not saved.
+fn stem(options: &ClientOptions) -> Option<PathBuf> {
     let here = match &options.config {
         _ if options.lazy != Some(true) => return None,
         // Relative paths among a command's arguments start from its working directory.
@@ -144,8 +169,6 @@ fn path(setup: &Setup) -> Option<PathBuf> {
         _ => sys::cache_folder()?.join("catalogs"),
     };
     // Only what can change the lists, so that programs with different timeouts or loggers share a file.
-    // Some servers offer a tool only to a client that can answer its questions.
-    let answers = [Elicitation, UrlElicitation, Sampling, SamplingTools].map(|kind| setup.host.handles(kind));
     let ClientOptions { name, config, protocol_version, client_info, roots, tools, policy, .. } = options;
     let OAuthOptions { client_id, scopes, grant, issuer, .. } = options.oauth.clone().unwrap_or_default();
     let entry = Json::of(&(
@@ -161,5 +184,5 @@ fn path(setup: &Setup) -> Option<PathBuf> {
         grant,
         issuer,
     ));
-    Some(folder.join(fingerprint(&format!("{entry}{here:?}{answers:?}"), 16) + ".json"))
+    Some(folder.join(fingerprint(&format!("{entry}{here:?}"), 16)))
 }

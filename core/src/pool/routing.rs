@@ -136,7 +136,7 @@ impl Pool {
         }
         let mut surveys: FuturesUnordered<_> = rivals
             .into_iter()
-            .map(|client| async move { (client, self.survey_once_started(client, list, options).await) })
+            .map(|client| async move { (client, self.ask(client, list, name, options).await) })
             .collect();
         let mut doubt = None;
         while let Some((client, listed)) = surveys.next().await {
@@ -163,13 +163,18 @@ impl Pool {
         }
     }
 
-    /// During a reload, a tool's server may be on its way. One that then fails to connect has no tools.
-    async fn survey_once_started(&self, client: &Client, list: List, options: &CallOptions) -> Result<()> {
+    /// Lists a server that may have `name`. During a reload it may still be on its way, and if it then
+    /// fails to connect it has no tools. A borrowed catalogue cannot rule a name out, so that starts it.
+    async fn ask(&self, client: &Client, list: List, name: &str, options: &CallOptions) -> Result<()> {
         let limits = [options.timeout, options.max_total_timeout];
         let limit = limits.into_iter().flatten().min().unwrap_or_else(|| client.options().request_timeout());
         let started = timeout(limit, async {
             while self.is_coming(client) {
                 sleep(STARTING_STEP).await;
+            }
+            let is_meant = !client.namespace().is_empty();
+            if client.has_borrowed_catalog() && is_meant && self.snapshot(list).get(name).is_none() {
+                let _ = client.connect().await;
             }
         });
         started

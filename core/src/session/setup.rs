@@ -1,6 +1,7 @@
 //! What a client keeps from one session to the next.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use indexmap::IndexSet;
@@ -24,6 +25,8 @@ pub(crate) struct Setup {
     /// For a server that starts on demand: what it last said of itself, and its tools before it last started.
     pub handshake: Mutex<Option<Handshake>>,
     pub tools_before: Mutex<Option<Arc<Listing>>>,
+    /// What is known was saved by a program with other handlers, which may be offered other tools.
+    pub is_borrowed: AtomicBool,
     pub activity: Activity,
     pub detected: Mutex<Detected>,
     /// Made at the first connection over HTTP. `None` if OAuth does not apply.
@@ -66,6 +69,7 @@ impl Setup {
             known: Mutex::default(),
             handshake: Mutex::default(),
             tools_before: Mutex::default(),
+            is_borrowed: false.into(),
             activity: Activity::new(options.idle_limit()),
             detected: Mutex::default(),
             authorizer: OnceCell::new(),
