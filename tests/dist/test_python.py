@@ -63,7 +63,7 @@ def test_the_wheel_has_its_metadata_and_no_stray_files() -> None:
     assert (metadata["Version"], metadata["License-Expression"]) == (VERSION, "MIT OR Apache-2.0")
     assert all(metadata[field] for field in ("Summary", "Keywords", "Classifier", "Requires-Python"))
     assert metadata["Description-Content-Type"].startswith("text/markdown")
-    assert metadata["Requires-Dist"] is None
+    assert all("; extra == " in requirement for requirement in metadata.get_all("Requires-Dist"))
     assert {Path(name).name for name in names if "/licenses/" in name} == LICENCES
     sources = {name.removeprefix("bindings/python/") for name in tree()}
     generated = [name for name in names if name not in sources and ".dist-info/" not in name]
