@@ -5,13 +5,19 @@ A test holds their keys to the fields of the dataclasses.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NoReturn, TypeAlias, TypedDict
 
 from ._log import Logger
 from ._oauth import MCPOAuthOptions, MCPSignInHandler, MCPTokenStore
-from ._options import MCPClientOptions, MCPConnectionOptions, MCPServerConfig, MCPToolHooks, MCPToolPolicy
+from ._options import (
+    MCPClientOptions,
+    MCPConnectionOptions,
+    MCPServerConfig,
+    MCPToolHooks,
+    MCPToolPolicy,
+    _Path,
+)
 from ._protocol import (
     MCPElicitationHandler,
     MCPEventHandler,
@@ -23,8 +29,6 @@ from ._protocol import (
     MCPToolDefinition,
 )
 from ._search import MCPEmbedder
-
-_Path: TypeAlias = str | os.PathLike[str]
 
 Untyped: TypeAlias = Mapping[str, NoReturn]
 """A `dict[str, Any]` fits this, as one read from a file must. A literal does not, so its keys are checked."""
