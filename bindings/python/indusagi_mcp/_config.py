@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, cast
 
 from ._calls import compute
 from ._log import print_log
-from ._options import MCPConnectionOptions, _Path, as_options, build
+from ._options import MCPConnectionOptions, _Path, as_options
+from ._record import build, record
 
 
-@dataclass(frozen=True)
+@record
 class MCPServerConfigEntry:
     """One server in a file's list. For keys beyond these, use a mapping. Its `repr` shows no secret."""
 
@@ -26,7 +27,7 @@ class MCPServerConfigEntry:
     cwd: _Path | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPServerConfigValue:
     """One server in a file's mapping, where the key is its name."""
 
@@ -40,7 +41,7 @@ class MCPServerConfigValue:
     cwd: _Path | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPConfigFile:
     """A whole config file, as it is saved."""
 
@@ -51,7 +52,7 @@ class MCPConfigFile:
     toolOutput: Literal["preview", "full"] | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPConfigReportEntry:
     """What became of one server in a file. `masked` is its `options` with secrets hidden, for display."""
 
@@ -63,7 +64,7 @@ class MCPConfigReportEntry:
     missingInputs: list[dict[str, Any]] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
+@record
 class MCPConfigProblem:
     """Something wrong or doubtful in a file. An error cost an entry, or without `server` the file."""
 
@@ -76,7 +77,7 @@ class MCPConfigProblem:
     column: int | None = None
 
 
-@dataclass(frozen=True)
+@record
 class MCPConfigReport:
     """Everything that was read, in the order of the files."""
 
@@ -85,14 +86,19 @@ class MCPConfigReport:
     problems: list[MCPConfigProblem]
 
 
+def _inspect(path: _Path | None, inputs: Mapping[str, str] | None) -> Any:
+    report = compute("inspectMCPConfig", {"path": path, "inputs": inputs})
+    for entry in report["entries"]:
+        if "options" in entry:
+            entry["options"] = as_options(entry["options"])
+    return report
+
+
 def inspectMCPConfig(
     configPathOrCwd: _Path | None = None, *, inputs: Mapping[str, str] | None = None
 ) -> MCPConfigReport:
     """Reads what `loadMCPConfig` does, and returns every entry and problem instead of printing."""
-    report = compute("inspectMCPConfig", {"path": configPathOrCwd, "inputs": inputs})
-    for entry in report["entries"]:
-        if "options" in entry:
-            entry["options"] = as_options(entry["options"])
+    report = _inspect(configPathOrCwd, inputs)
     return MCPConfigReport(
         report["files"],
         [build(MCPConfigReportEntry, entry) for entry in report["entries"]],
@@ -107,10 +113,10 @@ def loadMCPConfig(
 
     Bad content never raises: it is left out and named on stderr. `inputs` has values for `${input:id}`.
     """
-    report = inspectMCPConfig(configPathOrCwd, inputs=inputs)
-    for problem in report.problems:
-        print_log(problem.severity, problem.message)
-    return [entry.options for entry in report.entries if entry.options]
+    report = _inspect(configPathOrCwd, inputs)
+    for problem in report["problems"]:
+        print_log(problem["severity"], problem["message"])
+    return [entry["options"] for entry in report["entries"] if "options" in entry]
 
 
 def getUserConfigPath() -> str:
@@ -149,7 +155,10 @@ def saveProjectConfig(config: MCPConfigFile | Mapping[str, Any], cwd: _Path | No
 
 
 def _config_from(operation: str) -> MCPConfigFile:
-    return MCPConfigFile([MCPServerConfigEntry(**entry) for entry in compute(operation)["servers"]])
+    return build(
+        MCPConfigFile,
+        {"servers": [build(MCPServerConfigEntry, each) for each in compute(operation)["servers"]]},
+    )
 
 
 def createDefaultConfig() -> MCPConfigFile:

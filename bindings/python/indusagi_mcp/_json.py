@@ -29,7 +29,7 @@ def fields_of(value: object) -> dict[str, Any]:
     """The keys of a mapping or the attributes of an object, but for those that are `None`."""
     if isinstance(value, Mapping):
         items = list(value.items())
-    elif hasattr(value, "__dataclass_fields__") and not hasattr(value, "__dict__"):
+    elif not hasattr(value, "__dict__") and hasattr(value, "__dataclass_fields__"):
         items = [(name, getattr(value, name)) for name in value.__dataclass_fields__]
     else:
         items = list(vars(value).items())

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
+from dataclasses import field
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from ._json import fields_of
 from ._log import Logger
@@ -23,7 +23,7 @@ from ._protocol import (
     MCPSamplingHandler,
     MCPToolDefinition,
 )
-from ._record import record
+from ._record import build, record
 from ._search import MCPEmbedder
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -84,7 +84,7 @@ class MCPCallOptions(TypedDict, total=False):
     repairArguments: bool | None
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
+@record
 class _Connection:
     """What the facade says of a server in a pool."""
 
@@ -93,7 +93,7 @@ class _Connection:
     timeout: float | None = None
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
+@record
 class _Observers:
     """What it adds for a client."""
 
@@ -103,7 +103,7 @@ class _Observers:
     roots: Sequence[MCPRoot] | None = None
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
+@record
 class _Defaults:
     """What a pool can set for all of its servers, beside `logger` and `roots`."""
 
@@ -169,7 +169,7 @@ class BaseServerOptions:
 ServerEntry: TypeAlias = MCPClientOptions | MCPConnectionOptions | Mapping[str, Any]
 
 
-@dataclass(frozen=True, init=False, repr=False, eq=False)
+@record
 class _Servers:
     """What only a pool has, and the first of its defaults."""
 
@@ -187,15 +187,6 @@ class MCPClientPoolOptions(_Defaults, _Servers):
     catalogCache: _Path | bool | None = None
     resultBudget: int | None = None
     embed: MCPEmbedder | None = None
-
-
-_Options = TypeVar("_Options")
-
-
-def build(kind: type[_Options], given: Mapping[str, Any]) -> _Options:
-    """A dataclass from a mapping, whose unknown keys are left out."""
-    known = getattr(kind, "__dataclass_fields__", ())
-    return kind(**{name: value for name, value in given.items() if name in known})
 
 
 def as_options(entry: object) -> MCPClientOptions | MCPConnectionOptions:

@@ -20,9 +20,9 @@ from ._options import (
     ServerEntry,
     _Path,
     as_options,
-    build,
 )
 from ._protocol import read_all
+from ._record import build
 from ._reference import Event
 from ._watch import MCPConfigWatch
 
