@@ -16,7 +16,7 @@ PYTHON = "".join(path.read_text() for path in (ROOT / "bindings/python/indusagi_
 NODE = "".join(path.read_text() for path in (ROOT / "bindings/node/src").rglob("*.ts"))
 DOCS = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
 
-# Each group's types in Python and in TypeScript. Python takes `limits` as a plain mapping.
+# Each group's types in Python and in TypeScript. Python takes `limits` and a tool as plain mappings.
 TYPES = {
     "client": ([mcp.MCPClientOptions], ["MCPClientOptions"]),
     "config": ([mcp.StdioServerConfig, mcp.HttpServerConfig], ["StdioServerConfig", "HttpServerConfig"]),
@@ -26,6 +26,7 @@ TYPES = {
     "pool": ([mcp.MCPClientPoolOptions], ["MCPClientPoolOptions"]),
     "call": ([mcp.MCPCallOptions], ["MCPCallOptions"]),
     "server": ([mcp.MCPServerOptions], ["MCPServerOptions"]),
+    "tool": (None, ["MCPServerTool"]),
     "http": ([mcp.MCPServer.startHttp], ["MCPHttpOptions"]),
 }
 # Second spellings, and what the bindings say in another way: by the class, `oauth: false`, `onProgress`.
@@ -35,10 +36,10 @@ SAID_OTHERWISE = {
     "oauth": {"scope", "enabled"},
     "call": {"progress"},
 }
-# Operations that only some hosts need: those for C, and the relay to a Python session object.
+# Operations that only some hosts need: those for C, and those that serve a Python session or adapter.
 NOT_USED = {
     "Python": {"loadMCPConfig", "openConnection"},
-    "Node": {"loadMCPConfig", "hangUp"},
+    "Node": {"loadMCPConfig", "hangUp", "listNamedPrompts", "getNamedPrompt"},
 }
 # These serve a binding's own methods and properties.
 NOT_METHODS = {
@@ -50,6 +51,10 @@ NOT_METHODS = {
     "getInstructions",
     "ready",
     "needsApproval",
+    "checkApproval",
+    "callAndShow",
+    "listNamedPrompts",
+    "getNamedPrompt",
 }
 
 

@@ -12,13 +12,20 @@ import * as forAi from "indusagi-mcp/ai";
 import * as forLangchain from "indusagi-mcp/langchain";
 import { server } from "indusagi-mcp/openai-agents";
 import { createAgent } from "langchain";
+import { z } from "zod";
+
+const SUM = z.object({ sum: z.number(), unit: z.string().default("none") });
+const schemas = {
+  peer_add: { inputSchema: z.object({ a: z.number(), b: z.number() }), outputSchema: SUM },
+  peer_echo: { inputSchema: z.object({ message: z.string() }), outputSchema: SUM },
+};
 
 const frameworks = {
-  async ai(pool, { options, approve }, abortSignal) {
+  async ai(pool, { options, approve, typed }, abortSignal) {
     const messages = [{ role: "user", content: "Go." }];
     const parts = [];
     const ofType = (type, among = parts) => among.filter((part) => part.type === type);
-    const tools = await forAi.tools(pool, options);
+    const tools = await forAi.tools(pool, typed ? { schemas } : options);
     for (;;) {
       const result = await generateText({
         model: openai("scripted"),

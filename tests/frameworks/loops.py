@@ -1,8 +1,8 @@
 """Runs the agent loop of each Python framework: a job as one line of JSON in, a report as one line out.
 
 A job has `framework`, `pool` (its options), `options` (the adapter's), and perhaps `approve` (the person's
-answer), `cancel` (the label of a sleep to cancel) or `blocking`. A report has `output`, how often the person
-was `asked`, how many calls the framework took as `failed`, and the `structured` results for the program.
+answer), `cancel` (the label of a sleep to cancel), `blocking` or `typed`. A report has `output`, how often
+the person was `asked`, how many calls the framework took as `failed`, and the program's `structured` results.
 """
 
 import asyncio

@@ -139,6 +139,15 @@ def test_names_that_the_framework_would_merge_stay_apart(run, model):
     assert model.outputs == ["hyphen", "underscore"]
 
 
+@each(["node ai"])
+def test_schemas_choose_the_tools_and_parse_their_results(run, model):
+    report = run([("peer_add", {"a": 1, "b": 2}), ("peer_echo", {"message": '{"sum": "x"}'})], typed=True)
+
+    assert set(model.tools()) == {"peer_add", "peer_echo"} and report["failed"] == 1
+    assert json.loads(model.outputs[0]) == {"sum": 3, "unit": "none"}
+    assert "the result of peer_echo does not fit its outputSchema" in model.outputs[1]
+
+
 @each(ALL)
 def test_cancelling_the_run_cancels_the_call_on_the_server(run, framework):
     report = run([("peer_sleep", {"seconds": 20, "label": framework})], cancel=framework)

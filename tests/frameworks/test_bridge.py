@@ -46,6 +46,44 @@ def test_a_malformed_rule_is_refused_when_the_adapter_is_made(rule):
         assert Bridge(pool, False, sound).approval == sound
 
 
+@pytest.mark.parametrize("search", [False, True])
+async def test_a_name_in_a_rule_that_matches_no_tool_is_reported_once(peer, search, capsys):
+    async with MCPClientPool({"servers": [peer]}) as pool:
+        bridge = Bridge(pool, search, ["Peer-Echo", "add, ehco", "peer_gone"])
+        for _ in range(2):
+            await bridge.tools()
+    assert capsys.readouterr().err.splitlines() == [
+        f'[MCP:ERROR] needsApproval names "{name}", which matches no tool' for name in ("ehco", "peer_gone")
+    ]
+
+
+def test_an_openai_agents_server_filters_tools_and_names_prompts_as_the_pool_does(peer):
+    program = f"""
+import asyncio
+from agents import Agent, RunContextWrapper
+from indusagi_mcp import MCPClientPool, MCPError
+from indusagi_mcp.openai_agents import server
+
+async def adds(context, tool):
+    return context.agent.name == "Adder" and tool.name == "my_add"
+
+async def main():
+    async with MCPClientPool({{"servers": [{peer | {"namespace": "my"}!r}]}}) as pool:
+        names = {{"allowed_tool_names": ["my_echo", "my_add"], "blocked_tool_names": ["my_add"]}}
+        for rule in (names, adds):
+            agent = Agent("Adder", mcp_servers=[server(pool, tool_filter=rule)])
+            print(*(tool.name for tool in await agent.get_mcp_tools(RunContextWrapper(None))))
+        print(*(prompt.name for prompt in (await server(pool).list_prompts()).prompts))
+        try:
+            await server(pool).get_prompt("peer_greet")
+        except MCPError as error:
+            print(error.code)
+
+asyncio.run(main())
+"""
+    assert harness.run_python(program).stdout.split() == ["my_echo", "my_add", "my_greet", "PROMPT_NOT_FOUND"]
+
+
 def test_an_openai_agents_server_gives_prompts_and_closes_its_pool(peer):
     program = f"""
 import asyncio

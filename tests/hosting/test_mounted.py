@@ -57,6 +57,19 @@ async def test_hanging_up_before_the_response_has_begun_cancels_the_call(url):
     await harness.eventually(lambda: "silent" in cancelled(url), "the cancellation")
 
 
+def test_a_sessions_call_outlasts_a_hang_up_until_it_is_cancelled(url):
+    headers = session(url)
+    with opened(url, call("wait", {"label": "dropped"}, id=7), headers) as response:
+        next(messages(response))
+    # A later hang-up has been noticed, so this one has too.
+    with opened(url, *stateless(call("wait", {"label": "later"}))) as response:
+        next(messages(response))
+    harness.wait_for(lambda: "later" in cancelled(url), "the later cancellation")
+    assert "dropped" not in cancelled(url)
+    post(url, {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}, headers)
+    harness.wait_for(lambda: "dropped" in cancelled(url), "the cancellation")
+
+
 def test_ending_a_session_cancels_its_call(url):
     headers = session(url)
     with opened(url, call("wait", {"label": "session"}), headers) as response:

@@ -2,8 +2,11 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { EventEmitter, once } from "node:events";
+import { createServer } from "node:http";
 import { test } from "node:test";
-import { inspect } from "node:util";
+import { setTimeout as delay } from "node:timers/promises";
+import { aborted, inspect } from "node:util";
 import * as current from "@modelcontextprotocol/client";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
@@ -71,6 +74,11 @@ test("faulty tools and options are refused with the cause", () => {
   assert.throws(() => new MCPServer({ name: "own", limits: { maxCals: 1 } }), { message: /maxCals/ });
 });
 
+test("a tool's execution is listed", () => {
+  const execution = { taskSupport: "forbidden" };
+  assert.deepEqual(serverOf(String, { execution }).listTools()[0].execution, execution);
+});
+
 test("a tool gets its signal however its parameters are written", async (t) => {
   const kinds = [
     (_id, _params, signal) => signal.aborted,
@@ -87,6 +95,47 @@ test("a tool gets its signal however its parameters are written", async (t) => {
     const client = await clientOf(t, serverOf(execute));
     assert.equal((await client.callTool("tool", {})).content[0].text, "false", String(execute));
   }
+});
+
+test("a tool's signal serves wherever an AbortSignal does, and belongs to its call alone", async (t) => {
+  const silent = createServer().listen(0, "127.0.0.1");
+  await once(silent, "listening");
+  t.after(() => silent.close().closeAllConnections());
+  const inner = await clientOf(
+    t,
+    serverOf((_id, _params, signal) => once(signal, "abort")),
+  );
+  const failure = (promise) => promise.then(assert.fail, (error) => error.name === "AbortError");
+  const uses = [
+    (signal) => once(signal, "abort").then(([event]) => event.target === signal && event.isTrusted),
+    (signal) => new Promise((done) => Object.assign(signal, { onabort: () => done(signal.aborted) })),
+    (signal) =>
+      once(AbortSignal.any([signal]), "abort").then(([{ target }]) => target.reason === signal.reason),
+    (signal) => aborted(signal, t).then(() => failure((async () => signal.throwIfAborted())())),
+    (signal) => failure(delay(60_000, 0, { signal })),
+    (signal) => failure(fetch(`http://127.0.0.1:${silent.address().port}`, { signal })),
+    (signal) => failure(inner.callTool("tool", {}, { signal })),
+  ];
+  const calls = new EventEmitter();
+  const client = await clientOf(
+    t,
+    serverOf((_id, { waits }, signal, _onUpdate, context) => {
+      calls.emit("call", signal, context);
+      return waits ? new Promise(() => {}) : "";
+    }),
+  );
+  const [[kept]] = await Promise.all([once(calls, "call"), client.callTool("tool", {})]);
+  for (const use of uses) {
+    const caller = new AbortController();
+    const call = failure(client.callTool("tool", { waits: true }, { signal: caller.signal }));
+    const [signal, context] = await once(calls, "call");
+    const used = use(signal);
+    assert.ok(signal instanceof AbortSignal && signal === context.signal);
+    assert.equal(inspect(signal), "AbortSignal { aborted: false }");
+    caller.abort();
+    assert.deepEqual(await Promise.all([used, call]), [true, true], String(use));
+  }
+  assert.equal(kept.aborted, false);
 });
 
 for (const protocolVersion of ERAS) {

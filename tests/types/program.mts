@@ -3,7 +3,7 @@
 import type * as sdk2 from "@modelcontextprotocol/client";
 import type * as sdk1 from "@modelcontextprotocol/sdk/types.js";
 import { Agent } from "@openai/agents";
-import type { ToolSet } from "ai";
+import type { InferToolOutput, ToolSet } from "ai";
 import type * as mcp from "indusagi-mcp";
 import { renderToolResults } from "indusagi-mcp";
 import * as forAi from "indusagi-mcp/ai";
@@ -11,6 +11,7 @@ import * as forLangchain from "indusagi-mcp/langchain";
 import { server } from "indusagi-mcp/openai-agents";
 import { createAgent } from "langchain";
 import type OpenAI from "openai";
+import { z } from "zod";
 
 declare const pool: mcp.MCPClientPool;
 declare const client: mcp.MCPClient;
@@ -30,6 +31,11 @@ renderToolResults("openai", [{ id: "1", result: theirs }]) satisfies OpenAI.Chat
 tools[0]?.inputSchema.type satisfies number | undefined;
 
 (await forAi.tools(pool, { search: true, needsApproval: "writes" })) satisfies ToolSet;
+const add = { inputSchema: z.object({ a: z.number() }), outputSchema: z.object({ sum: z.number() }) };
+const typed = (await forAi.tools(pool, { schemas: { add } })) satisfies ToolSet;
+({ sum: 1 }) satisfies InferToolOutput<typeof typed.add>;
+// @ts-expect-error: the sum is a number.
+({ sum: "1" }) satisfies InferToolOutput<typeof typed.add>;
 createAgent({ model: "any", tools: await forLangchain.tools(pool, { needsApproval: ["a"] }) });
 new Agent({ name: "a", mcpServers: [server(pool, { search: { always: ["a"] } })] });
 // @ts-expect-error: this framework has no approval step for local servers.

@@ -6,6 +6,7 @@ import timers from "node:timers";
 import { onAbort } from "./abort.js";
 import { errorFromJSON, isMCPError, MCPError, MCPErrorCode, messageOf } from "./errors.js";
 import { stringify } from "./json.js";
+import { type Controller, lazyController } from "./lazy-signal.js";
 import { guarded } from "./log.js";
 import { addon } from "./native.js";
 import type { MCPProgressNotification } from "./protocol.js";
@@ -197,11 +198,17 @@ export class Handle extends Target {
 /** A question that the core waits to have answered. It is closed once that is done. */
 export class HostRequest extends Target {
   // Most handlers never ask for the signal.
-  #withdrawal: AbortController | undefined;
+  #withdrawal: Controller | undefined;
 
   /** Aborts when the answer is no longer wanted. */
   get signal(): AbortSignal {
     this.#withdrawal ??= new AbortController();
+    return this.#withdrawal.signal;
+  }
+
+  /** @internal The same signal, for a function that is handed it without asking. */
+  get unaskedSignal(): AbortSignal {
+    this.#withdrawal ??= lazyController();
     return this.#withdrawal.signal;
   }
 

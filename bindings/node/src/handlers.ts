@@ -10,10 +10,10 @@ import { embedCallback } from "./search.js";
 // biome-ignore lint/suspicious/noExplicitAny: the event's type decides each callback's arguments
 export type Callbacks = Record<string, ((...args: any[]) => unknown) | undefined>;
 
-let names: { call: string[]; callbacks: [option: string, type: string][] } | undefined;
+let names: { call: string[]; tool: string[]; callbacks: [option: string, type: string][] } | undefined;
 
 /** The core's own lists of options. */
-function optionNames(): NonNullable<typeof names> {
+export function optionNames(): NonNullable<typeof names> {
   names ??= compute<NonNullable<typeof names>>("listOptions");
   return names;
 }

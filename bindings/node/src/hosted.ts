@@ -18,6 +18,7 @@ export interface MCPServerTool {
   outputSchema?: object | undefined;
   annotations?: object | undefined;
   icons?: readonly object[] | undefined;
+  execution?: object | undefined;
   _meta?: Record<string, unknown> | undefined;
   /** Returns `{content, structuredContent?, isError?}`, a string, or any other value to be sent as JSON text. */
   execute(
@@ -51,7 +52,7 @@ export function executing(tool: MCPServerTool): Run {
   return (args, context, request) => {
     const id = `mcp_${++calls}`;
     if (!context || !request) return Reflect.apply(tool.execute, tool, [id, args]);
-    return tool.execute(id, args, request.signal, (update) => reportUpdate(request, update), context);
+    return tool.execute(id, args, request.unaskedSignal, (update) => reportUpdate(request, update), context);
   };
 }
 

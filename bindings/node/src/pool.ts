@@ -118,6 +118,21 @@ export class MCPClientPool implements AsyncDisposable {
     return this.#handle.call("ready");
   }
 
+  /** @internal For the adapters: refuses a malformed rule, and has names that match no tool logged. */
+  checkApproval(rule: unknown): void {
+    this.#handle.now("checkApproval", { rule });
+  }
+
+  /** @internal For the adapters: {@link callTool}, with what a model is shown if that is not the result. */
+  callAndShow(
+    name: string,
+    args: unknown,
+    meta: object | null | undefined,
+    signal: AbortSignal | undefined,
+  ): Promise<{ result: MCPToolCallResult; shown?: MCPProviderShapes["framework"]["message"] }> {
+    return this.#handle.call("callAndShow", { name, arguments: args, meta }, { signal });
+  }
+
   /** @internal For the adapters: whether `rule` holds back this call. */
   needsApproval(rule: unknown, name: string, args: unknown): Promise<boolean> {
     return this.#handle.call("needsApproval", { rule, name, arguments: args });

@@ -1,8 +1,9 @@
 // Hosts tools, resources and prompts. The core speaks the protocol, and hosted.ts calls the handlers.
 
-import { compute, Handle } from "./calls.js";
+import { Handle } from "./calls.js";
 import { MCPError, MCPErrorCode } from "./errors.js";
 import { Mount } from "./fetch.js";
+import { optionNames } from "./handlers.js";
 import { type Complete, executing, type Get, Hosted, type MCPServerTool, type Read } from "./hosted.js";
 import { millis } from "./json.js";
 import type { MCPServerConfig } from "./options.js";
@@ -57,20 +58,6 @@ export interface MCPHttpOptions {
 }
 
 type Resource = ({ uri: string } | { uriTemplate: string }) & Record<string, unknown>;
-
-/** What the core reads of a tool. Its other members need not be JSON. */
-const TOOL_FIELDS = [
-  "name",
-  "title",
-  "description",
-  "label",
-  "parameters",
-  "inputSchema",
-  "outputSchema",
-  "annotations",
-  "icons",
-  "_meta",
-] as const;
 
 /** @internal The method with which the provider host gets a connection whose messages it carries. */
 export const OPEN_CONNECTION = Symbol("openConnection");
@@ -150,11 +137,11 @@ export class MCPServer implements AsyncDisposable {
   addTool(tool: MCPServerTool): void {
     needFunction(tool?.execute, `execute of tool ${JSON.stringify(tool?.name)}`);
     for (const schema of [tool.parameters, tool.inputSchema, tool.outputSchema]) refuseZod(schema, tool.name);
-    const definition = Object.fromEntries(TOOL_FIELDS.map((field) => [field, tool[field]]));
-    const keys = Object.entries(tool).flatMap(([key, value]) => (value === undefined ? [] : [key]));
+    // Its other members need not be JSON.
+    const fields = Object.fromEntries(optionNames().tool.map((field) => [field, Reflect.get(tool, field)]));
+    const names = Object.entries(tool).flatMap(([key, value]) => (value === undefined ? [] : [key]));
     const closed = [Object.prototype, null].includes(Object.getPrototypeOf(tool));
-    compute("checkToolKeys", { name: tool.name, keys, closed });
-    this.#handle.now("addTool", definition);
+    this.#handle.now("addTool", { ...fields, hostKeys: { names, closed } });
     this.#hosted.tools.set(tool.name, executing(tool));
   }
 

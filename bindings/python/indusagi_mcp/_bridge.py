@@ -10,7 +10,7 @@ from . import sync
 from ._calls import BlockingHandle, Handle
 from ._errors import MCPError
 from ._pool import MCPClientPool
-from ._protocol import MCPToolCallResult
+from ._protocol import MCPToolCallResult, read_result
 from ._provider_shapes import FrameworkResult, Tool
 from ._providers import renderToolResults
 from ._search import MCPSearchOptions
@@ -42,24 +42,6 @@ class Answer(NamedTuple):
         return self.shown["content"][0]["text"]
 
 
-def _answer(outcome: MCPToolCallResult | MCPError) -> Answer:
-    if isinstance(outcome, MCPError):
-        return Answer(renderToolResults("framework", [{"error": outcome}])[0], None)
-    # The core leaves a lone text as it is, and asking it would copy the text four times.
-    if not outcome.isError and not outcome.meta and outcome.structuredContent is None:
-        match outcome.content:
-            case [{"type": "text", "text": str(text)}] if text and not text.isspace():
-                return Answer({"content": [{"type": "text", "text": text}], "isError": False}, outcome)
-    return Answer(renderToolResults("framework", [{"result": outcome}])[0], outcome)
-
-
-def _check(rule: object) -> None:
-    """The core refuses a malformed rule. A pool with no servers answers at once, and starts nothing."""
-    # JSON cannot hold a function, and the core's refusal of `None` says what a rule can be.
-    about = {"name": "", "rule": None if callable(rule) else rule}
-    MCPClientPool({"servers": []})._handle.now("needsApproval", about)
-
-
 class _Borrowed(Handle):
     """A second way to wait on a handle that somebody else will release."""
 
@@ -80,34 +62,37 @@ class Bridge:
         if not isinstance(pool, MCPClientPool | sync.MCPClientPool):
             raise TypeError(f"expected an MCPClientPool, not {type(pool).__name__}")
         if approval:
-            _check(approval)
+            # JSON cannot hold a function, and the core's refusal of `None` says what a rule can be.
+            pool._handle.now("checkApproval", {"rule": None if callable(approval) else approval})
         self.pool = pool
         self._search = search
         self.approval = approval
-        # The two kinds of pool differ only in their handle. This one lists and calls, and keeps no state.
-        self._view = object.__new__(MCPClientPool)
-        self._view._handle = (_BorrowedBlocking if blocks else _Borrowed)(pool._handle.id)
+        # The two kinds of pool differ only in their handle.
+        self.run = (_BorrowedBlocking if blocks else _Borrowed)(pool._handle.id).call
 
     def __deepcopy__(self, _: object) -> Bridge:
         """Frameworks copy their tools, and every copy must reach the same servers."""
         return self
 
     async def ready(self) -> None:
-        await self._view._handle.call("ready")
+        await self.run("ready")
 
     async def tools(self) -> list[Tool]:
-        return await self._view.getTools("framework", search=self._search)
+        tools: list[Tool] = await self.run("getTools", {"format": "framework", "search": self._search})
+        return tools
 
     async def needs_approval(self, name: str, arguments: object) -> bool:
         if not self.approval:
             return False
         about = {"name": name, "arguments": arguments, "rule": self.approval}
-        return await self._view._handle.call("needsApproval", about) is not False
+        return await self.run("needsApproval", about) is not False
 
     async def call(
         self, name: str, arguments: Mapping[str, Any] | None, meta: Mapping[str, Any] | None = None
     ) -> Answer:
         try:
-            return _answer(await self._view.callTool(name, arguments, meta=meta))
+            reply = await self.run("callAndShow", {"name": name, "arguments": arguments, "meta": meta})
         except MCPError as error:
-            return _answer(error)
+            return Answer(renderToolResults("framework", [{"error": error}])[0], None)
+        shown: FrameworkResult = reply.get("shown") or reply["result"] | {"isError": False}
+        return Answer(shown, read_result(reply["result"]))

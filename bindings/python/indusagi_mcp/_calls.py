@@ -35,6 +35,12 @@ def compute(operation: str, params: object = None) -> Any:
     return run_now(0, operation, params)
 
 
+@functools.cache
+def option_names() -> Any:
+    """The core's own lists of options, by group."""
+    return compute("listOptions")
+
+
 class Handle(Reference):
     __slots__ = ()
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from datetime import datetime
-from functools import cache
 from typing import Any
 
-from ._calls import compute
+from ._calls import option_names
 from ._json import fields_of, finite, pick
 from ._log import log_callback, print_log
 from ._oauth import sign_in_callback, store_callback
@@ -30,11 +29,6 @@ _ADAPTERS: dict[str, Callable[[Any], Callable[..., object]]] = {
 _NOT_PASSED = {"transport", "queue", *StdioServerConfig.__annotations__, *HttpServerConfig.__annotations__}
 
 
-@cache
-def _callback_options() -> Any:
-    return compute("listOptions")["callbacks"]
-
-
 def split(options: object, written: object) -> tuple[dict[str, Any], Callbacks]:
     """The options of a client or a pool, as data and as callbacks by event type.
 
@@ -44,7 +38,7 @@ def split(options: object, written: object) -> tuple[dict[str, Any], Callbacks]:
     data = _names(given) | finite(fields_of(options))
     callbacks: Callbacks = {
         kind: _ADAPTERS[kind](data.pop(name)) if kind in _ADAPTERS else data.pop(name)
-        for name, kind in _callback_options()
+        for name, kind in option_names()["callbacks"]
         if name in data
     }
     if hasattr(options, "config"):

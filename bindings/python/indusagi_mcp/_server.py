@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from ._calls import OPENTELEMETRY, Handle, compute, tracing
+from ._calls import OPENTELEMETRY, Handle, option_names, tracing
 from ._compat import Self
 from ._hosted import Handler, Hosted
 from ._json import fields_of, finite, pick
@@ -19,18 +19,6 @@ if TYPE_CHECKING:
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 _EXECUTE = ("toolCallId", "params", "signal", "onUpdate")
-_TOOL_FIELDS = (
-    "name",
-    "title",
-    "description",
-    "label",
-    "parameters",
-    "inputSchema",
-    "outputSchema",
-    "annotations",
-    "icons",
-    "_meta",
-)
 
 # A server that listens stays up even if its maker drops it.
 _listening: set[MCPServer] = set()
@@ -160,12 +148,12 @@ class MCPServer:
 
         Its `execute(toolCallId, params, signal, onUpdate)` may have a fifth parameter, `context`.
         """
-        definition = pick(tool, _TOOL_FIELDS)
+        definition = pick(tool, option_names()["tool"])
         execute = pick(tool, ["execute"]).get("execute")
         handler = Handler(execute, _EXECUTE, f"execute of tool {definition.get('name')!r}")
         is_data = isinstance(tool, Mapping)
         keys = [str(key) for key in fields_of(tool if is_data else getattr(tool, "__dict__", {}))]
-        compute("checkToolKeys", {"name": definition.get("name"), "keys": keys, "closed": is_data})
+        definition["hostKeys"] = {"names": keys, "closed": is_data}
         self._add("addTool", definition, self._hosted.tools, definition.get("name"), handler)
 
     def removeTool(self, name: str) -> bool:

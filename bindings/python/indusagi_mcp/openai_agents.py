@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Callable
-from dataclasses import asdict
-from inspect import iscoroutinefunction
-from typing import Any
+from inspect import isawaitable
+from typing import Any, cast
 
 from ._bridge import Approval, Bridge, Pool, Search, requiring
-from ._errors import MCPError, MCPErrorCode
-from ._protocol import MCPPrompt
 
 with requiring("openai-agents"):
     from agents import AgentBase, RunContextWrapper, UserError, default_tool_error_function
-    from agents.mcp import MCPServer
+    from agents.mcp import MCPServer, ToolFilter, ToolFilterContext
     from mcp.types import CallToolResult, GetPromptResult, ListPromptsResult, Tool
 
 __all__ = ["server"]
@@ -32,10 +27,12 @@ def server(
 
     `search` is that of `getTools`. `needsApproval` says which calls interrupt the run until a person
     agrees: `True` for all, `"writes"` for tools that are not marked read-only, or a list of names.
-    `options` are those of `agents.mcp.MCPServer`, such as `tool_meta_resolver` and the guardrails.
+    `options` are those of the SDK's own servers, such as `tool_filter` and the guardrails.
     """
     if "require_approval" in options and (search or needsApproval):
         raise TypeError("require_approval cannot go with search or needsApproval; use needsApproval alone")
+    if search and options.get("tool_filter") is not None:
+        raise TypeError("tool_filter would not see the tools behind search; use pool.restrictTools")
     bridge = Bridge(pool, search, needsApproval)
 
     async def needs_approval(context: RunContextWrapper[Any], agent: AgentBase, tool: Tool) -> bool:
@@ -54,13 +51,18 @@ def _explain(context: RunContextWrapper[Any], error: Exception) -> str:
     return error.message if isinstance(error, _ToolError) else default_tool_error_function(context, error)
 
 
-async def _wait(method: Callable[..., Any], *args: object) -> Any:
-    """Runs a method of either kind of pool or client."""
-    return await (method(*args) if iscoroutinefunction(method) else asyncio.to_thread(method, *args))
+async def _passes(rule: ToolFilter, context: ToolFilterContext, tool: Tool) -> bool:
+    if callable(rule):
+        verdict = rule(context, tool)
+        return bool(await verdict if isawaitable(verdict) else verdict)
+    names = rule or {}
+    is_allowed = tool.name in names.get("allowed_tool_names", [tool.name])
+    return is_allowed and tool.name not in names.get("blocked_tool_names", [])
 
 
 class _Server(MCPServer):
     def __init__(self, bridge: Bridge, name: str, options: dict[str, Any]) -> None:
+        self.tool_filter: ToolFilter = options.pop("tool_filter", None)
         super().__init__(**options)
         self._bridge = bridge
         self._name = name
@@ -88,14 +90,20 @@ class _Server(MCPServer):
         self._opened = True
 
     async def cleanup(self) -> None:
-        await _wait(self._bridge.pool.disconnectAll)
+        await self._bridge.run("disconnectAll")
 
     async def list_tools(
         self, run_context: RunContextWrapper[Any] | None = None, agent: AgentBase | None = None
     ) -> list[Tool]:
         if not self._opened:
             await self.connect()
-        return [Tool.model_validate(tool) for tool in await self._bridge.tools()]
+        tools = [Tool.model_validate(tool) for tool in await self._bridge.tools()]
+        if self.tool_filter is None:
+            return tools
+        if callable(self.tool_filter) and (run_context is None or agent is None):
+            raise UserError("a tool_filter that is a function needs a run's context and agent")
+        context = ToolFilterContext(cast(Any, run_context), cast(Any, agent), self.name)
+        return [tool for tool in tools if await _passes(self.tool_filter, context, tool)]
 
     async def call_tool(
         self, tool_name: str, arguments: dict[str, Any] | None, meta: dict[str, Any] | None = None
@@ -117,16 +125,8 @@ class _Server(MCPServer):
         )
 
     async def list_prompts(self) -> ListPromptsResult:
-        prompts = [asdict(prompt) | {"name": name} for name, (_, prompt) in (await self._prompts()).items()]
-        return ListPromptsResult.model_validate({"prompts": prompts})
+        return ListPromptsResult.model_validate({"prompts": await self._bridge.run("listNamedPrompts")})
 
     async def get_prompt(self, name: str, arguments: dict[str, Any] | None = None) -> GetPromptResult:
-        found = (await self._prompts()).get(name)
-        client = found and self._bridge.pool.getClient(found[0])
-        if not found or not client:
-            raise MCPError(f"Prompt not found: {name}", MCPErrorCode.PROMPT_NOT_FOUND)
-        return GetPromptResult.model_validate(await _wait(client.getPrompt, found[1].name, arguments))
-
-    async def _prompts(self) -> dict[str, tuple[str, MCPPrompt]]:
-        listed = await _wait(self._bridge.pool.listAllPrompts)
-        return {f"{server}_{each.name}": (server, each) for server in listed for each in listed[server]}
+        prompt = await self._bridge.run("getNamedPrompt", {"name": name, "arguments": arguments})
+        return GetPromptResult.model_validate(prompt)

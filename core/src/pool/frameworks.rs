@@ -5,8 +5,8 @@ use serde::Deserialize;
 use super::roster::Change;
 use super::{Pool, Step};
 use crate::catalog::List;
-use crate::tools::{AllowList, Builtin, Tool};
-use crate::{CallOptions, Error, ErrorCode, Json, Result};
+use crate::tools::{AllowList, Builtin, Catalog, Tool};
+use crate::{CallOptions, Error, ErrorCode, Json, Level, Result};
 
 /// Which calls a person must approve. In JSON it is `true`, `"writes"` or a list of names.
 #[derive(Debug, Clone, Deserialize)]
@@ -61,6 +61,45 @@ impl Pool {
         sections.collect::<Vec<_>>().join("\n\n")
     }
 
+    /// Refuses a malformed [`ApprovalRule`]. When the tools are next listed, each name in it that matches
+    /// none is logged, since a misspelt one lets its tool run unasked.
+    pub fn check_approval(&self, rule: &Json) -> Result<()> {
+        if let ApprovalRule::Named(_) = rule.clone().try_into()? {
+            let entries = rule.decode::<Vec<String>>()?;
+            let names = entries.iter().flat_map(|entry| entry.split(',')).map(str::trim);
+            self.0.unconfirmed.lock().extend(names.filter(|name| !name.is_empty()).map(str::to_owned));
+        }
+        Ok(())
+    }
+
+    pub(super) fn confirm_names(&self, catalog: &Catalog) {
+        // A pool that is not open has no tools to compare with.
+        if catalog.iter().next().is_none() {
+            return;
+        }
+        let names = std::mem::take(&mut *self.0.unconfirmed.lock());
+        for name in names {
+            let list = AllowList::new([&name]);
+            if !catalog.iter().any(|tool| is_named(tool, &list)) {
+                // A warning would be hidden unless the program has a logger.
+                self.log(Level::Error, format_args!("needsApproval names {name:?}, which matches no tool"));
+            }
+        }
+    }
+
+    /// Every connected server's prompts, under unique names that are made as those of tools are.
+    pub async fn prompts(&self) -> Vec<Json> {
+        self.catalog(List::Prompts).await.iter().map(Tool::renamed).collect()
+    }
+
+    /// Fills in a prompt, by its name in [`prompts`](Self::prompts).
+    pub async fn get_prompt(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
+        let catalog = self.catalog_with(List::Prompts, name, options).await?;
+        let unknown = || Error::new(ErrorCode::PromptNotFound, format!("Prompt not found: {name}"));
+        let prompt = catalog.get(name).ok_or_else(unknown)?;
+        prompt.client().get_prompt(prompt.original_name(), arguments, options).await
+    }
+
     /// Whether `rule` holds back the call that [`call_tool`](Self::call_tool) would make. It judges the tool
     /// behind a `call_tool`, and lets the pool's other tools pass. If it cannot tell, the answer is yes.
     pub async fn needs_approval(&self, rule: &ApprovalRule, name: &str, arguments: Json) -> bool {
@@ -81,14 +120,16 @@ impl Pool {
         };
         let catalog = self.catalog_with(List::Tools, &name, &options).await?;
         Ok(match (rule, catalog.get(&name)) {
-            (ApprovalRule::Named(names), Some(tool)) => {
-                tool.is_in(names) || names.allows(tool.original_name())
-            }
+            (ApprovalRule::Named(names), Some(tool)) => is_named(tool, names),
             (ApprovalRule::Named(names), None) => names.allows(&name),
             (ApprovalRule::Writes, Some(tool)) => !is_read_only(tool).await,
             _ => true,
         })
     }
+}
+
+fn is_named(tool: &Tool, names: &AllowList) -> bool {
+    tool.is_in(names) || names.allows(tool.original_name())
 }
 
 /// The catalog may be older than the tool, so a call passes only on the word of the running server.

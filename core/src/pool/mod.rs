@@ -12,7 +12,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 
@@ -47,6 +47,8 @@ struct Inner {
     routing: Routing,
     finder: Finder,
     budget: Option<Budget>,
+    /// Names in approval rules that have not been looked for among the tools yet.
+    unconfirmed: Mutex<IndexSet<String>>,
 }
 
 impl Pool {
@@ -63,6 +65,7 @@ impl Pool {
             routing: Routing::new(budget.iter().map(|_| Builtin::ReadResult.name()).collect()),
             finder: Finder::default(),
             budget,
+            unconfirmed: Mutex::default(),
         }))
     }
 

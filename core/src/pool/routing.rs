@@ -65,7 +65,9 @@ impl Pool {
 
     /// The tools of every connected server. Lists are fetched in parallel, when they are out of date.
     pub async fn tools(&self) -> Arc<Catalog> {
-        self.catalog(List::Tools).await
+        let catalog = self.catalog(List::Tools).await;
+        self.confirm_names(&catalog);
+        catalog
     }
 
     /// Calls a tool by its name for a model, with the arguments that the model gave: an object, the text

@@ -54,7 +54,7 @@ pub use self::options::{HttpOptions, ServerLimits, ServerOptions};
 pub use self::question::{Question, QuestionKind};
 pub use self::registry::Registry;
 #[doc(hidden)]
-pub use self::registry::check_tool_keys;
+pub use self::registry::TOOL_FIELDS;
 pub use self::service::Service;
 pub(crate) use self::service::{NO_COMPLETIONS, unknown};
 use crate::trace::Span;

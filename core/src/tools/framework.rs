@@ -58,6 +58,25 @@ pub(super) fn message(result: &Json, content: Content) -> Json {
         .finish()
 }
 
+/// Whether a result is one plain text, which [`render`](super::render) would show a framework as it is.
+/// It need then not be copied.
+#[doc(hidden)]
+pub fn shows_itself(result: &Json) -> bool {
+    let [content, failed, structured, meta] =
+        result.pick(["content", "isError", "structuredContent", "_meta"]);
+    let is_text = |block: &Json| match &block.members()[..] {
+        [(first, kind), (second, text)] | [(second, text), (first, kind)]
+            if first == "type" && second == "text" =>
+        {
+            kind.as_str() == "\"text\"" && text.text().is_some_and(|text| !text.trim().is_empty())
+        }
+        _ => false,
+    };
+    (structured, meta) == (None, None)
+        && failed.is_none_or(|failed| failed.as_str() == "false")
+        && matches!(&content.unwrap_or_default().elements()[..], [block] if is_text(block))
+}
+
 /// Providers refuse a block with nothing to read.
 fn text_block(lines: &[String]) -> Option<Value> {
     let text = Some(lines.join("\n")).filter(|text| !text.trim().is_empty())?;
@@ -115,6 +134,27 @@ mod tests {
         );
         assert_eq!(shown(Ok(json!({"content": [], "isError": true}))), failed("Error: the tool failed."));
         assert_eq!(shown(Err("timed out")), failed("Error: timed out"));
+    }
+
+    #[test]
+    fn only_a_result_that_would_come_back_unchanged_shows_itself() {
+        for plain in [json!({"content": [text(" a\n")]}), json!({"content": [text("é")], "isError": false})]
+        {
+            assert!(shows_itself(&plain.clone().into()));
+            assert_eq!(shown(Ok(plain.clone())), json!({"content": plain["content"], "isError": false}));
+        }
+        assert!(shows_itself(&Json::from_static(r#"{"content":[{"text":"a","type":"text"}]}"#)));
+        for other in [
+            json!({"content": [text(" \n")]}),
+            json!({"content": [text("a"), text("b")]}),
+            json!({"content": [image()]}),
+            json!({"content": [{"type": "text", "text": "a", "annotations": {}}]}),
+            json!({"content": [text("a")], "isError": true}),
+            json!({"content": [text("a")], "structuredContent": {}}),
+            json!({"content": [text("a")], "_meta": {}}),
+        ] {
+            assert!(!shows_itself(&other.clone().into()), "{other}");
+        }
     }
 
     #[test]

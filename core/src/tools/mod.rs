@@ -33,5 +33,7 @@ pub(crate) use self::builtin::Builtin;
 pub use self::builtin::Disclosure;
 pub use self::catalog::{Catalog, Loss, Offer, Tool};
 pub use self::format::Format;
+#[doc(hidden)]
+pub use self::framework::shows_itself;
 pub use self::render::{Outcome, render};
 pub use crate::catalog::names::AllowList;

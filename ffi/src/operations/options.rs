@@ -2,7 +2,7 @@
 
 use indusagi_mcp::auth::OAuthOptions;
 use indusagi_mcp::json::Object;
-use indusagi_mcp::server::{HttpOptions, ServerOptions};
+use indusagi_mcp::server::{HttpOptions, ServerOptions, TOOL_FIELDS};
 use indusagi_mcp::{
     CALLBACKS, CallOptions, ClientOptions, Limits, Policy, PoolOptions, ServerConfig, option_names,
 };
@@ -23,5 +23,5 @@ pub(super) const FUNCTIONS: &[Operation] =
             ("http", option_names::<HttpOptions>()),
         ];
         let groups = groups.iter().fold(Object::new(), |all, (group, names)| all.value(group, names));
-        done(groups.value("callbacks", CALLBACKS).finish())
+        done(groups.value("tool", &TOOL_FIELDS).value("callbacks", CALLBACKS).finish())
     })];

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use indusagi_mcp::json::Object;
-use indusagi_mcp::server::{
-    Change, Context, Question, QuestionKind, Registry, Server, ServerOptions, check_tool_keys,
-};
+use indusagi_mcp::server::{Change, Context, Question, QuestionKind, Registry, Server, ServerOptions};
 use indusagi_mcp::{Channel, ClientOptions, Connector, Level, ServerConfig};
 use tokio_util::sync::CancellationToken;
 
@@ -136,7 +134,7 @@ fn object<'a>(call: &'a Submission<'_>) -> Result<&'a ServerObject> {
 pub(super) const OPERATIONS: &[Operation] = &[
     row(
         "addTool",
-        "{name, description?, inputSchema?, outputSchema?, checksArguments?, ...}",
+        "{name, description?, inputSchema?, outputSchema?, checksArguments?, hostKeys?: {names, closed}, ...}",
         "null",
         |call| value(&object(call)?.add_tool(&call.params)?),
     ),
@@ -269,16 +267,11 @@ pub(super) const REQUEST: &[Operation] = &[
     }),
 ];
 
-pub(super) const FUNCTIONS: &[Operation] = &[
-    row("checkToolKeys", "{name, keys, closed}", "null", |call| {
-        let name = call.param::<String>("name").unwrap_or_default();
-        value(&check_tool_keys(&name, &call.param::<Vec<String>>("keys")?, call.param("closed")?)?)
-    }),
-    row("projectToolOutcome", "{output, isError?}", "{content, isError}", |call| {
+pub(super) const FUNCTIONS: &[Operation] =
+    &[row("projectToolOutcome", "{output, isError?}", "{content, isError}", |call| {
         let [output, is_error] = call.params.pick(["output", "isError"]).map(Option::unwrap_or_default);
         done(indusagi_mcp::interop::project(&output, is_error.is_true()))
-    }),
-];
+    })];
 
 /// The client's end of a channel to a server.
 struct Connection {

@@ -1,7 +1,7 @@
 //! The operations that put a pool's tools in front of a model.
 
 use indusagi_mcp::json::Object;
-use indusagi_mcp::tools::{AllowList, Disclosure, Format, Outcome, Tool, render};
+use indusagi_mcp::tools::{AllowList, Disclosure, Format, Outcome, Tool, render, shows_itself};
 use indusagi_mcp::{Pool, config};
 use serde::Deserialize;
 
@@ -82,6 +82,35 @@ pub(super) const OPERATIONS: &[Operation] = &[
             pool.ready().await;
             Ok(Json::null())
         })
+    }),
+    row(
+        "callAndShow",
+        "as for callTool",
+        "{result, shown: its message for a framework, unless it is its own}",
+        |call| {
+            let (pool, (name, arguments, options)) = (pool(call)?, call.tool_call()?);
+            later(async move {
+                let result = pool.call_tool(&name, arguments, &options).await?;
+                let reply = Object::new().raw("result", &result);
+                if shows_itself(&result) {
+                    return Ok(reply.finish());
+                }
+                let shown = render(Format::Framework, &[Outcome::new(None, None, Ok(result))])?;
+                Ok(reply.optional("shown", shown.elements().first()).finish())
+            })
+        },
+    ),
+    row("listNamedPrompts", "{}", "[prompt, under a unique name]", |call| {
+        let pool = pool(call)?;
+        later(async move { Ok(Json::array(pool.prompts().await)) })
+    }),
+    row("getNamedPrompt", "{name, arguments?, ...call options}", "{messages, description?}", |call| {
+        let (pool, (name, arguments, options)) = (pool(call)?, call.tool_call()?);
+        later(async move { pool.get_prompt(&name, arguments, &options).await })
+    }),
+    row("checkApproval", "{rule: as for needsApproval}", "null", |call| {
+        pool(call)?.check_approval(&call.params.get("rule").unwrap_or_default())?;
+        done(Json::null())
     }),
     row("needsApproval", r#"{rule: true, "writes" or [name], name, arguments?}"#, "boolean", |call| {
         let (pool, rule, (name, arguments, _)) = (pool(call)?, call.param("rule")?, call.tool_call()?);

@@ -56,7 +56,7 @@ pub(super) fn cover(span: Span, started: Result<Started>) -> Result<Started> {
 /// The request that an operation makes, if it makes just one.
 fn method<'a>(operation: &str, given: Option<&'a str>) -> Option<&'a str> {
     Some(match operation {
-        "callTool" | "invoke" | "runTool" => "tools/call",
+        "callTool" | "callAndShow" | "invoke" | "runTool" => "tools/call",
         "listTools" => "tools/list",
         "listResources" => "resources/list",
         "listResourceTemplates" => "resources/templates/list",
@@ -64,7 +64,7 @@ fn method<'a>(operation: &str, given: Option<&'a str>) -> Option<&'a str> {
         "readResource" => "resources/read",
         "subscribeResource" => "resources/subscribe",
         "unsubscribeResource" => "resources/unsubscribe",
-        "getPrompt" => "prompts/get",
+        "getPrompt" | "getNamedPrompt" => "prompts/get",
         "complete" => "completion/complete",
         "request" => given.unwrap_or("_OTHER"),
         _ => return None,

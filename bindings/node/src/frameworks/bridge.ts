@@ -2,8 +2,7 @@
 
 import {
   isMCPError,
-  type MCPCallOptions,
-  MCPClientPool,
+  type MCPClientPool,
   MCPError,
   MCPErrorCode,
   type MCPProviderShapes,
@@ -32,11 +31,6 @@ export function refuseUnknown(options: object): void {
   if (name) throw new MCPError(`this adapter has no option ${name}`, MCPErrorCode.CONFIG_ERROR);
 }
 
-/** The core refuses a malformed rule. A pool with no servers answers at once, and starts nothing. */
-export async function checkRule(rule: ToolOptions["needsApproval"]): Promise<void> {
-  if (rule) await new MCPClientPool({ servers: [] }).needsApproval(rule, "", null);
-}
-
 /** A framework's module, or an error that says what to install. */
 export async function requiring<Module>(name: string, load: () => Promise<Module>): Promise<Module> {
   try {
@@ -52,29 +46,32 @@ export function missing(name: string, cause?: Error): MCPError {
   return new MCPError(message, MCPErrorCode.CONFIG_ERROR, undefined, { cause });
 }
 
+/** The end of a model's call: the whole result, and what the model is to see of it. */
+export interface Answer {
+  result: MCPToolCallResult;
+  shown: Shown;
+}
+
 /** A model's call. Any failure but the caller's own abort is a result, since the model has to hear it. */
 export async function call(
   pool: MCPClientPool,
   name: string,
   args: unknown,
-  options: MCPCallOptions,
-): Promise<MCPToolCallResult> {
+  signal: AbortSignal | undefined,
+  meta?: object | null,
+): Promise<Answer> {
   try {
-    return await pool.callTool(name, args, options);
+    const { result, shown = result as Shown } = await pool.callAndShow(name, args, meta, signal);
+    return { result, shown };
   } catch (error) {
-    if (options.signal?.aborted || !isMCPError(error)) throw error;
-    return renderToolResults("mcp", [{ error }])[0] as MCPToolCallResult;
+    if (signal?.aborted || !isMCPError(error)) throw error;
+    return answerOf(renderToolResults("mcp", [{ error }])[0] as MCPToolCallResult);
   }
 }
 
-export function show(result: MCPToolCallResult): Shown {
-  // The core leaves a lone text as it is, and asking it would copy the text four times.
-  const block = result.content?.length === 1 ? result.content[0] : undefined;
-  const isPlain = !result.isError && !result._meta && result.structuredContent === undefined;
-  if (isPlain && block?.type === "text" && typeof block.text === "string" && /\S/.test(block.text)) {
-    return { content: [{ type: "text", text: block.text }], isError: false };
-  }
-  return renderToolResults("framework", [{ result }])[0] as Shown;
+/** For a result that no call has just given. */
+export function answerOf(result: MCPToolCallResult): Answer {
+  return { result, shown: renderToolResults("framework", [{ result }])[0] as Shown };
 }
 
 /** All that is shown of a failure or of a result without media, and else `undefined`. */
@@ -83,6 +80,6 @@ export function onlyText({ content }: Shown): string | undefined {
 }
 
 /** A failed result as an exception, whose message is what the model is told. */
-export function failure(toolName: string, result: MCPToolCallResult): MCPError {
-  return new MCPError(onlyText(show(result)) ?? "", MCPErrorCode.SERVER_ERROR, result, { toolName });
+export function failure(toolName: string, { result, shown }: Answer): MCPError {
+  return new MCPError(onlyText(shown) ?? "", MCPErrorCode.SERVER_ERROR, result, { toolName });
 }

@@ -2,7 +2,16 @@
 
 import type { DynamicStructuredTool } from "@langchain/core/tools";
 import type { MCPClientPool, MCPToolCallResult } from "../index.js";
-import { call, checkRule, failure, refuseUnknown, requiring, show, type ToolOptions } from "./bridge.js";
+import {
+  type Answer,
+  answerOf,
+  call,
+  failure,
+  refuseUnknown,
+  requiring,
+  type Shown,
+  type ToolOptions,
+} from "./bridge.js";
 
 /** The pool's tools as they are now. A pool that is not open is opened. */
 export async function tools(
@@ -10,7 +19,7 @@ export async function tools(
   { search, needsApproval, ...unknown }: ToolOptions = {},
 ): Promise<DynamicStructuredTool[]> {
   refuseUnknown(unknown);
-  await checkRule(needsApproval);
+  if (needsApproval) pool.checkApproval(needsApproval);
   const load = () => Promise.all([import("@langchain/core/tools"), import("@langchain/core/messages")]);
   const [{ DynamicStructuredTool }, { ToolMessage }] = await requiring("@langchain/core", load);
   await pool.ready();
@@ -25,11 +34,10 @@ export async function tools(
         verboseParsingErrors: true,
         async func(args, _, config) {
           const asks = needsApproval && (await pool.needsApproval(needsApproval, name, args));
-          const result =
-            (asks && (await refusal(name, args))) ||
-            (await call(pool, name, args, { signal: config?.signal }));
-          if (!result.isError) return [content(result), artifact(result)];
-          const error = failure(name, result);
+          const answer =
+            (asks && (await refusal(name, args))) || (await call(pool, name, args, config?.signal));
+          if (!answer.shown.isError) return [content(answer.shown), artifact(answer.result)];
+          const error = failure(name, answer);
           const id: string | undefined = Object(config).toolCall?.id;
           if (!id) throw error;
           return [new ToolMessage({ status: "error", content: error.message, name, tool_call_id: id }), []];
@@ -39,19 +47,19 @@ export async function tools(
 }
 
 /** Asks and is answered as `humanInTheLoopMiddleware` is, so that the same interface serves both. */
-async function refusal(name: string, args: unknown): Promise<MCPToolCallResult | undefined> {
+async function refusal(name: string, args: unknown): Promise<Answer | undefined> {
   const { interrupt } = await requiring("@langchain/langgraph", () => import("@langchain/langgraph"));
   const answer: { decisions: [{ type: string; message?: string }] } = interrupt({
     actionRequests: [{ name, args }],
     reviewConfigs: [{ actionName: name, allowedDecisions: ["approve", "reject"] }],
   });
   const [{ type, message: text = `The call to ${name} was not approved.` }] = answer.decisions;
-  return type === "approve" ? undefined : { content: [{ type: "text", text }], isError: true };
+  return type === "approve" ? undefined : answerOf({ content: [{ type: "text", text }], isError: true });
 }
 
 /** `@langchain/openai` would show the model audio or a file as base64 text, so those go in the artifact. */
-function content(result: MCPToolCallResult): string | object[] {
-  const blocks = show(result).content.map((block) =>
+function content(shown: Shown): string | object[] {
+  const blocks = shown.content.map((block) =>
     block.type === "image"
       ? { type: block.type, data: block.data, mimeType: block.mimeType }
       : { type: "text", text: block.text },

@@ -3,7 +3,7 @@
 
 import type { CallToolResult, MCPServer } from "@openai/agents";
 import { isMCPError, type MCPClientPool } from "../index.js";
-import { call, failure, refuseUnknown, type SearchOptions, type Shown, show } from "./bridge.js";
+import { call, failure, refuseUnknown, type SearchOptions, type Shown } from "./bridge.js";
 
 const OWN_OPTIONS = [
   "name",
@@ -28,9 +28,8 @@ export function server(pool: MCPClientPool, { search, ...options }: ServerOption
 
   const callToolResult: NonNullable<MCPServer["callToolResult"]> = async (listed, args, meta, given) => {
     const name = poolNames.get(listed) ?? listed;
-    const result = await call(pool, name, args, { meta: meta ?? undefined, signal: given?.signal });
-    if (result.isError) throw failure(name, result);
-    const shown = show(result);
+    const { result, shown } = await call(pool, name, args, given?.signal, meta);
+    if (shown.isError) throw failure(name, { result, shown });
     const { structuredContent } = options.useStructuredContent ? shown : result;
     return { content: shown.content.map(forModel), structuredContent, _meta: result._meta } as CallToolResult;
   };

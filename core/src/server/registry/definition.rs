@@ -1,6 +1,8 @@
 //! Checks what an author says about a tool, resource or prompt, and puts it in the protocol's form.
 //! One faulty definition can make a client refuse a whole list, so it is refused here.
 
+use serde::Deserialize;
+
 use crate::json::Object;
 use crate::schema::Validator;
 use crate::server::quoted;
@@ -8,8 +10,8 @@ use crate::uri_template::Template;
 use crate::wire::header::ParamHeaders;
 use crate::{Error, ErrorCode, Json, Result};
 
-/// What a host's tool may hold. `execute` stays with the host, and an agent tool has a `category`.
-const TOOL_KEYS: [&str; 13] = [
+/// What is read of a host's tool. A binding sends only these, since the rest need not be JSON.
+pub const TOOL_FIELDS: [&str; 11] = [
     "name",
     "title",
     "description",
@@ -21,9 +23,18 @@ const TOOL_KEYS: [&str; 13] = [
     "icons",
     "execution",
     "_meta",
-    "execute",
-    "category",
 ];
+
+/// What a tool may hold besides: its function, and an agent tool's `category`.
+const KEPT_BY_HOST: [&str; 2] = ["execute", "category"];
+
+/// A definition's `hostKeys`: all keys of the object that a binding took the fields from.
+#[derive(Deserialize)]
+struct HostKeys {
+    names: Vec<String>,
+    /// It is a plain record, and so has no state of its own.
+    closed: bool,
+}
 
 pub(super) struct Schemas {
     pub input_schema: Json,
@@ -38,10 +49,26 @@ pub(super) fn tool(written: &Json) -> Result<(String, Json, Schemas)> {
     let name = identifier(&written, "tool", "name")?;
     let unusable = |problem: String| unusable("tool", &name, &problem).on_tool(&name);
     check_types(&written).map_err(unusable)?;
-    let keys: Vec<String> = written.members().into_iter().map(|(key, _)| key).collect();
-    check_tool_keys(&name, &keys, false)?;
-    let [schema, parameters, output, description, label] =
-        written.pick(["inputSchema", "parameters", "outputSchema", "description", "label"]);
+    let [schema, parameters, output, description, label, execution, keys] = written.pick([
+        "inputSchema",
+        "parameters",
+        "outputSchema",
+        "description",
+        "label",
+        "execution",
+        "hostKeys",
+    ]);
+    let keys = match keys {
+        Some(keys) => keys.decode().map_err(|error| unusable(format!("hostKeys: {error}")))?,
+        None => {
+            HostKeys { names: written.members().into_iter().map(|(key, _)| key).collect(), closed: false }
+        }
+    };
+    keys.check().map_err(unusable)?;
+    // Any other `execution` is an object's own state, over which a client would refuse the whole list.
+    if keys.closed && execution.as_ref().is_some_and(|execution| !execution.is_object()) {
+        return Err(unusable("execution must be an object".into()));
+    }
 
     let schema = schema.or(parameters).filter(|schema| !schema.members().is_empty());
     let schema = schema.unwrap_or(Json::from_static(r#"{"type":"object","properties":{}}"#));
@@ -62,31 +89,34 @@ pub(super) fn tool(written: &Json) -> Result<(String, Json, Schemas)> {
     let output = output.map(|schema| compile(&schema, "output")).transpose()?;
 
     let description = description.filter(|text| text.as_str() != "\"\"").or(label);
-    let definition =
-        Object::without(&written, &["inputSchema", "parameters", "description", "label", "checksArguments"])
-            .optional("description", description.as_ref())
-            .raw("inputSchema", &input_schema);
+    let read =
+        ["inputSchema", "parameters", "description", "label", "execution", "checksArguments", "hostKeys"];
+    let definition = Object::without(&written, &read)
+        .optional("execution", execution.filter(Json::is_object).as_ref())
+        .optional("description", description.as_ref())
+        .raw("inputSchema", &input_schema);
     Ok((name, definition.finish(), Schemas { input_schema, input, output }))
 }
 
-/// Refuses a schema under a misspelt key, which would leave the tool unchecked. If the keys are `closed`,
-/// as a plain record's are, it refuses any other that means nothing. An object may have state of its own.
-pub fn check_tool_keys(name: &str, keys: &[String], closed: bool) -> Result<()> {
-    let lacks = |wanted: &[&str]| !keys.iter().any(|key| wanted.contains(&key.as_str()));
-    for key in keys.iter().filter(|key| !TOOL_KEYS.contains(&key.as_str())) {
-        let advice = match key.to_lowercase().replace(['_', '-'], "").as_str() {
-            "inputschema" | "argsschema" if lacks(&["inputSchema", "parameters"]) => {
-                "write inputSchema".to_owned()
-            }
-            "outputschema" if lacks(&["outputSchema"]) => "write outputSchema".to_owned(),
-            _ if closed => format!("a tool has {}", TOOL_KEYS.join(", ")),
-            _ => continue,
-        };
-        return Err(
-            unusable("tool", name, &format!("the key {} is unknown; {advice}", quoted(key))).on_tool(name)
-        );
+impl HostKeys {
+    /// Refuses a schema under a misspelt key, which would leave the tool unchecked, and among `closed` keys
+    /// any other that means nothing.
+    fn check(&self) -> Result<(), String> {
+        let known = [&TOOL_FIELDS[..], &KEPT_BY_HOST].concat();
+        let lacks = |wanted: &[&str]| !self.names.iter().any(|key| wanted.contains(&key.as_str()));
+        for key in self.names.iter().filter(|key| !known.contains(&key.as_str())) {
+            let advice = match key.to_lowercase().replace(['_', '-'], "").as_str() {
+                "inputschema" | "argsschema" if lacks(&["inputSchema", "parameters"]) => {
+                    "write inputSchema".to_owned()
+                }
+                "outputschema" if lacks(&["outputSchema"]) => "write outputSchema".to_owned(),
+                _ if self.closed => format!("a tool has {}", known.join(", ")),
+                _ => continue,
+            };
+            return Err(format!("the key {} is unknown; {advice}", quoted(key)));
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 pub(super) fn resource(written: &Json) -> Result<(String, Json, Option<Template>)> {

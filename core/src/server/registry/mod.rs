@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use parking_lot::RwLock;
 
 use self::definition::Schemas;
-pub use self::definition::check_tool_keys;
+pub use self::definition::TOOL_FIELDS;
 use super::{Announcer, Change, Context};
 use crate::uri_template::Template;
 use crate::{Json, Result};
