@@ -116,7 +116,7 @@ def imports(language: str) -> list[Cell]:
     }
 
     # The peers import asyncio at once, and we at the first call, with our glue for it. So both are given.
-    whole = "import asyncio; from indusagi_mcp import MCPClient, _queues"
+    whole = "import asyncio; from indusagi_mcp import MCPClient, _loop_queue"
     programs = {
         "Python": {
             name: in_python(*program) for name, program in {**pythons, "whole": (PYTHON, whole)}.items()

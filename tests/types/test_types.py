@@ -127,6 +127,16 @@ def test_importing_the_package_loads_no_framework_and_no_type_only_module():
     assert "indusagi_mcp._pool" in loaded and not loaded & {*ours, "pydantic", "logging", "uuid", "decimal"}
 
 
+def test_a_blocking_pool_loads_no_asyncio(peer):
+    program = f"""
+import sys
+from indusagi_mcp import sync
+with sync.MCPClientPool({{"servers": [{peer!r}]}}) as pool:
+    print(pool.callTool("peer_echo", {{"message": "hi"}}).content[0]["text"], "asyncio" in sys.modules)
+"""
+    assert harness.run_python(program).stdout == "hi False\n"
+
+
 def test_mypy_knows_the_types():
     harness.run(
         [sys.executable, "-m", "mypy", "--python-version=3.11", HERE / "program.py"],

@@ -7,6 +7,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import _native
@@ -16,7 +17,8 @@ from ._reference import Listener, OnProgress, Reference, run_now
 from ._system import after_fork
 
 if TYPE_CHECKING:
-    from ._queues import BlockingQueue, LoopQueue
+    from ._loop_queue import LoopQueue
+    from ._queues import BlockingQueue
 
 
 # Until the program has imported this module, nothing of tracing is loaded or run.
@@ -43,12 +45,12 @@ def option_names() -> Any:
 
 class Handle(Reference):
     __slots__ = ()
+    _QUEUE = "._loop_queue"
 
     @classmethod
     def create(cls, kind: str, options: object, listener: Listener | None = None) -> Handle:
         # Not left to the first call, which may be on another thread: a fork during an import hangs the child.
-        from . import _queues  # noqa: F401
-
+        import_module(cls._QUEUE, __package__)
         try:
             return cls(_native.create(kind, dumps(options)), listener)
         except _native.Failure as failure:
@@ -76,6 +78,7 @@ class Handle(Reference):
 
 class BlockingHandle(Handle):
     __slots__ = ()
+    _QUEUE = "._queues"
 
     async def call(self, operation: str, params: object = None, on_progress: OnProgress | None = None) -> Any:
         """Runs an operation on this thread, with the handlers that it causes. It never suspends."""
@@ -87,13 +90,13 @@ class BlockingHandle(Handle):
 
 
 class _Local(threading.local):
-    """This thread's queues. asyncio is imported with the first of them."""
+    """This thread's queues. Only a loop's queue imports asyncio."""
 
     loop_queue: Callable[[], LoopQueue | None] = staticmethod(lambda: None)
     blocking_queue: BlockingQueue | None = None
 
     def open_loop_queue(self) -> LoopQueue:
-        from ._queues import LoopQueue
+        from ._loop_queue import LoopQueue
 
         queue = LoopQueue.of_running_loop()
         self.loop_queue = weakref.ref(queue)
