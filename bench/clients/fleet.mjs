@@ -1,4 +1,5 @@
 // `fleet.mjs ours|sdk1|sdk2 CONFIG`: prints the number of tools, calls two servers, and waits for its input to end.
+// `fleet.mjs bare` does only what all of them do besides using a client.
 
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
@@ -45,6 +46,10 @@ const fleets = {
   },
 };
 
+if (kind === "bare") {
+  console.log(0);
+  process.exit();
+}
 const fleet = await fleets[kind]();
 console.log(fleet.tools.length);
 const results = [

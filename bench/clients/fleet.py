@@ -1,4 +1,7 @@
-"""`fleet.py ours|mcp|fastmcp CONFIG`: prints the tool count, calls two servers, then reads stdin."""
+"""`fleet.py ours|mcp|fastmcp CONFIG`: prints the tool count, calls two servers, then reads stdin.
+
+`fleet.py bare CONFIG` does only what all of them do before they import a client.
+"""
 
 import asyncio
 import json
@@ -24,6 +27,10 @@ async def ours(config: str) -> None:
         await finish(
             len(await pool.getTools()), lambda server, name, args: pool.callTool(f"{server}_{name}", args)
         )
+
+
+async def bare(config: str) -> None:
+    print(0, flush=True)
 
 
 async def together(config: str, connect) -> None:
@@ -62,4 +69,4 @@ async def fastmcp(config: str) -> None:
 if sys.argv[1] != "ours":
     # The peers pass their servers' greetings on to stderr.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-asyncio.run({"ours": ours, "mcp": mcp, "fastmcp": fastmcp}[sys.argv[1]](sys.argv[2]))
+asyncio.run({"ours": ours, "bare": bare, "mcp": mcp, "fastmcp": fastmcp}[sys.argv[1]](sys.argv[2]))
