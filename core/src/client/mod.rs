@@ -124,6 +124,17 @@ impl Client {
         self.member.stop()
     }
 
+    /// Tests again at each change of state and at each `stop`. It takes no part in an attempt.
+    pub(crate) async fn wait_while(&self, holds: impl Fn() -> bool) {
+        loop {
+            let changed = self.member.changed.notified();
+            if !holds() {
+                return;
+            }
+            changed.await;
+        }
+    }
+
     /// Whether its latest `connect` succeeded, whatever has happened since.
     pub(crate) fn was_ready(&self) -> bool {
         self.member.was_ready()

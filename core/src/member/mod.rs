@@ -33,6 +33,7 @@ type Machine = machine::Machine<Arc<Session>, Caller>;
 
 pub(crate) struct Member {
     pub setup: Arc<Setup>,
+    pub changed: Notify,
     shared: Mutex<Shared>,
     has_actions: Notify,
 }
@@ -52,7 +53,8 @@ impl Member {
             _ => Restart::Never,
         };
         let shared = Shared { machine: Machine::new(restart), is_driven: false, runtime: None }.into();
-        Arc::new(Self { setup: Arc::new(Setup::new(options)), shared, has_actions: Notify::new() })
+        let (changed, has_actions) = Default::default();
+        Arc::new(Self { setup: Arc::new(Setup::new(options)), changed, shared, has_actions })
     }
 
     /// Starts connecting at once, unless that is done or under way. With `lazily`, a saved catalogue will do.
@@ -75,6 +77,7 @@ impl Member {
     pub(crate) fn stop(self: &Arc<Self>) -> impl Future<Output = ()> + Send + use<> {
         let (caller, gone) = oneshot::channel();
         self.apply(|machine| machine.stop(Some(caller)));
+        self.changed.notify_waiters();
         gone.map(drop)
     }
 
@@ -256,6 +259,7 @@ impl Driver {
                 return Some(sleep(pause).map(move |()| member.apply(Machine::rested)).boxed());
             }
             Action::Announce(state, cause) => {
+                member.changed.notify_waiters();
                 let cause = cause.map(|cause| Json::of(&cause));
                 let params = Object::new().value("state", &state).optional("error", cause.as_ref());
                 // A host that takes no events has no connection left to lose over it.

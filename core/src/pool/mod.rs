@@ -11,7 +11,8 @@ mod watch;
 use std::fmt;
 use std::sync::Arc;
 
-use futures_util::future::join_all;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all};
 use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
@@ -165,7 +166,7 @@ impl Pool {
 
     /// Changes the roster at once, waits until who left has gone, and only then starts who came: a
     /// successor may need its predecessor's port or files. Later changes wait for none of that.
-    fn change(&self, change: Change) -> impl Future<Output = Changed> + Send + use<> {
+    fn change(&self, change: Change) -> BoxFuture<'static, Changed> {
         let (plan, leaving) = {
             let mut roster = self.0.roster.lock();
             let plan = roster.apply(change);
@@ -176,8 +177,9 @@ impl Pool {
         for client in &plan.repeated {
             client.host().log(Level::Warning, "Several servers have this name; the last one is used");
         }
+        let replaces = !plan.leaving.is_empty() && !plan.starting.is_empty();
         let (pool, starting) = (Arc::downgrade(&self.0), plan.starting);
-        async move {
+        let rest = Box::pin(async move {
             let left = leaving.await.len();
             // The attempts start under the roster's lock, so none can revive a server that was just removed.
             let attempts: Vec<_> = pool.upgrade().map_or_else(Vec::new, |pool| {
@@ -185,11 +187,14 @@ impl Pool {
                 starting.iter().filter(|client| roster.has(client)).map(connect).collect()
             });
             Changed { left, connected: join_all(attempts).await.into_iter().filter(|ok| *ok).count() }
-        }
+        });
+        // What has been stopped gets its successor, even if the caller leaves.
+        if replaces { tokio::spawn(rest).map(Result::unwrap_or_default).boxed() } else { rest }
     }
 }
 
 /// How many servers a change stopped, and how many of those that it wanted running are.
+#[derive(Default)]
 struct Changed {
     left: usize,
     connected: usize,

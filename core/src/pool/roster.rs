@@ -106,7 +106,16 @@ impl Roster {
 
     /// A server that failed to connect gives up its name.
     pub(super) fn is_taken(&self, name: &str) -> bool {
-        self.members.get(name).is_some_and(|client| client.was_ready() || client.state() == State::Connecting)
+        self.members.get(name).is_some_and(|client| client.was_ready() || self.is_coming(client))
+    }
+
+    /// Whether it is on its first attempt, or waits for the server that it replaces to go.
+    pub(super) fn is_coming(&self, client: &Client) -> bool {
+        match client.state() {
+            State::Connecting => !client.was_ready(),
+            State::Idle => self.has(client),
+            _ => false,
+        }
     }
 
     pub(super) fn has(&self, client: &Client) -> bool {

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::{Pool, Step};
 use crate::catalog::List;
@@ -18,9 +18,6 @@ use crate::{CallOptions, Client, Error, ErrorCode, Json, Result, State};
 
 /// Once one server has listed a name, how long others with the same prefix get to contest it.
 const RIVALS_WAIT: Duration = Duration::from_millis(250);
-
-/// How often a call looks whether a starting server is there. It must not take part in the attempt.
-const STARTING_STEP: Duration = Duration::from_millis(10);
 
 /// What a pool remembers about its tools and prompts.
 #[derive(Debug)]
@@ -156,13 +153,8 @@ impl Pool {
         doubt.map_or_else(|| Ok(self.snapshot(list)), Err)
     }
 
-    /// Whether it is on its first attempt, or waits for the server that it replaces to go.
     fn is_coming(&self, client: &Client) -> bool {
-        match client.state() {
-            State::Connecting => !client.was_ready(),
-            State::Idle => !self.0.departing.is_empty() || self.0.connecting.try_lock().is_err(),
-            _ => false,
-        }
+        self.0.roster.lock().is_coming(client)
     }
 
     /// Lists a server that may have `name`. During a reload it may still be on its way, and if it then
@@ -171,9 +163,7 @@ impl Pool {
         let limits = [options.timeout, options.max_total_timeout];
         let limit = limits.into_iter().flatten().min().unwrap_or_else(|| client.options().request_timeout());
         let started = timeout(limit, async {
-            while self.is_coming(client) {
-                sleep(STARTING_STEP).await;
-            }
+            client.wait_while(|| self.is_coming(client)).await;
             let is_meant = !client.namespace().is_empty();
             if client.has_borrowed_catalog() && is_meant && self.snapshot(list).get(name).is_none() {
                 let _ = client.connect().await;

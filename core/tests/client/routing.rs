@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use indusagi_mcp::gateway::Gateway;
 use indusagi_mcp::server::ServerOptions;
 use indusagi_mcp::{
@@ -125,6 +126,27 @@ async fn a_call_during_a_reload_waits_for_its_servers_successor() {
     mock.script().start_takes = 1000;
     let (reloaded, called) = tokio::join!(pool.reload(None), pool.call_tool("s_run", Json::null(), &options));
     assert_eq!((reloaded, called.is_ok(), mock.script().starts), (Ok(()), true, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reload_keeps_its_servers_names_and_starts_them_even_if_its_caller_leaves() {
+    let (mock, rival) = (Mock::new(), Mock::new());
+    let pool = connected_pool([mock.named("s")]).await;
+    assert_eq!(pool.reload(None).now_or_never(), None);
+    assert!(!pool.add_server(rival.named("s")).await);
+    pause(10).await;
+    assert!(pool.client("s").is_some_and(|client| client.connected()));
+    let starts = mock.script().starts;
+    assert_eq!((starts, rival.script().starts), (2, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_waits_for_a_successor_ends_as_soon_as_that_is_removed() {
+    let (mock, options) = (Mock::new(), CallOptions::default());
+    let pool = connected_pool([mock.named("s")]).await;
+    let call = timed(pool.call_tool("s_run", Json::null(), &options));
+    let (_, (called, waited), _) = tokio::join!(biased; pool.reload(None), call, pool.remove_server("s"));
+    assert_eq!((called.unwrap_err().code(), waited), (ErrorCode::ToolNotFound, 0));
 }
 
 #[tokio::test(start_paused = true)]
