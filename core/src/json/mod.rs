@@ -144,13 +144,27 @@ impl Json {
 
     /// Several members of an object, in one scan.
     pub fn pick<const N: usize>(&self, keys: [&str; N]) -> [Option<Self>; N] {
+        self.sift(keys).0
+    }
+
+    /// As [`pick`](Self::pick), and whether the object has any other member.
+    #[doc(hidden)]
+    pub fn sift<const N: usize>(&self, keys: [&str; N]) -> ([Option<Self>; N], bool) {
         let mut values = [const { None }; N];
+        let has_others = self.sift_into(&keys, &mut values);
+        (values, has_others)
+    }
+
+    /// Not generic, so that the scanner is compiled for it only once.
+    fn sift_into(&self, keys: &[&str], values: &mut [Option<Self>]) -> bool {
+        let mut has_others = false;
         self.visit_children(|key, value| {
-            if let Some(at) = keys.iter().position(|wanted| Some(*wanted) == key.as_deref()) {
-                values[at] = Some(self.slice(value));
+            match keys.iter().position(|wanted| Some(*wanted) == key.as_deref()) {
+                Some(at) => values[at] = Some(self.slice(value)),
+                None => has_others = true,
             }
         });
-        values
+        has_others
     }
 
     /// The members of an object, in order; none for any other value.

@@ -62,7 +62,7 @@ impl Object {
         self.raw(key, &Json::of(value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn number(self, key: &str, value: u64) -> Self {
         self.key(key).append(itoa::Buffer::new().format(value))
     }

@@ -199,16 +199,9 @@ impl Submission<'_> {
 
     /// A tool's name, its arguments and the options, without reading large arguments twice.
     fn tool_call(&self) -> Result<(String, Json, CallOptions)> {
-        let (mut name, mut arguments, mut has_options) = (Json::null(), Json::null(), false);
-        for (key, value) in self.params.members() {
-            match &*key {
-                "name" => name = value,
-                "arguments" => arguments = value,
-                _ => has_options = true,
-            }
-        }
-        let name = name.decode().map_err(|error| error.context("name"))?;
+        let ([name, arguments], has_options) = self.params.sift(["name", "arguments"]);
+        let name = name.unwrap_or_default().decode().map_err(|error| error.context("name"))?;
         let options = if has_options { self.params()? } else { CallOptions::default() };
-        Ok((name, arguments, self.routed(options)))
+        Ok((name, arguments.unwrap_or_default(), self.routed(options)))
     }
 }
