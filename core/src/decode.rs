@@ -17,29 +17,30 @@ impl Json {
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
         serde_json::from_str(self.as_str()).or_else(|_| {
             // Tracking the path costs time, so only a failure is read again with it.
-            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(self.as_str())).map_err(
-                |error| {
-                    let message = error.inner().to_string();
-                    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-                    let message = match message.rfind(", expected ") {
-                        Some(at) if message.starts_with("invalid ") => &message[at + 2..],
-                        _ => message,
-                    };
-                    let message = match message {
-                        "expected f64" => "expected a number",
-                        "expected u16" | "expected u32" | "expected u64" | "expected usize" => {
-                            "expected a whole number, from 0 up"
-                        }
-                        "expected a nonzero usize" => "expected a whole number, from 1 up",
-                        _ => message,
-                    };
-                    let message = match error.path().to_string().as_str() {
-                        "." => message.to_owned(),
-                        path => format!("{path}: {message}"),
-                    };
-                    Error::new(ErrorCode::InvalidParameters, message)
-                },
-            )
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(self.as_str()))
+                .map_err(explain)
         })
     }
+}
+
+fn explain(error: serde_path_to_error::Error<serde_json::Error>) -> Error {
+    let message = error.inner().to_string();
+    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+    let message = match message.rfind(", expected ") {
+        Some(at) if message.starts_with("invalid ") => &message[at + 2..],
+        _ => message,
+    };
+    let message = match message {
+        "expected f64" => "expected a number",
+        "expected u16" | "expected u32" | "expected u64" | "expected usize" => {
+            "expected a whole number, from 0 up"
+        }
+        "expected a nonzero usize" => "expected a whole number, from 1 up",
+        _ => message,
+    };
+    let message = match error.path().to_string().as_str() {
+        "." => message.to_owned(),
+        path => format!("{path}: {message}"),
+    };
+    Error::new(ErrorCode::InvalidParameters, message)
 }

@@ -98,7 +98,7 @@ impl Service for Front {
                 if builtin == Builtin::SearchTools {
                     self.upstream.started().await;
                 }
-                match Box::pin(pool.begin(builtin, arguments, &CallOptions::default())).await? {
+                match pool.begin(builtin, arguments, &CallOptions::default()).await? {
                     Step::Answered(result) => return Ok(result),
                     Step::Call { name, arguments } => {
                         let outcome = Box::pin(self.call_listed(&name, arguments.clone(), context)).await;

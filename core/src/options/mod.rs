@@ -132,6 +132,12 @@ impl ClientOptions {
         })
     }
 
+    /// The `handles` of these options.
+    #[doc(hidden)]
+    pub fn handles_in(json: &Json) -> crate::Result<Vec<RequestKind>> {
+        json.decode().map(|options: Self| options.handles)
+    }
+
     /// The `idleTimeout` in force.
     pub(crate) fn idle_limit(&self) -> Option<Duration> {
         self.idle_timeout.filter(|limit| !limit.is_zero())

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
@@ -73,7 +73,7 @@ impl Pool {
     pub async fn call_tool(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
         let result = match self.builtin(name, options).await? {
             None => self.call_listed(name, arguments, options).await,
-            Some(builtin) => match Box::pin(self.begin(builtin, arguments, options)).await? {
+            Some(builtin) => match self.begin(builtin, arguments, options).await? {
                 Step::Answered(result) => return Ok(result),
                 Step::Call { name, arguments } => {
                     let outcome = Box::pin(self.call_listed(&name, arguments.clone(), options)).await;
@@ -120,37 +120,46 @@ impl Pool {
         // A call's headers and metadata are meant for one server, so only its limits apply to the rest.
         let CallOptions { timeout, max_total_timeout, .. } = *options;
         let options = CallOptions { timeout, max_total_timeout, ..CallOptions::default() };
-        Box::pin(self.look_for(list, name, &options)).await
+        self.look_for(list, name, &options).await
     }
 
     /// Waits only for the servers whose prefix the name has, and not for long after one has it.
-    async fn look_for(&self, list: List, name: &str, options: &CallOptions) -> Result<Arc<Catalog>> {
-        let mut clients = self.members();
-        clients.retain(|client| client.was_ready() || self.is_coming(client));
-        let (rivals, others): (Vec<_>, Vec<_>) =
-            clients.iter().partition(|client| could_own(client.namespace(), name));
-        // Their lists will be wanted soon, and a survey goes on with nobody waiting.
-        for client in others.into_iter().filter(|client| client.state() == State::Ready) {
-            client.survey(list, options).now_or_never();
-        }
-        let mut surveys: FuturesUnordered<_> = rivals
-            .into_iter()
-            .map(|client| async move { (client, self.ask(client, list, name, options).await) })
-            .collect();
-        let mut doubt = None;
-        while let Some((client, listed)) = surveys.next().await {
-            if self.snapshot(list).get(name).is_some() {
-                let _ = timeout(RIVALS_WAIT, surveys.count()).await;
-                return Ok(self.snapshot(list));
+    fn look_for<'a>(
+        &'a self,
+        list: List,
+        name: &'a str,
+        options: &'a CallOptions,
+    ) -> BoxFuture<'a, Result<Arc<Catalog>>> {
+        Box::pin(async move {
+            let mut clients = self.members();
+            clients.retain(|client| client.was_ready() || self.is_coming(client));
+            let (rivals, others): (Vec<_>, Vec<_>) =
+                clients.iter().partition(|client| could_own(client.namespace(), name));
+            // Their lists will be wanted soon, and a survey goes on with nobody waiting.
+            for client in others.into_iter().filter(|client| client.state() == State::Ready) {
+                client.survey(list, options).now_or_never();
             }
-            let is_unsure =
-                |error: &Error| error.code() == ErrorCode::Timeout || client.shelf(list).listing.is_none();
-            doubt = doubt.or(listed.err().filter(is_unsure).map(|error| {
-                Delivery::NotSent
-                    .mark(error.context(format_args!("cannot tell if server {:?} has {name}", client.name())))
-            }));
-        }
-        doubt.map_or_else(|| Ok(self.snapshot(list)), Err)
+            let mut surveys: FuturesUnordered<_> = rivals
+                .into_iter()
+                .map(|client| async move { (client, self.ask(client, list, name, options).await) })
+                .collect();
+            let mut doubt = None;
+            while let Some((client, listed)) = surveys.next().await {
+                if self.snapshot(list).get(name).is_some() {
+                    let _ = timeout(RIVALS_WAIT, surveys.count()).await;
+                    return Ok(self.snapshot(list));
+                }
+                let is_unsure = |error: &Error| {
+                    error.code() == ErrorCode::Timeout || client.shelf(list).listing.is_none()
+                };
+                doubt = doubt.or(listed.err().filter(is_unsure).map(|error| {
+                    Delivery::NotSent.mark(
+                        error.context(format_args!("cannot tell if server {:?} has {name}", client.name())),
+                    )
+                }));
+            }
+            doubt.map_or_else(|| Ok(self.snapshot(list)), Err)
+        })
     }
 
     fn is_coming(&self, client: &Client) -> bool {

@@ -41,6 +41,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ::http::request::Parts;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -117,14 +118,16 @@ impl Server {
 
     /// Serves on descriptors 0 and 1 until input ends or [`stop`](Self::stop) is called.
     /// Meanwhile anything else that the process writes to 1 goes to stderr, and 0 reads as empty.
-    pub async fn start_stdio(&self) -> Result<()> {
-        let run = self.0.run();
-        run.transports.track_future(stdio::serve(&self.0, &run)).await
+    pub fn start_stdio(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let run = self.0.run();
+            run.transports.track_future(stdio::serve(&self.0, &run)).await
+        })
     }
 
     /// Starts serving Streamable HTTP in the background, until [`stop`](Self::stop). Returns the URL.
-    pub async fn start_http(&self, options: HttpOptions) -> Result<Url> {
-        http::listen(&self.0, self.0.run(), options).await
+    pub fn start_http(&self, options: HttpOptions) -> BoxFuture<'_, Result<Url>> {
+        Box::pin(async move { http::listen(&self.0, self.0.run(), options).await })
     }
 
     /// The same endpoint for a web application of your own, which chooses the address and the path.
@@ -140,9 +143,11 @@ impl Server {
     }
 
     /// Serves one client on a channel, until its other end is dropped or [`stop`](Self::stop) is called.
-    pub async fn serve_channel(&self, channel: Channel) {
-        let run = self.0.run();
-        run.transports.track_future(connection::serve_channel(&self.0, &run, channel)).await;
+    pub fn serve_channel(&self, channel: Channel) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            let run = self.0.run();
+            run.transports.track_future(connection::serve_channel(&self.0, &run, channel)).await;
+        })
     }
 
     /// Lets a client in this process connect, through [`ServerConfig::Channel`](crate::ServerConfig).

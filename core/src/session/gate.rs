@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+
 use super::Session;
 use super::call::{Call, Outbound, ToolCall};
 use super::kept::Freshness;
@@ -35,70 +37,77 @@ impl Gate<'_> {
             .iter()
             .any(|kind| call.host.handles(*kind));
         if hooked || options.policy.read_only || options.validate_output == Some(true) {
-            return Box::pin(self.call_guarded()).await;
+            return self.call_guarded().await;
         }
         self.send_call().await.map(|reply| reply.body)
     }
 
-    async fn call_guarded(&mut self) -> Result<Json> {
-        let (options, name) = (&self.session.setup().options, self.tool.name);
-        let validates = options.validate_output == Some(true);
-        let mut definition = None;
-        if options.policy.read_only || validates || self.call.host.handles(RequestKind::Approval) {
-            definition = self.tools(Freshness::Valid).await?.get(name).cloned();
-            if definition.is_none() && options.policy.read_only {
-                return Err(not_found(name));
-            }
-        }
-        let meta = self.call.meta().cloned();
-        let about = |arguments: &Json| {
-            Object::new().text("toolName", name).raw("arguments", arguments).optional("meta", meta.as_ref())
-        };
-
-        match self.ask(RequestKind::BeforeCall, about(&self.tool.arguments)).await {
-            Some(Ok(answer)) => {
-                if let Some(arguments) = answer.get("arguments").filter(Json::is_object) {
-                    self.tool.arguments = arguments;
+    fn call_guarded<'a>(&'a mut self) -> BoxFuture<'a, Result<Json>> {
+        Box::pin(async move {
+            let (options, name) = (&self.session.setup().options, self.tool.name);
+            let validates = options.validate_output == Some(true);
+            let mut definition = None;
+            if options.policy.read_only || validates || self.call.host.handles(RequestKind::Approval) {
+                definition = self.tools(Freshness::Valid).await?.get(name).cloned();
+                if definition.is_none() && options.policy.read_only {
+                    return Err(not_found(name));
                 }
             }
-            Some(Err(error)) => {
-                return Ok(refusal(&format!("The call to {name} was stopped before it began: {error}")));
-            }
-            None => {}
-        }
-        match self
-            .ask(RequestKind::Approval, about(&self.tool.arguments).optional("tool", definition.as_ref()))
-            .await
-        {
-            Some(Ok(answer)) if !answer.is_true() => {
-                return Ok(refusal(&format!("The call to {name} was not approved.")));
-            }
-            Some(Err(error)) => return Ok(refusal(&format!("The call to {name} was not approved: {error}"))),
-            _ => {}
-        }
+            let meta = self.call.meta().cloned();
+            let about = |arguments: &Json| {
+                Object::new()
+                    .text("toolName", name)
+                    .raw("arguments", arguments)
+                    .optional("meta", meta.as_ref())
+            };
 
-        let outcome = self.send_call().await.and_then(|reply| {
-            let schema =
-                definition.and_then(|definition| definition.get("outputSchema")).filter(Json::is_object);
-            schema
-                .filter(|_| validates && !reply.is_error)
-                .map_or(Ok(()), |schema| validate(&reply.body, &schema))?;
-            Ok(reply.body)
-        });
-
-        let report = match &outcome {
-            Ok(result) => about(&self.tool.arguments).raw("result", result),
-            Err(error) => about(&self.tool.arguments)
-                .value("error", &self.call.host.secrets().mask_error(error.clone())),
-        };
-        match self.ask(RequestKind::AfterCall, report).await {
-            Some(Ok(answer)) => answer.get("result").filter(Json::is_object).map_or(outcome, Ok),
-            // The hook may be what removes secrets, so the result does not get past its failure.
-            Some(Err(error)) => {
-                Ok(refusal(&format!("{name} was called, but its result was withheld: {error}")))
+            match self.ask(RequestKind::BeforeCall, about(&self.tool.arguments)).await {
+                Some(Ok(answer)) => {
+                    if let Some(arguments) = answer.get("arguments").filter(Json::is_object) {
+                        self.tool.arguments = arguments;
+                    }
+                }
+                Some(Err(error)) => {
+                    return Ok(refusal(&format!("The call to {name} was stopped before it began: {error}")));
+                }
+                None => {}
             }
-            None => outcome,
-        }
+            match self
+                .ask(RequestKind::Approval, about(&self.tool.arguments).optional("tool", definition.as_ref()))
+                .await
+            {
+                Some(Ok(answer)) if !answer.is_true() => {
+                    return Ok(refusal(&format!("The call to {name} was not approved.")));
+                }
+                Some(Err(error)) => {
+                    return Ok(refusal(&format!("The call to {name} was not approved: {error}")));
+                }
+                _ => {}
+            }
+
+            let outcome = self.send_call().await.and_then(|reply| {
+                let schema =
+                    definition.and_then(|definition| definition.get("outputSchema")).filter(Json::is_object);
+                schema
+                    .filter(|_| validates && !reply.is_error)
+                    .map_or(Ok(()), |schema| validate(&reply.body, &schema))?;
+                Ok(reply.body)
+            });
+
+            let report = match &outcome {
+                Ok(result) => about(&self.tool.arguments).raw("result", result),
+                Err(error) => about(&self.tool.arguments)
+                    .value("error", &self.call.host.secrets().mask_error(error.clone())),
+            };
+            match self.ask(RequestKind::AfterCall, report).await {
+                Some(Ok(answer)) => answer.get("result").filter(Json::is_object).map_or(outcome, Ok),
+                // The hook may be what removes secrets, so the result does not get past its failure.
+                Some(Err(error)) => {
+                    Ok(refusal(&format!("{name} was called, but its result was withheld: {error}")))
+                }
+                None => outcome,
+            }
+        })
     }
 
     async fn send_call(&mut self) -> Result<Reply> {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
@@ -64,7 +65,7 @@ impl Lists<'_> {
             return Ok(listing);
         }
         let (changes, requested) = (slot.cache.lock().changes, Instant::now());
-        let fetched = Box::pin(self.fetch(list, call)).await;
+        let fetched = self.fetch(list, call).await;
         let (mut listing, lifetime) =
             fetched.map_err(|error| self.note_failure(list, error, call, requested.elapsed()))?;
         if !personal {
@@ -151,18 +152,20 @@ impl Lists<'_> {
         error
     }
 
-    async fn fetch(&self, list: List, call: &Call) -> Result<(Arc<Listing>, Duration)> {
-        let (names, terms) = (Names::of(list), self.0.connection.terms());
-        let mut listing = Listing::default();
-        // Servers with tools forget to declare them often enough for the question to be worth asking.
-        if list != List::Tools && !terms.offers(names.capability) {
-            return Ok((listing.into(), LONGEST_KEPT));
-        }
-        let ttl = self.fetch_pages(&names, &mut listing, call).await?;
-        if list == List::Tools {
-            vet_tools(&mut listing, &self.0.setup().options, terms.mirrors_in_headers(), &call.host);
-        }
-        Ok((listing.into(), terms.lifetime(list, names.capability, ttl)))
+    fn fetch<'a>(&'a self, list: List, call: &'a Call) -> BoxFuture<'a, Result<(Arc<Listing>, Duration)>> {
+        Box::pin(async move {
+            let (names, terms) = (Names::of(list), self.0.connection.terms());
+            let mut listing = Listing::default();
+            // Servers with tools forget to declare them often enough for the question to be worth asking.
+            if list != List::Tools && !terms.offers(names.capability) {
+                return Ok((listing.into(), LONGEST_KEPT));
+            }
+            let ttl = self.fetch_pages(&names, &mut listing, call).await?;
+            if list == List::Tools {
+                vet_tools(&mut listing, &self.0.setup().options, terms.mirrors_in_headers(), &call.host);
+            }
+            Ok((listing.into(), terms.lifetime(list, names.capability, ttl)))
+        })
     }
 
     /// Returns the shortest `ttlMs` of any page.

@@ -23,6 +23,8 @@ use std::sync::Arc;
 
 pub use self::call::CallOptions;
 pub(crate) use self::call::{Call, Outbound, Relay, TimeLimit, ToolCall};
+use futures_util::future::BoxFuture;
+
 use self::connection::Connection;
 pub(crate) use self::gate::Gate;
 use self::kept::KeptLists;
@@ -79,34 +81,36 @@ impl Session {
         match self.connection.exchange(&terms, request, call).await {
             Ok((reply, _)) => Ok(reply),
             Err(failure) if terms.may_have_expired(&failure) => {
-                Box::pin(self.resend(&terms, failure, request, call)).await
+                self.resend(&terms, failure, request, call).await
             }
             Err(failure) => Err(failure),
         }
     }
 
-    async fn resend(
-        self: &Arc<Self>,
-        stale: &Arc<Terms>,
+    fn resend<'a>(
+        self: &'a Arc<Self>,
+        stale: &'a Arc<Terms>,
         refusal: Failure,
-        request: &Outbound<'_>,
-        call: &Call,
-    ) -> Result<Reply, Failure> {
-        if !self.has_expired(stale, &refusal, call).await {
-            return Err(refusal);
-        }
-        let renewed = call.within_timeout(self.renew(stale)).await;
-        renewed
-            .unwrap_or_else(|| Err(call.timed_out(request.method, TimeLimit::Idle)))
-            .map_err(|error| Delivery::NotSent.mark(error))?;
-        match self.connection.exchange(&self.connection.terms(), request, call).await {
-            Ok((reply, _)) => Ok(reply),
-            Err(failure) if failure.has_status(&[404]) => {
-                let error = failure.error.with_code(ErrorCode::SessionError);
-                Err(error.context("the server lost a new session too").into())
+        request: &'a Outbound<'a>,
+        call: &'a Call,
+    ) -> BoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(async move {
+            if !self.has_expired(stale, &refusal, call).await {
+                return Err(refusal);
             }
-            Err(failure) => Err(failure),
-        }
+            let renewed = call.within_timeout(self.renew(stale)).await;
+            renewed
+                .unwrap_or_else(|| Err(call.timed_out(request.method, TimeLimit::Idle)))
+                .map_err(|error| Delivery::NotSent.mark(error))?;
+            match self.connection.exchange(&self.connection.terms(), request, call).await {
+                Ok((reply, _)) => Ok(reply),
+                Err(failure) if failure.has_status(&[404]) => {
+                    let error = failure.error.with_code(ErrorCode::SessionError);
+                    Err(error.context("the server lost a new session too").into())
+                }
+                Err(failure) => Err(failure),
+            }
+        })
     }
 
     /// Many servers say 400 where they should say 404. A ping tells that from a bad request.

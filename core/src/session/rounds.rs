@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{BoxFuture, try_join_all};
 use serde::Deserialize;
 use tokio::time::sleep;
 
@@ -51,7 +51,7 @@ pub(crate) async fn complete(
     let reply = session.request(request, call).await?;
     match &reply.result_type {
         Some(kind) if kind.as_str() != "\"complete\"" && has_rounds() => {
-            Box::pin(Rounds { session, call }.follow(reply, request)).await
+            Rounds { session, call }.follow(reply, request).await
         }
         _ => Ok(reply),
     }
@@ -68,34 +68,41 @@ impl Rounds<'_> {
         self.session.request(&Outbound::new(method, params), self.call).await
     }
 
-    async fn follow(&mut self, mut reply: Reply, request: &Outbound<'_>) -> Result<Reply, Failure> {
-        for round in 0..=MAX_ROUNDS {
-            match reply.result_type.as_ref().and_then(Json::text).as_deref() {
-                None | Some("complete") => return Ok(reply),
-                Some("task") => return self.await_task(&reply.body).await,
-                Some("input_required") if self.call.relay.is_some() => return Ok(reply),
-                Some("input_required") if round < MAX_ROUNDS => {}
-                Some("input_required") => break,
-                Some(_) => return Err(broken("the result has an unknown resultType").into()),
-            }
-            let [questions, state] = reply.body.pick(["inputRequests", "requestState"]);
-            let (questions, state) =
-                (questions.unwrap_or_default().members(), state.filter(|state| !state.is_null()));
-            let answers = match (questions.is_empty(), &state) {
-                (false, _) => Some(self.gather(questions).await?),
-                (true, Some(_)) => {
-                    sleep(STATE_ONLY_PAUSE * round).await;
-                    None
+    fn follow<'a>(
+        &'a mut self,
+        mut reply: Reply,
+        request: &'a Outbound<'a>,
+    ) -> BoxFuture<'a, Result<Reply, Failure>> {
+        Box::pin(async move {
+            for round in 0..=MAX_ROUNDS {
+                match reply.result_type.as_ref().and_then(Json::text).as_deref() {
+                    None | Some("complete") => return Ok(reply),
+                    Some("task") => return self.await_task(&reply.body).await,
+                    Some("input_required") if self.call.relay.is_some() => return Ok(reply),
+                    Some("input_required") if round < MAX_ROUNDS => {}
+                    Some("input_required") => break,
+                    Some(_) => return Err(broken("the result has an unknown resultType").into()),
                 }
-                (true, None) => return Err(broken("an input_required result asks for nothing").into()),
-            };
-            let params = Object::without(request.params, &["inputResponses", "requestState"])
-                .optional("inputResponses", answers.as_ref())
-                .optional("requestState", state.as_ref())
-                .finish();
-            reply = self.session.request(&Outbound { params: &params, ..*request }, self.call).await?;
-        }
-        Err(broken(&format!("the server still asks for input after the limit of {MAX_ROUNDS} rounds")).into())
+                let [questions, state] = reply.body.pick(["inputRequests", "requestState"]);
+                let (questions, state) =
+                    (questions.unwrap_or_default().members(), state.filter(|state| !state.is_null()));
+                let answers = match (questions.is_empty(), &state) {
+                    (false, _) => Some(self.gather(questions).await?),
+                    (true, Some(_)) => {
+                        sleep(STATE_ONLY_PAUSE * round).await;
+                        None
+                    }
+                    (true, None) => return Err(broken("an input_required result asks for nothing").into()),
+                };
+                let params = Object::without(request.params, &["inputResponses", "requestState"])
+                    .optional("inputResponses", answers.as_ref())
+                    .optional("requestState", state.as_ref())
+                    .finish();
+                reply = self.session.request(&Outbound { params: &params, ..*request }, self.call).await?;
+            }
+            Err(broken(&format!("the server still asks for input after the limit of {MAX_ROUNDS} rounds"))
+                .into())
+        })
     }
 
     async fn gather(&mut self, questions: Vec<(String, Json)>) -> Result<Json> {

@@ -11,6 +11,7 @@ mod streamable;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue, StatusCode};
 
 pub(crate) use self::legacy_sse::LegacySse;
@@ -118,18 +119,20 @@ impl Transport {
 
     /// Sends a message, and returns the session id that came back, if any. On Streamable HTTP
     /// this also reads the reply into `inbox`, and dropping the future closes the response.
-    pub(crate) async fn send(
-        &self,
-        outgoing: Outgoing<'_>,
-        inbox: &dyn Inbox,
-    ) -> Result<Option<HeaderValue>, Failure> {
-        match self {
-            Self::Stdio(stdio) => stdio.send(outgoing.message, outgoing.id, false),
-            Self::Streamable(http) => return http.send(outgoing, inbox).await,
-            Self::LegacySse(sse) => sse.send(outgoing).await?,
-            Self::Memory(memory) => memory.send(outgoing.message).await?,
-        }
-        Ok(None)
+    pub(crate) fn send<'a>(
+        &'a self,
+        outgoing: Outgoing<'a>,
+        inbox: &'a dyn Inbox,
+    ) -> BoxFuture<'a, Result<Option<HeaderValue>, Failure>> {
+        Box::pin(async move {
+            match self {
+                Self::Stdio(stdio) => stdio.send(outgoing.message, outgoing.id, false),
+                Self::Streamable(http) => return http.send(outgoing, inbox).await,
+                Self::LegacySse(sse) => sse.send(outgoing).await?,
+                Self::Memory(memory) => memory.send(outgoing.message).await?,
+            }
+            Ok(None)
+        })
     }
 
     /// Takes back a request if none of it has left yet.

@@ -117,7 +117,7 @@ pub(super) const OPERATIONS: &[Operation] = &[
         finish(async move { client.set_roots(roots).await })
     }),
     row("handle", "{handles: [kind]}", "null", |call| {
-        client(call)?.handle(&call.params::<ClientOptions>()?.handles);
+        client(call)?.handle(&ClientOptions::handles_in(&call.params)?);
         done(Json::null())
     }),
 ];

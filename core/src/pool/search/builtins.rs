@@ -1,6 +1,7 @@
 //! Answers `search_tools`, `call_tool` and `read_result`. A model's mistake is a result that says how to
 //! try again, since a model never sees an error that its program does not pass on.
 
+use futures_util::future::BoxFuture;
 use indexmap::IndexSet;
 
 use crate::catalog::{List, as_object};
@@ -35,51 +36,57 @@ impl Pool {
         Ok(is_ours.then_some(builtin))
     }
 
-    pub(crate) async fn begin(
-        &self,
+    pub(crate) fn begin<'a>(
+        &'a self,
         builtin: Builtin,
         arguments: Json,
-        options: &CallOptions,
-    ) -> Result<Step> {
-        let misused = |why: &str| {
-            Ok(Step::Answered(text_result(&bad_arguments(builtin.name(), why, &builtin.schema()), true)))
-        };
-        let arguments = match as_object(arguments) {
-            Ok(arguments) => arguments,
-            Err(error) => return misused(error.message()),
-        };
-        let text = |key| arguments.get(key)?.decode::<String>().ok();
-        match builtin {
-            Builtin::SearchTools => match text("query") {
-                Some(query) => self.show_matches(&query, options).await.map(Step::Answered),
-                None => misused("query must be a string"),
-            },
-            Builtin::CallTool => {
-                let Some(name) = text("name") else { return misused("name must be a string") };
-                let inner = arguments.get("arguments").filter(|inner| !inner.is_null());
-                // Run without them, a tool might do much more than it was asked to.
-                if inner.is_none()
-                    && arguments.members().iter().any(|(key, _)| key != "name" && key != "arguments")
-                {
-                    return misused("the tool's own arguments belong inside \"arguments\"");
+        options: &'a CallOptions,
+    ) -> BoxFuture<'a, Result<Step>> {
+        Box::pin(async move {
+            let misused = |why: &str| {
+                Ok(Step::Answered(text_result(&bad_arguments(builtin.name(), why, &builtin.schema()), true)))
+            };
+            let arguments = match as_object(arguments) {
+                Ok(arguments) => arguments,
+                Err(error) => return misused(error.message()),
+            };
+            let text = |key| arguments.get(key)?.decode::<String>().ok();
+            match builtin {
+                Builtin::SearchTools => match text("query") {
+                    Some(query) => self.show_matches(&query, options).await.map(Step::Answered),
+                    None => misused("query must be a string"),
+                },
+                Builtin::CallTool => {
+                    let Some(name) = text("name") else { return misused("name must be a string") };
+                    let inner = arguments.get("arguments").filter(|inner| !inner.is_null());
+                    // Run without them, a tool might do much more than it was asked to.
+                    if inner.is_none()
+                        && arguments.members().iter().any(|(key, _)| key != "name" && key != "arguments")
+                    {
+                        return misused("the tool's own arguments belong inside \"arguments\"");
+                    }
+                    let arguments = inner.unwrap_or_default();
+                    match self.builtin(&name, options).await? {
+                        Some(Builtin::CallTool) => misused("name must be that of the tool to call"),
+                        Some(builtin) => self.begin(builtin, arguments, options).await,
+                        None => Ok(Step::Call { name, arguments }),
+                    }
                 }
-                let arguments = inner.unwrap_or_default();
-                match self.builtin(&name, options).await? {
-                    Some(Builtin::CallTool) => misused("name must be that of the tool to call"),
-                    Some(builtin) => Box::pin(self.begin(builtin, arguments, options)).await,
-                    None => Ok(Step::Call { name, arguments }),
+                Builtin::ReadResult => {
+                    let Some(id) = text("id") else { return misused("id must be a string") };
+                    let Some(offset) = count(&arguments.get("offset").unwrap_or_default()) else {
+                        return misused("offset must be a whole number, from 0 up");
+                    };
+                    let part = self
+                        .0
+                        .budget
+                        .as_ref()
+                        .ok_or_else(String::new)
+                        .and_then(|kept| kept.read(&id, offset));
+                    Ok(Step::Answered(part.unwrap_or_else(|why| text_result(&why, true))))
                 }
             }
-            Builtin::ReadResult => {
-                let Some(id) = text("id") else { return misused("id must be a string") };
-                let Some(offset) = count(&arguments.get("offset").unwrap_or_default()) else {
-                    return misused("offset must be a whole number, from 0 up");
-                };
-                let part =
-                    self.0.budget.as_ref().ok_or_else(String::new).and_then(|kept| kept.read(&id, offset));
-                Ok(Step::Answered(part.unwrap_or_else(|why| text_result(&why, true))))
-            }
-        }
+        })
     }
 
     /// Adds the nearest names, or the schema, to the outcome of a call that the model got wrong.

@@ -9,6 +9,8 @@ mod tests;
 use std::sync::{Arc, OnceLock, Weak};
 
 pub(crate) use self::builtins::Step;
+use futures_util::future::BoxFuture;
+
 use self::embedding::Embeddings;
 use self::entry::Described;
 use super::Pool;
@@ -90,15 +92,17 @@ impl Pool {
         Ok(Offer::of(self.find(&catalog, query, limit, options).await?, format))
     }
 
-    async fn find<'a>(
-        &self,
+    fn find<'a>(
+        &'a self,
         catalog: &'a Arc<Catalog>,
-        query: &str,
+        query: &'a str,
         limit: usize,
-        options: &CallOptions,
-    ) -> Result<Vec<&'a Tool>> {
-        let indexed = self.0.finder.index(catalog).await?;
-        let meaning = self.meaning(&indexed, query, options).await;
-        Ok(indexed.tools(indexed.index.search(query, meaning.as_deref(), limit), catalog))
+        options: &'a CallOptions,
+    ) -> BoxFuture<'a, Result<Vec<&'a Tool>>> {
+        Box::pin(async move {
+            let indexed = self.0.finder.index(catalog).await?;
+            let meaning = self.meaning(&indexed, query, options).await;
+            Ok(indexed.tools(indexed.index.search(query, meaning.as_deref(), limit), catalog))
+        })
     }
 }

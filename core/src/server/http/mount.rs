@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum_core::BoxError;
 use axum_core::body::Body;
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use hyper::body::Body as HttpBody;
 use parking_lot::Mutex;
@@ -50,7 +51,11 @@ impl Mount {
     where
         B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
-        self.site().handle(request.map(Body::new)).await
+        self.handle(request.map(Body::new)).await
+    }
+
+    fn handle(&self, request: Request<Body>) -> BoxFuture<'_, Response<Body>> {
+        Box::pin(async move { self.site().handle(request).await })
     }
 
     /// The application goes on sending requests after a `stop`, and the first starts the server again.
