@@ -19,7 +19,9 @@ pub const A_MOMENT: Duration = Duration::from_micros(250);
 /// On a busy machine lingering can overrun. A reply that took this long counts as a miss,
 /// since it would have come as soon with sleeping.
 const TOO_LONG: Duration = Duration::from_millis(2);
-/// Each miss in a row doubles the number of waits that go by without lingering, up to this many,
+/// The first try after a rest often misses only because the cores have gone to sleep.
+const TRIES: u32 = 3;
+/// Each time that all tries miss, four times as many waits go by without lingering, up to this many,
 /// so that slow servers cost next to no CPU.
 const MOST_SKIPPED: u32 = 1024;
 /// For this long after a hit, a thread is *on a streak*: it is expected to linger again soon.
@@ -30,8 +32,8 @@ const LEAST_STACK: usize = 3 << 20;
 thread_local! {
     /// Waits that this thread still lets go by before it lingers again.
     static SKIPPING: Cell<u32> = const { Cell::new(0) };
-    /// What `SKIPPING` becomes at the next miss.
-    static PENALTY: Cell<u32> = const { Cell::new(0) };
+    /// Since the last hit.
+    static MISSES: Cell<u32> = const { Cell::new(0) };
     static LAST_HIT: Cell<Option<Instant>> = const { Cell::new(None) };
     static HAS_ROOM: bool = stack_size() >= LEAST_STACK;
 }
@@ -66,7 +68,7 @@ impl Worker {
     }
 
     /// Runs the runtime on this thread until `look` finds something, for [`A_MOMENT`] at most.
-    /// After a miss, it gives `None` at once for a while.
+    /// After a few misses, it gives `None` at once for a while.
     pub(crate) fn linger<T>(&self, mut look: impl FnMut() -> Option<T>) -> Option<T> {
         if SKIPPING.replace(SKIPPING.get().saturating_sub(1)) > 0 || !may_run_the_runtime() {
             return None;
@@ -87,10 +89,13 @@ impl Worker {
         };
         let found = without_signals(|| self.runtime.block_on(looking));
         if found.is_some() && started.elapsed() < TOO_LONG {
-            PENALTY.set(0);
+            MISSES.set(0);
             LAST_HIT.set(Some(started));
         } else {
-            SKIPPING.set(PENALTY.replace((2 * PENALTY.get() + 1).min(MOST_SKIPPED)));
+            MISSES.set(MISSES.get().wrapping_add(1));
+            if MISSES.get().is_multiple_of(TRIES) {
+                SKIPPING.set(4_u32.saturating_pow(MISSES.get() / TRIES).min(MOST_SKIPPED));
+            }
             self.end_lease();
         }
         found
