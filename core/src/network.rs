@@ -14,14 +14,19 @@ use url::{Host, Url};
 
 use crate::{Error, ErrorCode, PerProcess, Result};
 
-/// A client for requests to `url`'s host that follows no redirect. It trusts the system's roots and
-/// those in `ca_file`, and honours the proxy variables unless the host is this machine.
-pub(crate) fn client_builder(url: &Url, ca_file: Option<&Path>) -> Result<reqwest::ClientBuilder> {
+/// The cryptography of TLS, for clients and servers alike.
+pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {
     #[allow(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone, and quickly"
     )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// A client for requests to `url`'s host that follows no redirect. It trusts the system's roots and
+/// those in `ca_file`, and honours the proxy variables unless the host is this machine.
+pub(crate) fn client_builder(url: &Url, ca_file: Option<&Path>) -> Result<reqwest::ClientBuilder> {
+    let provider = crypto_provider();
     let extra = ca_file.map(read_certificates).transpose()?.unwrap_or_else(RootCertStore::empty);
     let tls = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()

@@ -11,7 +11,7 @@ use super::{Challenge, OAuthOptions, failed};
 use crate::Result;
 use crate::options::field::or_default;
 
-const RESOURCE: &str = "/.well-known/oauth-protected-resource";
+pub(crate) const RESOURCE: &str = "/.well-known/oauth-protected-resource";
 const OAUTH: &str = "/.well-known/oauth-authorization-server";
 const OPENID: &str = "/.well-known/openid-configuration";
 
@@ -101,7 +101,7 @@ pub(super) async fn discover(
 }
 
 /// For an issuer that a person wrote or that we derived. Between documents, comparison is exact.
-fn same_issuer(one: &str, other: &str) -> bool {
+pub(super) fn same_issuer(one: &str, other: &str) -> bool {
     one.trim_end_matches('/') == other.trim_end_matches('/')
 }
 
@@ -140,7 +140,7 @@ fn impostor(fetcher: &Fetcher<'_>, id: &str, issuer: &Issuer) -> crate::Error {
 
 /// Sites answer unknown paths with anything from 401 to their front page, so all of that means
 /// "not here". An outage does not: guessing endpoints then would send a person to the wrong place.
-async fn first_document<T: DeserializeOwned>(
+pub(super) async fn first_document<T: DeserializeOwned>(
     fetcher: &Fetcher<'_>,
     what: &str,
     candidates: &[Url],
@@ -183,7 +183,7 @@ fn resource_urls(server: &Url) -> Vec<Url> {
     with_paths(server, &[format!("{RESOURCE}{path}"), RESOURCE.into()])
 }
 
-fn issuer_urls(issuer: &Url) -> Vec<Url> {
+pub(super) fn issuer_urls(issuer: &Url) -> Vec<Url> {
     let path = issuer.path().trim_end_matches('/');
     with_paths(issuer, &[format!("{OAUTH}{path}"), format!("{OPENID}{path}"), format!("{path}{OPENID}")])
 }

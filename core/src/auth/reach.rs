@@ -69,7 +69,7 @@ impl Zone {
 }
 
 /// Whether credentials may travel to `url`.
-pub(super) fn is_secure(url: &Url) -> bool {
+pub(crate) fn is_secure(url: &Url) -> bool {
     url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
 }
 

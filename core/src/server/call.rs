@@ -15,10 +15,12 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::SetOnce;
 
+use super::User;
 use super::outlet::{Outlet, Route};
 use super::peer::{Peer, Terms};
 use super::rounds::Round;
 use super::shape::{self, Shape};
+use super::user::Place;
 use crate::trace::Span;
 use crate::wire::{Era, Id, RpcError, code};
 use crate::{Error, ErrorCode, Json};
@@ -26,6 +28,7 @@ use crate::{Error, ErrorCode, Json};
 pub(super) struct Incoming {
     pub id: Id,
     pub peer: Arc<Peer>,
+    pub user: Option<User>,
     pub terms: Terms,
     pub meta: Option<Json>,
     pub progress_token: Option<Json>,
@@ -39,7 +42,7 @@ pub(super) struct Incoming {
 
 pub(super) struct Life {
     /// Taken by whoever ends the call.
-    route: Mutex<Option<Route>>,
+    route: Mutex<Option<(Route, Option<Place>)>>,
     work: Mutex<Option<BoxFuture<'static, Result<Json, RpcError>>>>,
     runtime: Handle,
     /// A poll is coming, or none is needed.
@@ -52,9 +55,9 @@ pub(super) struct Life {
 }
 
 impl Life {
-    pub(super) fn new(route: Route) -> Self {
+    pub(super) fn new(route: Route, place: Option<Place>) -> Self {
         Self {
-            route: Mutex::new(Some(route)),
+            route: Mutex::new(Some((route, place))),
             work: Mutex::default(),
             runtime: Handle::current(),
             scheduled: AtomicBool::new(true),
@@ -124,12 +127,13 @@ impl Incoming {
 
     /// A cancelled call has no `outcome`.
     fn end(self: &Arc<Self>, outcome: Option<&Result<Json, RpcError>>) {
-        let Some(route) = self.life.route.lock().take() else { return };
+        let Some((route, place)) = self.life.route.lock().take() else { return };
         if let Some(span) = &self.span {
             self.peer.engine.end_span(span, outcome.map(Result::as_ref), &route);
         }
         // The slot is free before the client can know that it is.
         self.peer.engine.calls.fetch_sub(1, Ordering::Relaxed);
+        drop(place);
         self.peer.end(&self.id, move |alone| {
             outcome.into_iter().for_each(|outcome| route.respond(&self.id, outcome, alone))
         });
@@ -138,7 +142,7 @@ impl Incoming {
 
     /// Uses the stream that leads to the response, unless there is none or the call is over.
     pub(super) fn with_stream<T>(&self, action: impl FnOnce(&Arc<dyn Outlet>) -> T) -> Option<T> {
-        self.life.route.lock().as_ref()?.stream.as_ref().map(action)
+        self.life.route.lock().as_ref()?.0.stream.as_ref().map(action)
     }
 
     pub(super) fn is_stateless(&self) -> bool {

@@ -1,15 +1,15 @@
 //! Who wants to hear of which changes, in either era, and telling them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::Engine;
 use super::outlet::Outlet;
+use super::{Engine, User};
 use crate::json::Object;
-use crate::{Error, ErrorCode, Json, Result};
+use crate::{Error, ErrorCode, Json, Level, Result};
 
 /// Resources that one session or listening request may watch.
 pub(super) const MAX_SUBSCRIPTIONS: usize = 1024;
@@ -40,11 +40,27 @@ impl Announcer {
 
     /// Notifies the clients that asked for this kind of change.
     pub fn announce(&self, change: Change) {
+        self.announce_to(change, |_| true);
+    }
+
+    /// As [`announce`](Self::announce), for the clients whose user `may_hear`.
+    pub(crate) fn announce_to(&self, change: Change, may_hear: impl Fn(Option<&User>) -> bool) {
         if let Some(audience) = self.0.upgrade() {
-            audience.announce(&change);
+            audience.announce(&change, &may_hear);
+        }
+    }
+
+    /// Sends the params of `notifications/message` to the sessions that want this level, and whose user `may_hear`.
+    pub(crate) fn log_to(&self, level: Level, params: &Json, may_hear: impl Fn(Option<&User>) -> bool) {
+        for listener in self.0.upgrade().iter().flat_map(|audience| audience.all()) {
+            if listener.log_level.lock().is_some_and(|least| level >= least) {
+                listener.send("notifications/message", params, &may_hear);
+            }
         }
     }
 }
+
+type MayHear<'a> = &'a dyn Fn(Option<&User>) -> bool;
 
 #[derive(Default)]
 pub(super) struct Audience {
@@ -54,9 +70,12 @@ pub(super) struct Audience {
 }
 
 impl Audience {
-    pub(super) fn announce(&self, change: &Change) {
-        let listeners: Vec<_> = self.listeners.lock().iter().filter_map(Weak::upgrade).collect();
-        listeners.iter().for_each(|listener| listener.tell(change));
+    pub(super) fn announce(&self, change: &Change, may_hear: MayHear<'_>) {
+        self.all().iter().for_each(|listener| listener.tell(change, may_hear));
+    }
+
+    fn all(&self) -> Vec<Arc<Listener>> {
+        self.listeners.lock().iter().filter_map(Weak::upgrade).collect()
     }
 }
 
@@ -67,8 +86,15 @@ pub(super) struct Listener {
     lists: Vec<Change>,
     /// The `_meta` of each notification.
     tag: Option<Json>,
-    resources: Mutex<HashSet<String>>,
-    outlet: Mutex<Option<Arc<dyn Outlet>>>,
+    /// Each URI, with the user as they were when they subscribed.
+    resources: Mutex<HashMap<String, Option<User>>>,
+    log_level: Mutex<Option<Level>>,
+    stream: Mutex<Option<Stream>>,
+}
+
+struct Stream {
+    outlet: Arc<dyn Outlet>,
+    user: Option<User>,
 }
 
 impl Listener {
@@ -79,24 +105,34 @@ impl Listener {
             lists,
             tag,
             resources: Mutex::default(),
-            outlet: Mutex::default(),
+            log_level: Mutex::default(),
+            stream: Mutex::default(),
         });
         let mut listeners = engine.audience.listeners.lock();
-        listeners.retain(|listener| listener.strong_count() > 0);
+        // Only now and then, or opening many sessions would take quadratic time.
+        if listeners.len() == listeners.capacity() {
+            listeners.retain(|listener| listener.strong_count() > 0);
+            let left = listeners.len();
+            listeners.reserve(left);
+        }
         listeners.push(Arc::downgrade(&listener));
         listener
     }
 
     /// Sends notifications to `outlet` from now on, after whatever `first` sends.
-    pub(super) fn direct_to(&self, outlet: Arc<dyn Outlet>, first: impl FnOnce()) {
-        let mut current = self.outlet.lock();
+    pub(super) fn direct_to(&self, outlet: Arc<dyn Outlet>, user: Option<User>, first: impl FnOnce()) {
+        let mut current = self.stream.lock();
         first();
-        *current = Some(outlet);
+        *current = Some(Stream { outlet, user });
     }
 
-    pub(super) async fn subscribe(&self, uri: &str) -> Result<()> {
+    pub(super) fn want_logs(&self, least: Option<Level>) {
+        *self.log_level.lock() = least;
+    }
+
+    pub(super) async fn subscribe(&self, uri: &str, user: Option<&User>) -> Result<()> {
         let mut subscribers = self.engine.audience.subscribers.lock().await;
-        if self.resources.lock().contains(uri) {
+        if self.resources.lock().contains_key(uri) {
             return Ok(());
         }
         if uri.len() > LONGEST_URI || self.resources.lock().len() >= MAX_SUBSCRIPTIONS {
@@ -104,42 +140,38 @@ impl Listener {
                 format!("at most {MAX_SUBSCRIPTIONS} URIs of up to {LONGEST_URI} bytes can be watched");
             return Err(Error::new(ErrorCode::InvalidParameters, message));
         }
-        if !subscribers.contains_key(uri) {
-            self.engine.service.subscribe(uri).await?;
-        }
+        self.engine.service.subscribe(uri, user, !subscribers.contains_key(uri)).await?;
         *subscribers.entry(uri.to_owned()).or_default() += 1;
-        self.resources.lock().insert(uri.to_owned());
+        self.resources.lock().insert(uri.to_owned(), user.cloned());
         Ok(())
     }
 
     pub(super) fn unsubscribe(&self, uri: &str) {
-        let uri = self.resources.lock().take(uri);
+        let uri = self.resources.lock().remove_entry(uri);
         self.release(uri.into_iter().collect());
     }
 
-    fn release(&self, uris: Vec<String>) {
+    fn release(&self, uris: Vec<(String, Option<User>)>) {
         if uris.is_empty() {
             return;
         }
         let engine = self.engine.clone();
         self.runtime.spawn(async move {
             let mut subscribers = engine.audience.subscribers.lock().await;
-            for uri in uris {
+            for (uri, user) in uris {
                 match subscribers.get_mut(&uri) {
                     Some(count @ 2..) => *count -= 1,
-                    _ => {
-                        subscribers.remove(&uri);
-                        engine.service.unsubscribe(&uri).await;
-                    }
+                    _ => drop(subscribers.remove(&uri)),
                 }
+                engine.service.unsubscribe(&uri, user.as_ref(), !subscribers.contains_key(&uri)).await;
             }
         });
     }
 
-    fn tell(&self, change: &Change) {
+    fn tell(&self, change: &Change, may_hear: MayHear<'_>) {
         let params = Object::new().optional("_meta", self.tag.as_ref());
         let (method, params) = match change {
-            Change::Resource(uri) if self.resources.lock().contains(uri) => {
+            Change::Resource(uri) if self.resources.lock().contains_key(uri) => {
                 ("notifications/resources/updated", params.text("uri", uri))
             }
             _ if !self.lists.contains(change) => return,
@@ -147,8 +179,12 @@ impl Listener {
             Change::Prompts => ("notifications/prompts/list_changed", params),
             _ => ("notifications/resources/list_changed", params),
         };
-        if let Some(outlet) = &*self.outlet.lock() {
-            outlet.notify(method, &params.finish());
+        self.send(method, &params.finish(), may_hear);
+    }
+
+    fn send(&self, method: &str, params: &Json, may_hear: MayHear<'_>) {
+        if let Some(stream) = self.stream.lock().as_ref().filter(|stream| may_hear(stream.user.as_ref())) {
+            stream.outlet.notify(method, params);
         }
     }
 }

@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::outlet::{End, Item, MAX_BACKLOG, Outbox, Outlet, Route};
 use super::peer::{Peer, STOPPED};
-use super::{Engine, LAST_WRITES, Run};
+use super::{Engine, LAST_WRITES, Run, User};
 use crate::Channel;
 use crate::wire::{self, Decoded, Malformed, RpcError, code};
 
@@ -20,10 +20,10 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn new(engine: &Arc<Engine>, run: &Run, outlet: Arc<dyn Outlet>) -> Self {
+    pub(super) fn new(engine: &Arc<Engine>, run: &Run, outlet: Arc<dyn Outlet>, user: Option<User>) -> Self {
         Self {
-            peer: Peer::new(engine, run, Some(outlet.clone())),
-            route: Route::direct(outlet.clone()),
+            peer: Peer::new(engine, run, Some(outlet.clone()), user.clone()),
+            route: Route::direct(outlet.clone(), user),
             outlet,
         }
     }
@@ -35,7 +35,9 @@ impl Connection {
         match wire::decode(message, &self.peer.engine.limits.wire()) {
             Decoded::Single(message) => self.peer.receive(message, &self.route),
             Decoded::Batch(messages) => match self.peer.check_batch() {
-                Ok(()) => self.peer.receive_batch(messages, &Route::batch(self.outlet.clone())),
+                Ok(()) => self
+                    .peer
+                    .receive_batch(messages, &Route::batch(self.outlet.clone(), self.route.user.clone())),
                 Err(error) => self.route.refuse(None, &error),
             },
         }
@@ -89,9 +91,9 @@ impl Drop for Connection {
     }
 }
 
-pub(super) async fn serve_channel(engine: &Arc<Engine>, run: &Run, channel: Channel) {
+pub(super) async fn serve_channel(engine: &Arc<Engine>, run: &Run, channel: Channel, user: Option<User>) {
     let outbox = Arc::new(Outbox::default());
-    let connection = Connection::new(engine, run, outbox.clone());
+    let connection = Connection::new(engine, run, outbox.clone(), user);
     let reading = async {
         while let Some(message) = channel.receive().await {
             if message.as_str().len() > engine.limits.max_message_bytes {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::User;
 use super::call::Incoming;
 use super::question::{self, Question, QuestionKind};
 use crate::json::Object;
@@ -33,7 +34,12 @@ impl Context {
         self.0.meta.as_ref()
     }
 
-    /// The head of the HTTP request, with its headers. Other transports have none.
+    /// Who is calling. It is known for HTTP requests to a server with `auth` or `users`.
+    pub fn user(&self) -> Option<&User> {
+        self.0.user.as_ref()
+    }
+
+    /// The head of the HTTP request, with its headers but without a user's token. Other transports have none.
     pub fn http(&self) -> Option<&http::request::Parts> {
         self.0.http.as_deref()
     }
@@ -82,9 +88,20 @@ impl Context {
 
     /// Sends the client a log message, if it wants this level.
     pub fn log(&self, level: Level, data: &Json) {
-        if self.0.terms.log_level.is_some_and(|least| level >= least) {
-            let params = Object::new().value("level", &level).raw("data", data).finish();
-            self.0.with_stream(|stream| stream.notify("notifications/message", &params));
+        if self.0.terms.wants(level) {
+            self.log_params(level, &Object::new().value("level", &level).raw("data", data).finish());
+        }
+    }
+
+    /// The least severe messages that the client wants.
+    pub(crate) fn log_level(&self) -> Option<Level> {
+        self.0.terms.log_level
+    }
+
+    /// As [`log`](Self::log), given the whole params of `notifications/message`.
+    pub(crate) fn log_params(&self, level: Level, params: &Json) {
+        if self.0.terms.wants(level) {
+            self.0.with_stream(|stream| stream.notify("notifications/message", params));
         }
     }
 

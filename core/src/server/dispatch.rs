@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::Context;
 use super::call::{Incoming, Life};
 use super::methods::{Job, perform};
 use super::outlet::Route;
@@ -11,6 +10,7 @@ use super::peer::Peer;
 use super::request::{Request, invalid};
 use super::rounds::Round;
 use super::service::Work;
+use super::{Context, User};
 use crate::trace::Span;
 use crate::wire::{self, Decoded, Era, Id, Malformed, Message, RpcError, code};
 use crate::{Json, Revision};
@@ -98,18 +98,17 @@ impl Peer {
         if self.run.draining.is_cancelled() {
             return Err(RpcError::new(UNAVAILABLE, "the server is stopping"));
         }
-        let (job, shape) = self.job(request, era)?;
+        let user = route.user.as_ref();
+        let place = self.engine.place_for(user)?;
+        let (job, shape) = self.job(request, era, user)?;
         let subject = match &job {
             Job::Serve(Work::CallTool { .. } | Work::GetPrompt { .. }) => request.name.clone(),
             Job::Serve(Work::ReadResource { .. }) => request.uri.clone(),
             _ => None,
         };
         let round = subject.filter(|_| era == Era::Stateless).map(|subject| {
-            Round::new([Json::of(&request.method), subject], request.arguments.clone()).resume(
-                &self.engine.seal,
-                request.state.clone(),
-                request.responses.clone(),
-            )
+            Round::new([Json::of(&request.method), subject], request.arguments.clone(), user.map(User::name))
+                .resume(&self.engine.seal, request.state.clone(), request.responses.clone())
         });
         // `initialize` has only now agreed on the revision.
         let revision = || if era == Era::Stateless { terms.revision } else { self.terms().revision };
@@ -117,6 +116,7 @@ impl Peer {
         let call = Arc::new(Incoming {
             id: request.id.clone(),
             peer: self.clone(),
+            user: user.cloned(),
             terms,
             meta: request.meta.clone(),
             progress_token: request.progress_token.clone().filter(|token| Id::new(token.clone()).is_some()),
@@ -124,12 +124,14 @@ impl Peer {
             shape,
             http: route.http.clone(),
             span: span.cloned(),
-            life: Life::new(route.clone()),
+            life: Life::new(route.clone(), place),
         });
 
         let (calls, limit) = (&self.engine.calls, self.engine.limits.max_calls);
         let refusal = if calls.fetch_add(1, Ordering::Relaxed) >= limit && !matches!(job, Job::Done(_)) {
-            RpcError::new(UNAVAILABLE, format!("the server is busy with {limit} requests (maxCalls)"))
+            let why = format!("the server is busy with {limit} requests (maxCalls)");
+            self.engine.report_refusal(user.map(User::name), 503, &why);
+            RpcError::new(UNAVAILABLE, why)
         } else if !self.begin(&call) {
             RpcError::new(code::INVALID_REQUEST, "a request with this id is still running")
         } else {

@@ -1,13 +1,16 @@
 //! What each method does. This is where the two eras part.
 
+use futures_util::FutureExt;
+
 use super::call::Incoming;
 use super::changes::{Listener, MAX_SUBSCRIPTIONS};
 use super::http::mirror;
+use super::paging::Page;
 use super::peer::{Peer, Terms};
 use super::request::{Request, invalid, level, supported, text};
 use super::service::Work;
 use super::shape::Shape;
-use super::{Change, Context, quoted};
+use super::{Change, Context, User, quoted};
 use crate::json::Object;
 use crate::wire::{self, Era, RpcError, code, meta};
 use crate::{Json, Level, Revision};
@@ -22,15 +25,23 @@ const CAPABILITIES: Json = Json::from_static(concat!(
 /// What a request asks for.
 pub(super) enum Job {
     Done(Json),
+    /// A greeting that waits for the service's instructions.
+    Greet(Json),
     Serve(Work),
     Subscribe(String),
     Listen(Json),
 }
 
 impl Peer {
-    pub(super) fn job(&self, request: &Request, era: Era) -> Result<(Job, Shape), RpcError> {
+    pub(super) fn job(
+        &self,
+        request: &Request,
+        era: Era,
+        user: Option<&User>,
+    ) -> Result<(Job, Shape), RpcError> {
         let name = || text(request.name.as_ref(), "name");
         let uri = || text(request.uri.as_ref(), "uri");
+        let page = || Page::new(request.params.get("cursor"), self.engine.limits.page_size);
         let done = |result| (Job::Done(result), Shape::Plain);
         Ok(match (request.method.as_str(), era) {
             ("tools/call", _) => (
@@ -42,10 +53,12 @@ impl Peer {
                 Shape::Prompt,
             ),
             ("resources/read", _) => (Job::Serve(Work::ReadResource { uri: uri()? }), Shape::Cacheable),
-            ("tools/list", _) => list(request, Work::Tools, Shape::Tools)?,
-            ("resources/list", _) => list(request, Work::Resources, Shape::Cacheable)?,
-            ("resources/templates/list", _) => list(request, Work::ResourceTemplates, Shape::Cacheable)?,
-            ("prompts/list", _) => list(request, Work::Prompts, Shape::Cacheable)?,
+            ("tools/list", _) => (Job::Serve(Work::Tools(page()?)), Shape::Tools),
+            ("resources/list", _) => (Job::Serve(Work::Resources(page()?)), Shape::Cacheable),
+            ("resources/templates/list", _) => {
+                (Job::Serve(Work::ResourceTemplates(page()?)), Shape::Cacheable)
+            }
+            ("prompts/list", _) => (Job::Serve(Work::Prompts(page()?)), Shape::Cacheable),
             ("completion/complete", _) => {
                 if request
                     .params
@@ -61,15 +74,18 @@ impl Peer {
                 )
             }
 
-            ("server/discover", Era::Stateless) => {
-                (Job::Done(self.greeting().raw("supportedVersions", &supported()).finish()), Shape::Cacheable)
-            }
+            ("server/discover", Era::Stateless) => (
+                self.greet(Object::new().raw("supportedVersions", &supported()).finish(), user),
+                Shape::Cacheable,
+            ),
             ("subscriptions/listen", Era::Stateless) => {
                 let filter = request.params.get("notifications").filter(Json::is_object);
                 (Job::Listen(filter.ok_or_else(|| invalid("notifications must be an object"))?), Shape::Plain)
             }
 
-            ("initialize", Era::Handshake) => done(self.initialize(&request.params)?),
+            ("initialize", Era::Handshake) => {
+                (self.greet(self.initialize(&request.params)?, user), Shape::Plain)
+            }
             ("ping", Era::Handshake) => done(Json::empty_object()),
             ("logging/setLevel", Era::Handshake) => {
                 let log_level = Some(level(&request.params.get("level").unwrap_or_default())?);
@@ -100,44 +116,47 @@ impl Peer {
             return Err(invalid(format!("capabilities are larger than {MAX_CAPABILITIES} bytes")));
         }
         self.agree(Terms { revision, capabilities, log_level: Some(Level::Info) });
-        self.listener();
-        Ok(self
-            .greeting()
+        Ok(Object::new()
             .value("protocolVersion", &revision)
             .raw("serverInfo", &self.engine.identity)
             .finish())
     }
 
-    fn greeting(&self) -> Object {
-        Object::new()
-            .raw("capabilities", &CAPABILITIES)
-            .optional("instructions", self.engine.instructions.as_ref())
-    }
-}
-
-fn list(request: &Request, work: Work, shape: Shape) -> Result<(Job, Shape), RpcError> {
-    match request.params.get("cursor") {
-        Some(cursor) if !cursor.is_null() => {
-            Err(invalid("unknown cursor: this server's lists have one page"))
+    /// Answers at once if it can, so that the answer comes before those to later requests.
+    fn greet(&self, rest: Json, user: Option<&User>) -> Job {
+        match self.engine.service.instructions(user).now_or_never() {
+            Some(instructions) => Job::Done(self.greeting(instructions, &rest)),
+            None => Job::Greet(rest),
         }
-        _ => Ok((Job::Serve(work), shape)),
+    }
+
+    fn greeting(&self, instructions: Option<String>, rest: &Json) -> Json {
+        let instructions = instructions.as_ref().map(Json::of).or_else(|| self.engine.instructions.clone());
+        let greeting =
+            Object::new().raw("capabilities", &CAPABILITIES).optional("instructions", instructions.as_ref());
+        greeting.extend(rest).finish()
     }
 }
 
 pub(super) async fn perform(context: Context, job: Job) -> Result<Json, RpcError> {
     let call = &context.0;
-    let service = &call.peer.engine.service;
+    let (service, user) = (&call.peer.engine.service, call.user.as_ref());
     match job {
         Job::Done(result) => Ok(result),
+        Job::Greet(rest) => Ok(call.peer.greeting(service.instructions(user).await, &rest)),
         Job::Listen(filter) => listen(call, &filter).await,
         Job::Subscribe(uri) => {
-            call.peer.listener().subscribe(&uri).await.map_err(|error| call.failure(&error, Some(&uri)))?;
+            call.peer
+                .listener()
+                .subscribe(&uri, user)
+                .await
+                .map_err(|error| call.failure(&error, Some(&uri)))?;
             Ok(Json::empty_object())
         }
         Job::Serve(work) => {
             if let (Some(head), Work::CallTool { name, arguments }) = (&call.http, &work)
                 && call.is_stateless()
-                && let Some(schema) = service.input_schema(name).await
+                && let Some(schema) = service.input_schema(name, user).await
             {
                 mirror::check_arguments(&head.headers, &schema, arguments)?;
             }
@@ -165,7 +184,11 @@ async fn listen(call: &Incoming, filter: &Json) -> Result<Json, RpcError> {
     if let Some(wanted) = filter.get("resourceSubscriptions") {
         let mut uris = Vec::new();
         for uri in wanted.elements().into_iter().take(MAX_SUBSCRIPTIONS) {
-            if listener.subscribe(&text(Some(&uri), "each of resourceSubscriptions")?).await.is_ok() {
+            if listener
+                .subscribe(&text(Some(&uri), "each of resourceSubscriptions")?, call.user.as_ref())
+                .await
+                .is_ok()
+            {
                 uris.push(uri);
             }
         }
@@ -173,8 +196,10 @@ async fn listen(call: &Incoming, filter: &Json) -> Result<Json, RpcError> {
     }
     let params = Object::new().raw("_meta", &tag).raw("notifications", &granted.finish()).finish();
     let acknowledgement = wire::encode::notification("notifications/subscriptions/acknowledged", &params);
-    call.with_stream(|stream| listener.direct_to(stream.clone(), || stream.send(acknowledgement, false)))
-        .ok_or_else(|| RpcError::new(code::INVALID_REQUEST, "listening needs Accept: text/event-stream"))?;
+    call.with_stream(|stream| {
+        listener.direct_to(stream.clone(), call.user.clone(), || stream.send(acknowledgement, false))
+    })
+    .ok_or_else(|| RpcError::new(code::INVALID_REQUEST, "listening needs Accept: text/event-stream"))?;
     tokio::select! {
         () = call.peer.run.draining.cancelled() => {}
         () = call.peer.silent.cancelled() => {}

@@ -15,6 +15,7 @@
 //! ```
 
 mod call;
+mod callers;
 mod changes;
 mod connection;
 mod context;
@@ -23,6 +24,7 @@ mod http;
 mod methods;
 mod options;
 mod outlet;
+mod paging;
 mod peer;
 mod question;
 mod registry;
@@ -34,21 +36,29 @@ mod spans;
 mod stdio;
 #[cfg(test)]
 mod tests;
+mod user;
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ::http::request::Parts;
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
+use self::callers::Callers;
+pub(crate) use self::callers::check_callers;
+pub use self::callers::{AuthOptions, UserOptions};
 pub use self::changes::{Announcer, Change};
 pub use self::context::Context;
+#[doc(hidden)]
+pub use self::http::Monitor;
 pub use self::http::Mount;
 pub use self::options::{HttpOptions, ServerLimits, ServerOptions};
 pub use self::question::{Question, QuestionKind};
@@ -57,8 +67,10 @@ pub use self::registry::Registry;
 pub use self::registry::check_tool_keys;
 pub use self::service::Service;
 pub(crate) use self::service::{NO_COMPLETIONS, unknown};
+pub use self::user::User;
 use crate::trace::Span;
-use crate::{Channel, Connector, Json, Result};
+use crate::wire::RpcError;
+use crate::{Channel, Connector, Error, ErrorCode, Json, Result};
 
 /// How long the last replies get to reach a client that is slow to read them.
 const LAST_WRITES: Duration = Duration::from_secs(2);
@@ -78,9 +90,11 @@ struct Engine {
     limits: ServerLimits,
     seal: rounds::Seal,
     audience: Arc<changes::Audience>,
+    callers: watch::Sender<Arc<Callers>>,
     calls: AtomicUsize,
     run: Mutex<Run>,
     observer: OnceLock<spans::Observer>,
+    monitor: OnceLock<Box<dyn Monitor>>,
 }
 
 /// One spell of serving, from the first transport to the end of `stop`.
@@ -101,7 +115,7 @@ impl Server {
         let audience = Arc::default();
         service.attach(Announcer::new(&audience));
         let identity = options.identity();
-        Ok(Self(Arc::new(Engine {
+        let server = Self(Arc::new(Engine {
             service: Box::new(service),
             signature: crate::json::Object::new().raw(crate::wire::meta::SERVER_INFO, &identity).finish(),
             identity,
@@ -109,10 +123,40 @@ impl Server {
             limits: options.limits,
             seal: rounds::Seal::new(options.state_key.as_deref())?,
             audience,
+            callers: watch::Sender::default(),
             calls: AtomicUsize::new(0),
             run: Mutex::default(),
             observer: OnceLock::new(),
-        })))
+            monitor: OnceLock::new(),
+        }));
+        server.set_callers(options.auth, options.users)?;
+        Ok(server)
+    }
+
+    /// Replaces [`auth`](ServerOptions::auth) and [`users`](ServerOptions::users). Those who may no longer
+    /// call lose their sessions, streams and running calls at once. A server that has had users stays
+    /// closed when none is left.
+    pub fn set_callers(&self, auth: Option<AuthOptions>, users: BTreeMap<String, UserOptions>) -> Result<()> {
+        check_callers(auth.as_ref(), &users)?;
+        self.0.callers.send_modify(|callers| Arc::make_mut(callers).replace(auth, &users));
+        Ok(())
+    }
+
+    /// Scopes for clients to ask for, besides those that every token must have.
+    pub(crate) fn advertise_scopes(&self, scopes: Vec<String>) {
+        self.0.callers.send_modify(|callers| Arc::make_mut(callers).advertise(scopes));
+    }
+
+    /// Reads the issuer's keys if that has yet to succeed, and fails with the reason if it cannot.
+    #[doc(hidden)]
+    pub async fn check_issuer(&self) -> Result<()> {
+        self.0.callers().check_issuer().await.map_err(|why| Error::new(ErrorCode::ConnectionFailed, why))
+    }
+
+    /// Adds `/healthz`, `/readyz` and `/metrics` to the HTTP listeners. Only the first monitor counts.
+    #[doc(hidden)]
+    pub fn set_monitor(&self, monitor: impl Monitor) {
+        let _ = self.0.monitor.set(Box::new(monitor));
     }
 
     /// Serves on descriptors 0 and 1 until input ends or [`stop`](Self::stop) is called.
@@ -128,7 +172,7 @@ impl Server {
     }
 
     /// The same endpoint for a web application of your own, which chooses the address and the path.
-    /// Without a token, `Host` must be a loopback name or one of `allowed_hosts`.
+    /// Without a token or users, `Host` must be a loopback name or one of `allowed_hosts`.
     pub fn mount_http(&self, options: &HttpOptions) -> Result<Mount> {
         Mount::new(&self.0, options)
     }
@@ -141,8 +185,12 @@ impl Server {
 
     /// Serves one client on a channel, until its other end is dropped or [`stop`](Self::stop) is called.
     pub async fn serve_channel(&self, channel: Channel) {
+        self.serve_channel_as(channel, None).await;
+    }
+
+    pub(crate) async fn serve_channel_as(&self, channel: Channel, user: Option<User>) {
         let run = self.0.run();
-        run.transports.track_future(connection::serve_channel(&self.0, &run, channel)).await;
+        run.transports.track_future(connection::serve_channel(&self.0, &run, channel, user)).await;
     }
 
     /// Lets a client in this process connect, through [`ServerConfig::Channel`](crate::ServerConfig).
@@ -157,7 +205,7 @@ impl Server {
 
     /// Tells clients of a change.
     pub fn announce(&self, change: Change) {
-        self.0.audience.announce(&change);
+        self.0.audience.announce(&change, &|_| true);
     }
 
     /// Refuses new calls, gives running ones `stopTimeout` to finish, cancels the rest and closes
@@ -189,6 +237,24 @@ impl Engine {
             *run = Run::default();
         }
         run.clone()
+    }
+
+    fn callers(&self) -> Arc<Callers> {
+        self.callers.borrow().clone()
+    }
+
+    fn in_flight(&self) -> usize {
+        self.calls.load(Ordering::Relaxed)
+    }
+
+    fn report_refusal(&self, user: Option<&str>, status: u16, why: &str) {
+        self.monitor.get().inspect(|monitor| monitor.refused(user, status, why));
+    }
+
+    /// A place for one more of the user's requests.
+    fn place_for(&self, user: Option<&User>) -> Result<Option<user::Place>, RpcError> {
+        let place = user.map(|user| user.take_place(&self.limits)).transpose();
+        place.inspect_err(|error| self.report_refusal(user.map(User::name), 429, &error.message))
     }
 }
 

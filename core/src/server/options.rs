@@ -1,11 +1,15 @@
 //! What a caller may say about a server. In JSON the names are camelCase and times are milliseconds.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
+use super::{AuthOptions, UserOptions};
 use crate::json::Object;
 use crate::limits::DEEPEST;
 use crate::options::field::{millis, or_default};
@@ -31,6 +35,11 @@ pub struct ServerOptions {
     /// Bounds on what clients may send and hold.
     #[serde(deserialize_with = "or_default")]
     pub limits: ServerLimits,
+    /// An identity provider. With it or with `users`, each HTTP request must bear some user's token.
+    pub auth: Option<AuthOptions>,
+    /// Users by name, each with a bearer token of their own.
+    #[serde(deserialize_with = "or_default")]
+    pub users: BTreeMap<String, UserOptions>,
 }
 
 impl ServerOptions {
@@ -51,6 +60,8 @@ impl ServerOptions {
             format!("limits.maxDepth must be from 1 to {DEEPEST}")
         } else if counts.contains(&0) {
             "limits: maxMessageBytes, maxCalls, maxSessions and maxConnections must be at least 1".to_owned()
+        } else if limits.max_calls_per_user == 0 || limits.max_rate_per_user == 0 {
+            "limits: maxCallsPerUser and maxRatePerUser must be at least 1".to_owned()
         } else {
             return Ok(());
         };
@@ -86,6 +97,12 @@ pub struct ServerLimits {
     pub max_depth: usize,
     /// Requests in flight from all clients together, listening ones included. 4,096.
     pub max_calls: usize,
+    /// Requests in flight from one user, listening ones included. 256.
+    pub max_calls_per_user: usize,
+    /// Requests a second from one user, who may send that many at once. 1,000.
+    pub max_rate_per_user: u32,
+    /// Items on one page of a list. By default a list has one page.
+    pub page_size: Option<NonZeroUsize>,
     /// Handshake-era sessions on one HTTP address. 1,024.
     pub max_sessions: usize,
     /// Open connections on one HTTP address. More wait to be accepted. 4,096.
@@ -104,6 +121,9 @@ impl Default for ServerLimits {
             max_message_bytes: 16 << 20,
             max_depth: 200,
             max_calls: 4096,
+            max_calls_per_user: 256,
+            max_rate_per_user: 1000,
+            page_size: None,
             max_sessions: 1024,
             max_connections: 4096,
             session_timeout: Duration::from_secs(30 * 60),
@@ -142,7 +162,7 @@ pub struct HttpOptions {
     pub port: u16,
     /// The endpoint's path. `/mcp`.
     pub path: Option<String>,
-    /// The bearer token that every request must carry. Required unless `host` is loopback.
+    /// The bearer token that every request must carry. Off loopback, a server without users needs one.
     pub token: Option<String>,
     /// Names to accept in `Host`, on any port, besides the loopback ones.
     /// Off loopback, none means all. So does `*`.
@@ -151,6 +171,10 @@ pub struct HttpOptions {
     /// Web origins to accept and to answer with CORS headers, such as `https://app.example.com`.
     #[serde(deserialize_with = "or_default")]
     pub allowed_origins: Vec<String>,
+    /// A PEM file with the certificate chain to serve HTTPS with. It is read again when it changes.
+    pub tls_cert: Option<PathBuf>,
+    /// A PEM file with that certificate's private key.
+    pub tls_key: Option<PathBuf>,
 }
 
 impl fmt::Debug for HttpOptions {

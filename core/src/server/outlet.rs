@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Waker};
 use http::request::Parts;
 use parking_lot::Mutex;
 
+use super::User;
 use crate::Json;
 use crate::wire::{Id, RpcError, encode};
 
@@ -114,6 +115,7 @@ pub(super) struct Route {
     pub stream: Option<Arc<dyn Outlet>>,
     /// The head of the POST that brought the request.
     pub http: Option<Arc<Parts>>,
+    pub user: Option<User>,
     gathered: Option<Arc<Gathered>>,
 }
 
@@ -130,23 +132,33 @@ enum Target {
 }
 
 impl Route {
-    pub(super) fn direct(outlet: Arc<dyn Outlet>) -> Self {
-        Self { stream: Some(outlet), http: None, gathered: None }
+    pub(super) fn direct(outlet: Arc<dyn Outlet>, user: Option<User>) -> Self {
+        Self { stream: Some(outlet), http: None, user, gathered: None }
     }
 
-    pub(super) fn batch(outlet: Arc<dyn Outlet>) -> Self {
-        Self::gathering(Some(outlet.clone()), true, Target::Stream(outlet))
+    pub(super) fn batch(outlet: Arc<dyn Outlet>, user: Option<User>) -> Self {
+        Self::gathering(Some(outlet.clone()), true, Target::Stream(outlet), user)
     }
 
-    pub(super) fn reply(outbox: &Arc<Outbox>, streams: bool, batch: bool, head: &Arc<Parts>) -> Self {
+    pub(super) fn reply(
+        outbox: &Arc<Outbox>,
+        streams: bool,
+        batch: bool,
+        head: &Arc<Parts>,
+        user: Option<User>,
+    ) -> Self {
         let stream = streams.then(|| outbox.clone() as _);
-        Self { http: Some(head.clone()), ..Self::gathering(stream, batch, Target::Reply(outbox.clone())) }
+        Self {
+            http: Some(head.clone()),
+            ..Self::gathering(stream, batch, Target::Reply(outbox.clone()), user)
+        }
     }
 
-    fn gathering(stream: Option<Arc<dyn Outlet>>, batch: bool, target: Target) -> Self {
+    fn gathering(stream: Option<Arc<dyn Outlet>>, batch: bool, target: Target, user: Option<User>) -> Self {
         Self {
             stream,
             http: None,
+            user,
             gathered: Some(Arc::new(Gathered { responses: Mutex::default(), batch, target })),
         }
     }

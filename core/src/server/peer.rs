@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::call::Incoming;
 use super::changes::Listener;
 use super::outlet::Outlet;
-use super::{Change, Engine, Run};
+use super::{Change, Engine, Run, User};
 use crate::wire::{Id, RpcError};
 use crate::{Json, Level, Revision};
 
@@ -25,11 +25,19 @@ pub(super) struct Terms {
     pub log_level: Option<Level>,
 }
 
+impl Terms {
+    pub(super) fn wants(&self, level: Level) -> bool {
+        self.log_level.is_some_and(|least| level >= least)
+    }
+}
+
 type Answer = oneshot::Sender<Result<Json, RpcError>>;
 
 pub(super) struct Peer {
     pub engine: Arc<Engine>,
     pub run: Run,
+    /// Who opened it. Their later requests may come with other scopes.
+    user: Option<User>,
     /// The client will send nothing more.
     pub silent: CancellationToken,
     /// A connection's one stream.
@@ -49,10 +57,16 @@ struct State {
 }
 
 impl Peer {
-    pub(super) fn new(engine: &Arc<Engine>, run: &Run, outlet: Option<Arc<dyn Outlet>>) -> Arc<Self> {
+    pub(super) fn new(
+        engine: &Arc<Engine>,
+        run: &Run,
+        outlet: Option<Arc<dyn Outlet>>,
+        user: Option<User>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             engine: engine.clone(),
             run: run.clone(),
+            user,
             silent: CancellationToken::new(),
             outlet,
             state: Mutex::default(),
@@ -74,16 +88,17 @@ impl Peer {
     }
 
     pub(super) fn agree(&self, terms: Terms) {
+        self.listener().want_logs(terms.log_level);
         self.state.lock().terms = Some(terms);
     }
 
     /// The handshake-era listener, which hears of every list.
     pub(super) fn listener(&self) -> Arc<Listener> {
         let join = || {
-            let listener =
-                Listener::join(&self.engine, vec![Change::Tools, Change::Resources, Change::Prompts], None);
+            let lists = vec![Change::Tools, Change::Resources, Change::Prompts];
+            let listener = Listener::join(&self.engine, lists, None);
             if let Some(outlet) = &self.outlet {
-                listener.direct_to(outlet.clone(), || ());
+                listener.direct_to(outlet.clone(), self.user.clone(), || ());
             }
             listener
         };

@@ -1,5 +1,5 @@
 //! A stateless client's earlier answers. It carries them itself, in `requestState`, under a
-//! signature that ties them to the request and to an expiry.
+//! signature that ties them to the request, its user and an expiry.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime};
@@ -34,6 +34,7 @@ pub(super) struct Round {
     /// The method, and the name or URI.
     subject: [Json; 2],
     arguments: Option<Json>,
+    user: Option<Json>,
     answers: BTreeMap<String, Json>,
     /// The `requestState` of a service that runs its own rounds.
     pub own_state: Option<Json>,
@@ -53,10 +54,11 @@ impl Seal {
 }
 
 impl Round {
-    pub(super) fn new(subject: [Json; 2], arguments: Option<Json>) -> Self {
+    pub(super) fn new(subject: [Json; 2], arguments: Option<Json>, user: Option<&str>) -> Self {
         Self {
             subject,
             arguments,
+            user: user.map(Json::of),
             answers: BTreeMap::new(),
             own_state: None,
             responses: None,
@@ -130,7 +132,8 @@ impl Round {
     fn signed(&self, payload: &str) -> String {
         let [method, name] = self.subject.each_ref().map(canonical);
         let arguments = canonical(self.arguments.as_ref().unwrap_or(&Json::empty_object()));
-        format!("{payload}.{method}{name}{arguments}")
+        let user = self.user.as_ref().map_or("", Json::as_str);
+        format!("{payload}.{method}{name}{arguments}{user}")
     }
 }
 
@@ -154,7 +157,7 @@ mod tests {
     use super::*;
 
     fn round(name: &str, arguments: &'static str) -> Round {
-        Round::new([Json::of("tools/call"), Json::of(name)], Some(Json::from_static(arguments)))
+        Round::new([Json::of("tools/call"), Json::of(name)], Some(Json::from_static(arguments)), None)
     }
 
     #[test]

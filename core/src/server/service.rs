@@ -2,7 +2,8 @@
 
 use futures_util::future::BoxFuture;
 
-use super::{Announcer, Context, quoted};
+use super::paging::Page;
+use super::{Announcer, Context, User, quoted};
 use crate::{Error, ErrorCode, Json, Result};
 
 pub(crate) const NO_COMPLETIONS: Json = Json::from_static(r#"{"completion":{"values":[]}}"#);
@@ -86,6 +87,69 @@ pub trait Service: Send + Sync + 'static {
     fn complete(&self, _params: Json, _context: &Context) -> impl Future<Output = Result<Json>> + Send {
         async { Ok(NO_COMPLETIONS) }
     }
+
+    // The server asks through the rest, so that a gateway can answer each user differently.
+
+    #[doc(hidden)]
+    fn tools_for(&self, _user: Option<&User>) -> impl Future<Output = Result<Vec<Json>>> + Send {
+        self.tools()
+    }
+
+    #[doc(hidden)]
+    fn resources_for(&self, _user: Option<&User>) -> impl Future<Output = Result<Vec<Json>>> + Send {
+        self.resources()
+    }
+
+    #[doc(hidden)]
+    fn resource_templates_for(&self, _user: Option<&User>) -> impl Future<Output = Result<Vec<Json>>> + Send {
+        self.resource_templates()
+    }
+
+    #[doc(hidden)]
+    fn prompts_for(&self, _user: Option<&User>) -> impl Future<Output = Result<Vec<Json>>> + Send {
+        self.prompts()
+    }
+
+    #[doc(hidden)]
+    fn input_schema_for(
+        &self,
+        name: &str,
+        _user: Option<&User>,
+    ) -> impl Future<Output = Option<Json>> + Send {
+        self.input_schema(name)
+    }
+
+    /// Called for every new subscriber. `is_first` says that the URI has no other, of any user.
+    #[doc(hidden)]
+    fn subscribe_for(
+        &self,
+        uri: &str,
+        _user: Option<&User>,
+        is_first: bool,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async move { if is_first { self.subscribe(uri).await } else { Ok(()) } }
+    }
+
+    /// Called once for each `subscribe_for` that succeeded.
+    #[doc(hidden)]
+    fn unsubscribe_for(
+        &self,
+        uri: &str,
+        _user: Option<&User>,
+        is_last: bool,
+    ) -> impl Future<Output = ()> + Send {
+        async move {
+            if is_last {
+                self.unsubscribe(uri).await;
+            }
+        }
+    }
+
+    /// Instructions in place of those in the options.
+    #[doc(hidden)]
+    fn instructions_for(&self, _user: Option<&User>) -> impl Future<Output = Option<String>> + Send {
+        async { None }
+    }
 }
 
 pub(crate) fn unknown(code: ErrorCode, name: &str) -> Error {
@@ -99,10 +163,10 @@ pub(crate) fn unknown(code: ErrorCode, name: &str) -> Error {
 
 /// A request that a [`Service`] answers.
 pub(super) enum Work {
-    Tools,
-    Resources,
-    ResourceTemplates,
-    Prompts,
+    Tools(Page),
+    Resources(Page),
+    ResourceTemplates(Page),
+    Prompts(Page),
     CallTool { name: String, arguments: Json },
     ReadResource { uri: String },
     GetPrompt { name: String, arguments: Json },
@@ -111,20 +175,28 @@ pub(super) enum Work {
 
 pub(super) trait Erased: Send + Sync {
     fn perform<'a>(&'a self, work: Work, context: &'a Context) -> BoxFuture<'a, Result<Json>>;
-    fn input_schema<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Option<Json>>;
-    fn subscribe<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, Result<()>>;
-    fn unsubscribe<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, ()>;
+    fn input_schema<'a>(&'a self, name: &'a str, user: Option<&'a User>) -> BoxFuture<'a, Option<Json>>;
+    fn subscribe<'a>(
+        &'a self,
+        uri: &'a str,
+        user: Option<&'a User>,
+        is_first: bool,
+    ) -> BoxFuture<'a, Result<()>>;
+    fn unsubscribe<'a>(&'a self, uri: &'a str, user: Option<&'a User>, is_last: bool) -> BoxFuture<'a, ()>;
+    fn instructions<'a>(&'a self, user: Option<&'a User>) -> BoxFuture<'a, Option<String>>;
 }
 
 impl<S: Service> Erased for S {
     fn perform<'a>(&'a self, work: Work, context: &'a Context) -> BoxFuture<'a, Result<Json>> {
-        let list = |key, items: Vec<Json>| crate::json::Object::new().raw(key, &Json::array(items)).finish();
+        let user = context.user();
         Box::pin(async move {
             match work {
-                Work::Tools => Ok(list("tools", self.tools().await?)),
-                Work::Resources => Ok(list("resources", self.resources().await?)),
-                Work::ResourceTemplates => Ok(list("resourceTemplates", self.resource_templates().await?)),
-                Work::Prompts => Ok(list("prompts", self.prompts().await?)),
+                Work::Tools(page) => Ok(page.of("tools", self.tools_for(user).await?)),
+                Work::Resources(page) => Ok(page.of("resources", self.resources_for(user).await?)),
+                Work::ResourceTemplates(page) => {
+                    Ok(page.of("resourceTemplates", self.resource_templates_for(user).await?))
+                }
+                Work::Prompts(page) => Ok(page.of("prompts", self.prompts_for(user).await?)),
                 Work::CallTool { name, arguments } => self.call_tool(&name, arguments, context).await,
                 Work::ReadResource { uri } => self.read_resource(&uri, context).await,
                 Work::GetPrompt { name, arguments } => self.get_prompt(&name, arguments, context).await,
@@ -133,15 +205,24 @@ impl<S: Service> Erased for S {
         })
     }
 
-    fn input_schema<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Option<Json>> {
-        Box::pin(Service::input_schema(self, name))
+    fn input_schema<'a>(&'a self, name: &'a str, user: Option<&'a User>) -> BoxFuture<'a, Option<Json>> {
+        Box::pin(self.input_schema_for(name, user))
     }
 
-    fn subscribe<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, Result<()>> {
-        Box::pin(Service::subscribe(self, uri))
+    fn subscribe<'a>(
+        &'a self,
+        uri: &'a str,
+        user: Option<&'a User>,
+        is_first: bool,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(self.subscribe_for(uri, user, is_first))
     }
 
-    fn unsubscribe<'a>(&'a self, uri: &'a str) -> BoxFuture<'a, ()> {
-        Box::pin(Service::unsubscribe(self, uri))
+    fn unsubscribe<'a>(&'a self, uri: &'a str, user: Option<&'a User>, is_last: bool) -> BoxFuture<'a, ()> {
+        Box::pin(self.unsubscribe_for(uri, user, is_last))
+    }
+
+    fn instructions<'a>(&'a self, user: Option<&'a User>) -> BoxFuture<'a, Option<String>> {
+        Box::pin(self.instructions_for(user))
     }
 }

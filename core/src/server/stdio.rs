@@ -25,7 +25,7 @@ pub(super) async fn serve(engine: &Arc<Engine>, run: &Run) -> Result<()> {
         .map_err(|error| Error::new(ErrorCode::TransportError, format!("cannot serve on stdio: {error}")))?;
     let output = Arc::new(Output { state: Mutex::default(), wake: Notify::new() });
     output.state.lock().stream = Some(standard.output.clone());
-    let connection = Connection::new(engine, run, output.clone());
+    let connection = Connection::new(engine, run, output.clone(), None);
     let reading = read(&mut standard.input, &connection, engine.limits.max_message_bytes);
     connection.run(reading, output.write(&standard.output), || output.close()).await;
     output.state.lock().stream = None;

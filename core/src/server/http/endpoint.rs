@@ -11,12 +11,14 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use hyper::body::Body as _;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
-use super::PATIENCE;
-use super::gate::Gate;
+use super::gate::{Gate, bearer};
 use super::reply::{self, Accepted, Caller, Refusal, Reply};
 use super::sessions::{Sessions, Visit};
+use super::{PATIENCE, resource};
 use crate::hex::unguessable;
+use crate::server::callers::{Callers, Denial, Pass};
 use crate::server::dispatch::UNAVAILABLE;
 use crate::server::outlet::{Outbox, Route};
 use crate::server::peer::Peer;
@@ -42,51 +44,91 @@ impl Site {
         Arc::new(Self { engine: engine.clone(), run, gate, sessions: Sessions::new(&engine.limits) })
     }
 
+    pub(super) async fn keep_sessions(&self, end: &CancellationToken) {
+        self.sessions.keep(end, self.engine.callers.subscribe()).await;
+    }
+
     pub(super) async fn handle(&self, request: http::Request<Body>) -> Response {
-        let origin = match self.gate.check_source(request.headers()) {
+        let ((mut head, body), callers) = (request.into_parts(), self.engine.callers());
+        if let Some(monitor) = self.engine.monitor.get()
+            && let Some(page) = self.page(monitor.as_ref(), &head).await
+        {
+            return page;
+        }
+        if let Some(metadata) = resource::metadata(&self.gate, &callers, &head) {
+            return metadata;
+        }
+        let origin = match self.gate.check_source(&head.headers, &callers) {
             Ok(origin) => origin,
-            Err(why) => return Refusal::new(StatusCode::FORBIDDEN, why).into_response(),
+            Err(why) => {
+                self.engine.report_refusal(None, 403, why);
+                return Refusal::new(StatusCode::FORBIDDEN, why).into_response();
+            }
         };
-        let mut response = if origin.is_some() && request.method() == Method::OPTIONS {
-            preflight(request.headers())
-        } else if self.gate.is_authorized(request.headers()) {
-            self.route(request).await.unwrap_or_else(|refusal| refusal.into_response())
+        let mut response = if origin.is_some() && head.method == Method::OPTIONS {
+            preflight(&head.headers)
         } else {
-            Refusal::new(StatusCode::UNAUTHORIZED, "the bearer token is missing or wrong").into_response()
+            match self.identify(&callers, &mut head).await {
+                Ok(pass) => self
+                    .route(Arc::new(head), body, pass)
+                    .await
+                    .unwrap_or_else(|refusal| refusal.into_response()),
+                Err(denial) => {
+                    let (status, _, why) = resource::explain(&denial);
+                    self.engine.report_refusal(None, status.as_u16(), why);
+                    resource::challenge(&self.gate, &callers, &head, &denial)
+                }
+            }
         };
         let status = response.status();
         let headers = response.headers_mut();
-        if status == StatusCode::UNAUTHORIZED {
-            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        } else if status == StatusCode::METHOD_NOT_ALLOWED {
+        if status == StatusCode::METHOD_NOT_ALLOWED {
             headers.insert(header::ALLOW, METHODS);
         }
         if let Some(origin) = origin {
             headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
             headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, SESSION_ID.into());
+            if callers.auth().is_some() {
+                headers.append(header::ACCESS_CONTROL_EXPOSE_HEADERS, header::WWW_AUTHENTICATE.into());
+            }
             headers.insert(header::VARY, header::ORIGIN.into());
         }
         response
     }
 
-    async fn route(&self, request: http::Request<Body>) -> Routed {
-        let (head, body) = request.into_parts();
+    /// Takes a user's token out of the request, so that nothing further in can pass it on or log it.
+    async fn identify(&self, callers: &Callers, head: &mut Parts) -> Result<Arc<Pass>, Denial> {
+        if let Some(pass) = callers.anonymous() {
+            return if self.gate.is_authorized(&head.headers) {
+                Ok(pass.clone())
+            } else {
+                Err(Denial::NoToken)
+            };
+        }
+        let pass = callers.identify(bearer(&head.headers)).await?;
+        head.headers.remove(header::AUTHORIZATION);
+        Ok(pass)
+    }
+
+    async fn route(&self, head: Arc<Parts>, body: Body, pass: Arc<Pass>) -> Routed {
         if let Some(path) = self.gate.path.as_deref().filter(|path| head.uri.path() != *path) {
             return refuse(StatusCode::NOT_FOUND, format!("the MCP endpoint is {path}"));
         }
         let headers = &head.headers;
-        match (head.method.clone(), session_id(headers)) {
-            (Method::POST, _) => self.post(Arc::new(head), body).await,
-            (Method::GET, Some(_)) if !accepted(headers).events => {
+        match (&head.method, session_id(headers)) {
+            (&Method::POST, _) => self.post(&head, body, pass).await,
+            (&Method::GET, Some(_)) if !accepted(headers).events => {
                 refuse(StatusCode::NOT_ACCEPTABLE, "Accept must name text/event-stream")
             }
-            (Method::GET, Some(_)) => {
-                let visit = self.session(headers, None)?;
-                Ok(Reply { outbox: visit.listen(), caller: Caller::Session(visit) }
+            (&Method::GET, Some(_)) => {
+                let visit = self.session(headers, None, &pass)?;
+                let too_many = |error| Refusal { status: StatusCode::TOO_MANY_REQUESTS, id: None, error };
+                let place = self.engine.place_for(pass.user.as_ref()).map_err(too_many)?;
+                Ok(Reply { outbox: visit.listen(&pass), caller: Caller::Stream(visit, place), pass }
                     .into_stream(reply::comment()))
             }
-            (Method::DELETE, Some(id)) => {
-                self.session(headers, None)?;
+            (&Method::DELETE, Some(id)) => {
+                self.session(headers, None, &pass)?;
                 self.sessions.remove(id);
                 Ok(reply::empty(StatusCode::OK))
             }
@@ -94,7 +136,7 @@ impl Site {
         }
     }
 
-    async fn post(&self, head: Arc<Parts>, body: Body) -> Routed {
+    async fn post(&self, head: &Arc<Parts>, body: Body, pass: Arc<Pass>) -> Routed {
         let headers = &head.headers;
         let is_json = |value: &str| media_type(value).eq_ignore_ascii_case("application/json");
         if !headers.get(CONTENT_TYPE).is_some_and(|value| value.to_str().is_ok_and(is_json)) {
@@ -110,7 +152,7 @@ impl Site {
         let body = read(body, self.engine.limits.max_message_bytes).await?;
         let says_stateless = revision(headers).is_some_and(|revision| revision.era() == Era::Stateless);
         let outbox = Arc::new(Outbox::default());
-        let route = |batch| Route::reply(&outbox, accepted.events, batch, &head);
+        let route = |batch| Route::reply(&outbox, accepted.events, batch, head, pass.user.clone());
 
         let caller = match wire::decode(body, &self.engine.limits.wire()) {
             Decoded::Single(Ok(Message::Request { id, method, params })) => {
@@ -118,27 +160,28 @@ impl Site {
                 if says_stateless || request.is_stateless() {
                     request.mirror = Some(head.clone());
                     request.declared().map_err(|error| Refusal::bad(Some(&request.id), error))?;
-                    let peer = Peer::new(&self.engine, &self.run, None);
+                    let peer = Peer::new(&self.engine, &self.run, None, pass.user.clone());
+                    let is_listening = request.method == "subscriptions/listen";
                     peer.request(request, &route(false));
-                    Caller::Stateless(peer)
+                    if is_listening { Caller::Listening(peer) } else { Caller::Stateless(peer) }
                 } else if request.method == "initialize" {
-                    return self.initialize(request, accepted, &head).await;
+                    return self.initialize(request, accepted, head, pass).await;
                 } else {
-                    let visit = self.session(headers, Some(&request.id))?;
+                    let visit = self.session(headers, Some(&request.id), &pass)?;
                     visit.peer().request(request, &route(false));
                     Caller::Session(visit)
                 }
             }
             Decoded::Single(Ok(_)) if says_stateless => return Ok(reply::empty(StatusCode::ACCEPTED)),
             Decoded::Single(Ok(message)) => {
-                self.session(headers, None)?.peer().receive(Ok(message), &route(false));
+                self.session(headers, None, &pass)?.peer().receive(Ok(message), &route(false));
                 return Ok(reply::empty(StatusCode::ACCEPTED));
             }
             Decoded::Single(Err(malformed)) => {
                 return Err(Refusal::bad(malformed.id.as_ref(), malformed.error).into());
             }
             Decoded::Batch(messages) => {
-                let visit = self.session(headers, None)?;
+                let visit = self.session(headers, None, &pass)?;
                 visit.peer().check_batch().map_err(|error| Refusal::bad(None, error))?;
                 let wants_answers = messages.iter().any(wants_answer);
                 visit.peer().receive_batch(messages, &route(true));
@@ -148,10 +191,16 @@ impl Site {
                 Caller::Session(visit)
             }
         };
-        Ok(Reply { outbox, caller }.into_response(accepted).await)
+        Ok(Reply { outbox, caller, pass }.into_response(accepted).await)
     }
 
-    async fn initialize(&self, request: Request, accepted: Accepted, head: &Arc<Parts>) -> Routed {
+    async fn initialize(
+        &self,
+        request: Request,
+        accepted: Accepted,
+        head: &Arc<Parts>,
+        pass: Arc<Pass>,
+    ) -> Routed {
         let id = request.id.clone();
         let unavailable = |why: String| Refusal {
             status: StatusCode::SERVICE_UNAVAILABLE,
@@ -159,20 +208,22 @@ impl Site {
             error: RpcError::new(UNAVAILABLE, why),
         };
         let session = unguessable().map_err(|error| unavailable(error.to_string()))?;
-        let (peer, outbox) = (Peer::new(&self.engine, &self.run, None), Arc::new(Outbox::default()));
-        peer.request(request, &Route::reply(&outbox, false, false, head));
+        let (peer, outbox) =
+            (Peer::new(&self.engine, &self.run, None, pass.user.clone()), Arc::new(Outbox::default()));
+        peer.request(request, &Route::reply(&outbox, false, false, head, pass.user.clone()));
         if !peer.has_agreed() {
-            return Ok(Reply { outbox, caller: Caller::Stateless(peer) }.into_response(accepted).await);
+            return Ok(Reply { outbox, caller: Caller::Stateless(peer), pass }.into_response(accepted).await);
         }
-        let visit = self.sessions.insert(session.clone(), peer).ok_or_else(|| {
+        let visit = self.sessions.insert(session.clone(), peer, pass.clone()).ok_or_else(|| {
             unavailable(format!("all {} sessions are in use (maxSessions)", self.engine.limits.max_sessions))
         })?;
-        let mut response = Reply { outbox, caller: Caller::Session(visit) }.into_response(accepted).await;
+        let mut response =
+            Reply { outbox, caller: Caller::Session(visit), pass }.into_response(accepted).await;
         response.headers_mut().extend(HeaderValue::try_from(session).map(|session| (SESSION_ID, session)));
         Ok(response)
     }
 
-    fn session(&self, headers: &HeaderMap, id: Option<&Id>) -> Result<Visit, Box<Refusal>> {
+    fn session(&self, headers: &HeaderMap, id: Option<&Id>, pass: &Arc<Pass>) -> Result<Visit, Box<Refusal>> {
         let invalid = |why| Refusal::bad(id, RpcError::new(code::INVALID_REQUEST, why));
         if let (Some(version), None) = (headers.get(PROTOCOL_VERSION), revision(headers)) {
             return Err(Refusal::bad(id, unsupported(&String::from_utf8_lossy(version.as_bytes()))).into());
@@ -183,7 +234,7 @@ impl Site {
             status: StatusCode::NOT_FOUND,
             ..invalid("the session has ended; send initialize again")
         };
-        Ok(self.sessions.visit(session).ok_or_else(gone)?)
+        Ok(self.sessions.visit(session, pass).ok_or_else(gone)?)
     }
 }
 

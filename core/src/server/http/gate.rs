@@ -5,28 +5,41 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::uri::Authority;
 use http::{HeaderMap, HeaderValue};
-use ring::digest::{Digest, SHA256, digest};
 use subtle::ConstantTimeEq;
 use url::Url;
 
-use crate::server::{HttpOptions, quoted};
+use crate::server::callers::{Callers, Digest, digest_of, is_token};
+use crate::server::{AuthOptions, Engine, HttpOptions, quoted};
 use crate::{Error, ErrorCode, Result};
 
 #[derive(Clone)]
 pub(super) struct Gate {
     /// A mounted endpoint has none of its own.
     pub path: Option<String>,
+    pub has_tls: bool,
     is_local: bool,
-    /// A digest, so that not even the token's length shows in the time of a comparison.
     token: Option<Digest>,
     hosts: Vec<String>,
     origins: Vec<String>,
 }
 
+impl Engine {
+    /// Whether callers are told apart. A token for all of them then opens nothing but a monitor's metrics.
+    pub(super) fn has_users(&self, options: &HttpOptions) -> Result<bool> {
+        let has_users = self.callers().anonymous().is_none();
+        if has_users && options.token.is_some() && self.monitor.get().is_none() {
+            return Err(unusable(
+                "a server with auth or users takes no token for all; give it a name in users".to_owned(),
+            ));
+        }
+        Ok(has_users)
+    }
+}
+
 impl Gate {
-    pub(super) fn new(options: &HttpOptions, address: IpAddr) -> Result<Self> {
+    pub(super) fn new(options: &HttpOptions, address: IpAddr, has_users: bool) -> Result<Self> {
         let is_local = address.to_canonical().is_loopback();
-        if options.token.is_none() && !is_local {
+        if options.token.is_none() && !has_users && !is_local {
             return Err(unusable(format!(
                 "a token is required to listen on {address}, which is not loopback"
             )));
@@ -35,13 +48,12 @@ impl Gate {
         if !Url::parse(&format!("http://localhost{path}")).is_ok_and(|url| url.path() == path) {
             return Err(unusable(format!("path {} must be a URL path, such as /mcp", quoted(path))));
         }
-        Ok(Self { path: Some(path.to_owned()), is_local, ..Self::mounted(options)? })
+        Ok(Self { path: Some(path.to_owned()), is_local, ..Self::mounted(options, has_users)? })
     }
 
-    /// Where someone else listens. Unless a token guards it, that is taken to be on loopback.
-    pub(super) fn mounted(options: &HttpOptions) -> Result<Self> {
-        let is_usable = |token: &str| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-        if !options.token.as_deref().is_none_or(is_usable) {
+    /// Where someone else listens. Unless tokens guard it, that is taken to be on loopback.
+    pub(super) fn mounted(options: &HttpOptions, has_users: bool) -> Result<Self> {
+        if !options.token.as_deref().is_none_or(is_token) {
             return Err(unusable(
                 "the token must be printable ASCII without spaces, and not empty".to_owned(),
             ));
@@ -61,8 +73,9 @@ impl Gate {
         });
         Ok(Self {
             path: None,
-            is_local: options.token.is_none(),
-            token: options.token.as_ref().map(|token| digest(&SHA256, token.as_bytes())),
+            has_tls: options.tls_cert.is_some(),
+            is_local: options.token.is_none() && !has_users,
+            token: options.token.as_deref().map(digest_of),
             hosts: hosts.collect::<Result<_>>()?,
             origins: origins.collect::<Result<_>>()?,
         })
@@ -77,19 +90,28 @@ impl Gate {
                 Ipv6Addr::LOCALHOST.into()
             });
         }
-        Url::parse(&format!("http://{address}{}", self.path.as_deref().unwrap_or_default()))
+        let scheme = if self.has_tls { "https" } else { "http" };
+        Url::parse(&format!("{scheme}://{address}{}", self.path.as_deref().unwrap_or_default()))
             .map_err(|error| Error::new(ErrorCode::ConfigError, format!("{address} has no URL: {error}")))
     }
 
     /// Keeps out web pages, also those whose name was made to resolve to this machine. Gives the
     /// origin if it is one that was listed.
-    pub(super) fn check_source(&self, headers: &HeaderMap) -> Result<Option<HeaderValue>, &'static str> {
-        let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    pub(super) fn check_source(
+        &self,
+        headers: &HeaderMap,
+        callers: &Callers,
+    ) -> Result<Option<HeaderValue>, &'static str> {
+        let public = || callers.auth().and_then(AuthOptions::public_url);
         let is_known = |host: &str| {
             is_loopback(host)
                 || self.hosts.iter().any(|known| known == "*" || known.eq_ignore_ascii_case(host))
+                || public()
+                    .is_some_and(|(_, url)| url.host_str().is_some_and(|own| own.eq_ignore_ascii_case(host)))
         };
-        if (self.is_local || !self.hosts.is_empty()) && !host.is_some_and(|host| is_known(host.host())) {
+        if (self.is_local || !self.hosts.is_empty())
+            && !host(headers).is_some_and(|host| is_known(host.host()))
+        {
             return Err("this Host is not allowed (allowedHosts)");
         }
         let Some(origin) = headers.get(ORIGIN) else { return Ok(None) };
@@ -104,13 +126,32 @@ impl Gate {
     }
 
     pub(super) fn is_authorized(&self, headers: &HeaderMap) -> bool {
-        let Some(expected) = &self.token else { return true };
-        let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        credentials.is_some_and(|(scheme, token)| {
-            let matches = digest(&SHA256, token.trim().as_bytes()).as_ref().ct_eq(expected.as_ref());
-            scheme.eq_ignore_ascii_case("bearer") && bool::from(matches)
-        })
+        self.token.is_none() || self.has_token(headers)
     }
+
+    /// Whether the request has the token for all, or else was made on this machine and not passed on by a proxy.
+    pub(super) fn is_operator(&self, headers: &HeaderMap) -> bool {
+        let is_relayed = ["forwarded", "x-forwarded-for", "x-real-ip", "via"]
+            .iter()
+            .any(|name| headers.contains_key(*name));
+        self.has_token(headers)
+            || self.is_local && !is_relayed && host(headers).is_some_and(|host| is_loopback(host.host()))
+    }
+
+    fn has_token(&self, headers: &HeaderMap) -> bool {
+        self.token
+            .zip(bearer(headers))
+            .is_some_and(|(expected, token)| digest_of(token).ct_eq(&expected).into())
+    }
+}
+
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+pub(super) fn host(headers: &HeaderMap) -> Option<Authority> {
+    Authority::try_from(headers.get(HOST)?.as_bytes()).ok()
 }
 
 fn unusable(message: String) -> Error {
@@ -133,15 +174,29 @@ mod tests {
     fn off_loopback_a_token_is_required_and_no_page_is_trusted() {
         let anywhere = IpAddr::from(Ipv4Addr::UNSPECIFIED);
         let mut options = HttpOptions::default();
-        assert!(Gate::new(&options, anywhere).err().unwrap().message().contains("a token is required"));
+        assert!(
+            Gate::new(&options, anywhere, false).err().unwrap().message().contains("a token is required")
+        );
 
         options.token = Some("secret".to_owned());
         let mut headers = HeaderMap::from_iter([(HOST, HeaderValue::from_static("mcp.example:80"))]);
-        assert!(Gate::new(&options, anywhere).unwrap().check_source(&headers).is_ok());
+        assert!(
+            Gate::new(&options, anywhere, false).unwrap().check_source(&headers, &Callers::default()).is_ok()
+        );
         options.allowed_hosts = vec!["other.example".to_owned()];
-        assert!(Gate::new(&options, anywhere).unwrap().check_source(&headers).is_err());
+        assert!(
+            Gate::new(&options, anywhere, false)
+                .unwrap()
+                .check_source(&headers, &Callers::default())
+                .is_err()
+        );
         options.allowed_hosts.clear();
         headers.insert(ORIGIN, HeaderValue::from_static("http://localhost"));
-        assert!(Gate::new(&options, anywhere).unwrap().check_source(&headers).is_err());
+        assert!(
+            Gate::new(&options, anywhere, false)
+                .unwrap()
+                .check_source(&headers, &Callers::default())
+                .is_err()
+        );
     }
 }

@@ -36,7 +36,19 @@ impl Mount {
             let message = "a mounted endpoint has no host, port or path: the web application chooses them";
             return Err(Error::new(ErrorCode::ConfigError, message));
         }
-        Ok(Self { engine: engine.clone(), gate: Gate::mounted(options)?, open: Arc::default() })
+        if options.tls_cert.is_some() || options.tls_key.is_some() {
+            return Err(Error::new(
+                ErrorCode::ConfigError,
+                "a mounted endpoint leaves TLS to the web application",
+            ));
+        }
+        if engine.callers().auth().is_some_and(|auth| auth.public_url().is_none()) {
+            let message =
+                "a mounted endpoint must be told its URL: set auth.resource, since the audience is no URL";
+            return Err(Error::new(ErrorCode::ConfigError, message));
+        }
+        let gate = Gate::mounted(options, engine.has_users(options)?)?;
+        Ok(Self { engine: engine.clone(), gate, open: Arc::default() })
     }
 
     /// Answers a request, whatever its path. Dropping the future or the response's body is the client
@@ -62,7 +74,7 @@ impl Mount {
         let site = Site::new(&self.engine, self.engine.run(), self.gate.clone());
         let (kept, dropped) = (site.clone(), site.run.ended.child_token());
         *open = Some(Open { site: site.clone(), _keeping: dropped.clone().drop_guard() });
-        site.run.transports.spawn(async move { kept.sessions.keep(&dropped).await });
+        site.run.transports.spawn(async move { kept.keep_sessions(&dropped).await });
         site
     }
 }

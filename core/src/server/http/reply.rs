@@ -8,16 +8,19 @@ use std::time::Duration;
 use axum_core::body::Body;
 use axum_core::response::Response;
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 use futures_util::stream::{self, StreamExt};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, StatusCode};
 use tokio::time::timeout;
 
-use super::sessions::Visit;
+use super::sessions::{REVOKED, Visit};
 use crate::Json;
+use crate::server::callers::Pass;
 use crate::server::dispatch::UNAVAILABLE;
 use crate::server::outlet::{End, Item, Outbox};
 use crate::server::peer::{Peer, STOPPED};
+use crate::server::user::{Place, TOO_MANY};
 use crate::wire::{Id, RpcError, code, encode};
 
 /// Proxies and clients give up on a response that stays silent for long.
@@ -33,13 +36,35 @@ pub(super) struct Accepted {
 pub(super) enum Caller {
     /// Its request is cancelled when the response is dropped.
     Stateless(Arc<Peer>),
+    /// The same, for a request that only listens.
+    Listening(Arc<Peer>),
     /// Its requests run on.
-    Session(#[expect(dead_code, reason = "held to keep the session from expiring")] Visit),
+    Session(Visit),
+    /// A session's stream of notifications.
+    Stream(Visit, #[expect(dead_code, reason = "held to count against the user's limit")] Option<Place>),
+}
+
+impl Caller {
+    /// The client, if it exists for this request alone.
+    fn lone_peer(&self) -> Option<&Arc<Peer>> {
+        match self {
+            Self::Stateless(peer) | Self::Listening(peer) => Some(peer),
+            Self::Session(_) | Self::Stream(..) => None,
+        }
+    }
+
+    fn end(&self, reason: &str) {
+        match self {
+            Self::Stateless(peer) | Self::Listening(peer) => peer.close(reason),
+            Self::Session(visit) | Self::Stream(visit, _) => visit.end(reason),
+        }
+    }
 }
 
 pub(super) struct Reply {
     pub outbox: Arc<Outbox>,
     pub caller: Caller,
+    pub pass: Arc<Pass>,
 }
 
 impl Reply {
@@ -83,11 +108,18 @@ impl Reply {
     /// The next item, or `None` when it is time to show a sign of life.
     async fn next(&self) -> Option<Item> {
         let next = async {
-            if let Caller::Stateless(peer) = &self.caller {
-                match peer.run.ended.run_until_cancelled(self.outbox.next()).await {
-                    Some(item) => return item,
-                    None => peer.close(STOPPED),
-                }
+            // A call that has begun is answered though its token expires: it may have had its effect.
+            let is_listening = matches!(self.caller, Caller::Listening(_) | Caller::Stream(..));
+            let peer = self.caller.lone_peer();
+            tokio::select! {
+                biased;
+                item = self.outbox.next(), if !self.pass.revoked.is_cancelled() => return item,
+                () = self.pass.revoked.cancelled() => self.caller.end(REVOKED),
+                () = self.pass.expired(), if is_listening => match peer {
+                    Some(peer) => peer.close("the token has expired; listen again with a new one"),
+                    None => self.outbox.close(End::default()),
+                },
+                Some(()) = OptionFuture::from(peer.map(|peer| peer.run.ended.cancelled())) => self.caller.end(STOPPED),
             }
             self.outbox.next().await
         };
@@ -95,13 +127,13 @@ impl Reply {
     }
 
     fn status(&self, code: Option<i64>) -> StatusCode {
-        match (code, &self.caller) {
+        match (code, self.caller.lone_peer()) {
             (Some(UNAVAILABLE), _) => StatusCode::SERVICE_UNAVAILABLE,
-            (Some(code::METHOD_NOT_FOUND), Caller::Stateless(_)) => StatusCode::NOT_FOUND,
-            (
-                Some(code::HEADER_MISMATCH | code::MISSING_CAPABILITY | code::UNSUPPORTED_VERSION),
-                Caller::Stateless(_),
-            ) => StatusCode::BAD_REQUEST,
+            (Some(TOO_MANY), _) if self.pass.user.is_some() => StatusCode::TOO_MANY_REQUESTS,
+            (Some(code::METHOD_NOT_FOUND), Some(_)) => StatusCode::NOT_FOUND,
+            (Some(code::HEADER_MISMATCH | code::MISSING_CAPABILITY | code::UNSUPPORTED_VERSION), Some(_)) => {
+                StatusCode::BAD_REQUEST
+            }
             _ => StatusCode::OK,
         }
     }
@@ -110,7 +142,7 @@ impl Reply {
 impl Drop for Reply {
     fn drop(&mut self) {
         self.outbox.abandon();
-        if let Caller::Stateless(peer) = &self.caller {
+        if let Some(peer) = self.caller.lone_peer() {
             peer.hang_up();
         }
     }
@@ -134,7 +166,7 @@ pub(super) fn json(status: StatusCode, body: Json) -> Response {
     let mut response = Response::new(Body::from(body.into_bytes()));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    if status == StatusCode::SERVICE_UNAVAILABLE {
+    if matches!(status, StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS) {
         response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
     }
     response
