@@ -12,6 +12,10 @@ import psutil
 
 Argument = str | Path
 
+if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    # The tests run under nohup. Programs inherit an ignored signal, but not a handler that does nothing.
+    signal.signal(signal.SIGHUP, lambda *_: None)
+
 
 @contextmanager
 def running(command: Sequence[Argument], **options: Any) -> Iterator[subprocess.Popen[Any]]:

@@ -33,6 +33,14 @@ pub(super) fn without_sigpipe(
     outcome
 }
 
+pub(super) fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: an action of zeros is valid, and without a new one the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Holds the thread's earlier mask, and puts it back.
 struct Blocked(sigset_t);
 

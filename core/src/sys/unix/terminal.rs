@@ -8,6 +8,7 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::kernel;
+use super::signals::is_ignored;
 
 /// The program, and its first arguments, that opens an address in the user's browser.
 pub const BROWSER: (&str, &[&str]) = (kernel::BROWSER, &[]);
@@ -32,15 +33,16 @@ impl Terminal {
 }
 
 /// Starts to catch the signals that end a command. The future gives the number of the first.
+/// Under `nohup` a hang-up is not one of them.
 pub fn interruption() -> io::Result<impl Future<Output = u8>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
+    let mut hangup = (!is_ignored(libc::SIGHUP)).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => libc::SIGINT as u8,
             _ = terminate.recv() => libc::SIGTERM as u8,
-            _ = hangup.recv() => libc::SIGHUP as u8,
+            Some(()) = async { hangup.as_mut()?.recv().await } => libc::SIGHUP as u8,
         }
     })
 }
