@@ -23,17 +23,24 @@ class Gateway:
     log: Path
 
 
-def configure(folder: Path, servers: dict[str, Config]) -> Path:
+def configure(folder: Path, servers: dict[str, Config], settings: Config | None = None) -> Path:
     file = Path(tempfile.mkdtemp(dir=folder), "mcp.json")
-    file.write_text(json.dumps({"servers": servers}))
+    file.write_text(json.dumps({"servers": servers} | ({} if settings is None else {"gateway": settings})))
     return file
 
 
 @contextmanager
-def gateway(folder: Path, servers: dict[str, Config], *flags: str, **env: str) -> Iterator[Gateway]:
-    """`serve --http` on a free port."""
-    config = configure(folder, servers)
-    command = [COMMAND, "serve", "--mcp", config, "--http", "0", *flags]
+def gateway(
+    folder: Path,
+    servers: dict[str, Config],
+    *flags: str | Path,
+    settings: Config | None = None,
+    address: str = "0",
+    **env: str,
+) -> Iterator[Gateway]:
+    """`serve --http`, by default on a free port. `settings` are the config's `gateway` key."""
+    config = configure(folder, servers, settings)
+    command = [COMMAND, "serve", "--mcp", config, "--http", address, *flags]
     with (
         open(log := config.with_name("log"), "wb") as stderr,
         running(
@@ -41,7 +48,7 @@ def gateway(folder: Path, servers: dict[str, Config], *flags: str, **env: str) -
         ) as process,
     ):
         url = process.stdout.readline().strip()
-        assert url.startswith("http://127.0.0.1:"), log.read_text()
+        assert url.startswith(("http://127.0.0.1:", "https://127.0.0.1:")), log.read_text()
         yield Gateway(url, process, log)
 
 

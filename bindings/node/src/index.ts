@@ -26,7 +26,7 @@ export { MCPClientPool, type MCPConfigWatch } from "./pool.js";
 export type * from "./protocol.js";
 export * from "./providers.js";
 export * from "./registry.js";
-export type { MCPQuestion, MCPRequestContext } from "./request-context.js";
+export type { MCPQuestion, MCPRequestContext, MCPUser } from "./request-context.js";
 export {
   applyPassthrough,
   convertMCPInputSchema,

@@ -13,6 +13,12 @@ export interface MCPQuestion {
   key?: string;
 }
 
+/** A caller whose token has been checked: its `sub` or its name in `users`, and its scopes. */
+export interface MCPUser {
+  name: string;
+  scopes: string[];
+}
+
 /**
  * The request being served. It works the same for clients of every revision.
  *
@@ -46,6 +52,11 @@ export class MCPRequestContext {
   /** The request's `_meta`. */
   get meta(): Fields {
     return this.#request.now<{ meta?: Fields }>("getCaller").meta ?? {};
+  }
+
+  /** Who is calling. It is known for HTTP requests to a server with `auth` or `users`. */
+  get user(): MCPUser | undefined {
+    return this.#request.now<{ user?: MCPUser }>("getCaller").user;
   }
 
   /** The HTTP request's headers, by their names in lower case. Other transports have none. */

@@ -27,6 +27,10 @@ export interface MCPServerOptions {
   instructions?: string | undefined;
   /** A secret of 32 bytes or more that signs the state of round trips. Replicas must share it. */
   stateKey?: string | undefined;
+  /** An identity provider. With it or with `users`, each HTTP request must bear some user's token. */
+  auth?: { issuer: string; audience: string; scopes?: readonly string[]; resource?: string } | undefined;
+  /** Users by name, each with a bearer token of their own. */
+  users?: Readonly<Record<string, { token: string }>> | undefined;
   /** Whom `fetch` lets in. Without a `token`, `Host` must be a loopback name or one of `allowedHosts`. */
   http?: Pick<MCPHttpOptions, "token" | "allowedHosts" | "allowedOrigins"> | undefined;
   limits?:
@@ -34,6 +38,9 @@ export interface MCPServerOptions {
         maxMessageBytes?: number | undefined;
         maxDepth?: number | undefined;
         maxCalls?: number | undefined;
+        maxCallsPerUser?: number | undefined;
+        maxRatePerUser?: number | undefined;
+        pageSize?: number | undefined;
         maxSessions?: number | undefined;
         maxConnections?: number | undefined;
         sessionTimeout?: number | undefined;
@@ -44,7 +51,7 @@ export interface MCPServerOptions {
 
 /** Where to listen, and whom to let in. */
 export interface MCPHttpOptions {
-  /** `127.0.0.1`. Any host but loopback needs a `token`. */
+  /** `127.0.0.1`. Any host but loopback needs a `token`, or a server with users. */
   host?: string | undefined;
   /** A free one. */
   port?: number | undefined;
@@ -54,6 +61,9 @@ export interface MCPHttpOptions {
   token?: string | undefined;
   allowedHosts?: readonly string[] | undefined;
   allowedOrigins?: readonly string[] | undefined;
+  /** PEM files with a certificate chain and its private key, for HTTPS. */
+  tlsCert?: string | undefined;
+  tlsKey?: string | undefined;
 }
 
 type Resource = ({ uri: string } | { uriTemplate: string }) & Record<string, unknown>;

@@ -95,7 +95,7 @@ if TYPE_CHECKING:
     from ._load_tools import loadMCPTools
     from ._option_dicts import MCPClientOptionsDict, MCPClientPoolOptionsDict
     from ._registry import InitializedMCP, ToolRegistry, initializeMCP, registerMCPToolsInRegistry
-    from ._request_context import MCPRequestContext
+    from ._request_context import MCPRequestContext, MCPUser
     from ._schema import applyPassthrough, convertMCPInputSchema, convertMCPOutputSchema, jsonSchemaToTypeBox
     from ._server import MCPHostedTool, MCPServer, MCPServerOptions, createMCPServer
 else:
@@ -179,6 +179,7 @@ __all__ = [
     "MCPToolPolicy",
     "MCPToolReport",
     "MCPToolRoute",
+    "MCPUser",
     "StdioServerConfig",
     "ToolRegistry",
     "__version__",

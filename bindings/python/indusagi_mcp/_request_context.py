@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._calls import Handle
 from ._errors import MCPError
@@ -63,6 +63,13 @@ class CancelToken:
             raise asyncio.CancelledError(self.reason)
 
 
+class MCPUser(NamedTuple):
+    """A caller whose token has been checked: its `sub` or its name in `users`, and its scopes."""
+
+    name: str
+    scopes: tuple[str, ...]
+
+
 class MCPRequestContext:
     """The request being served. It works the same for clients of every revision.
 
@@ -92,6 +99,12 @@ class MCPRequestContext:
     def meta(self) -> dict[str, Any]:
         """The request's `_meta`."""
         return dict(self._request.now("getCaller").get("meta", {}))
+
+    @property
+    def user(self) -> MCPUser | None:
+        """Who is calling. It is known for HTTP requests to a server with `auth` or `users`."""
+        user = self._request.now("getCaller").get("user")
+        return MCPUser(user["name"], tuple(user["scopes"])) if user else None
 
     @property
     def headers(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,7 +41,8 @@ _listening: set[MCPServer] = set()
 class MCPServerOptions:
     """A tool is an object or a mapping with `name`, `description`, `parameters` and `execute`.
 
-    `stateKey` signs the state of round trips, and replicas must share it.
+    `stateKey` signs the state of round trips, and replicas must share it. With `auth`, which is
+    `{issuer, audience}`, or `users`, which is `{name: {token}}`, each HTTP request must bear a user's token.
     """
 
     name: str
@@ -50,6 +52,8 @@ class MCPServerOptions:
     instructions: str | None = None
     stateKey: str | None = field(default=None, repr=False)
     limits: Mapping[str, float] | None = None
+    auth: Mapping[str, str | Sequence[str]] | None = None
+    users: Mapping[str, Mapping[str, str]] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -233,12 +237,22 @@ class MCPServer:
         token: str | None = None,
         allowedHosts: Sequence[str] | None = None,
         allowedOrigins: Sequence[str] | None = None,
+        tlsCert: str | os.PathLike[str] | None = None,
+        tlsKey: str | os.PathLike[str] | None = None,
     ) -> str:
         """Starts serving Streamable HTTP in the background, and returns the URL.
 
-        It listens on loopback, on a free port, unless told otherwise. Any other host needs a `token`.
+        It listens on loopback, on a free port, unless told otherwise. Any other host needs a `token`,
+        or a server with users. `tlsCert` and `tlsKey` are PEM files, for HTTPS.
         """
-        options = {"host": host, "port": port, "path": path, "token": token}
+        options = {
+            "host": host,
+            "port": port,
+            "path": path,
+            "token": token,
+            "tlsCert": tlsCert,
+            "tlsKey": tlsKey,
+        }
         started = await self._serve(
             "startHttp", options | {"allowedHosts": allowedHosts, "allowedOrigins": allowedOrigins}
         )

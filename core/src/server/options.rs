@@ -100,7 +100,7 @@ pub struct ServerLimits {
     /// Requests in flight from one user, listening ones included. 256.
     pub max_calls_per_user: usize,
     /// Requests a second from one user, who may send that many at once. 1,000.
-    pub max_rate_per_user: u32,
+    pub max_rate_per_user: usize,
     /// Items on one page of a list. By default a list has one page.
     pub page_size: Option<NonZeroUsize>,
     /// Handshake-era sessions on one HTTP address. 1,024.

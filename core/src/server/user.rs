@@ -56,7 +56,7 @@ impl User {
 
     /// Counts one request against the user's limits.
     pub(super) fn take_place(&self, limits: &ServerLimits) -> Result<Place, RpcError> {
-        let (most, rate) = (limits.max_calls_per_user, limits.max_rate_per_user);
+        let (most, rate) = (limits.max_calls_per_user, limits.max_rate_per_user.min(1_000_000_000) as u32);
         let before = self.0.allowance.in_flight.fetch_add(1, Ordering::Relaxed);
         let place = Place(self.0.allowance.clone());
         let excess = if before >= most {

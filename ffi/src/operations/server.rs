@@ -173,12 +173,17 @@ pub(super) const OPERATIONS: &[Operation] = &[
         let server = object(call)?.server.clone();
         later(async move { server.start_stdio().await.map(|()| Json::null()) })
     }),
-    row("startHttp", "{host?, port?, path?, token?, allowedHosts?, allowedOrigins?}", "{url}", |call| {
-        let (server, options) = (object(call)?.server.clone(), call.params().map_err(unusable)?);
-        later(
-            async move { Ok(Object::new().text("url", server.start_http(options).await?.as_str()).finish()) },
-        )
-    }),
+    row(
+        "startHttp",
+        "{host?, port?, path?, token?, allowedHosts?, allowedOrigins?, tlsCert?, tlsKey?}",
+        "{url}",
+        |call| {
+            let (server, options) = (object(call)?.server.clone(), call.params().map_err(unusable)?);
+            later(async move {
+                Ok(Object::new().text("url", server.start_http(options).await?.as_str()).finish())
+            })
+        },
+    ),
     row("mountHttp", "{token?, allowedHosts?, allowedOrigins?}", "{mount, maxMessageBytes}", |call| {
         let object = object(call)?;
         let mount = MountObject(object.server.mount_http(&call.params().map_err(unusable)?)?);
@@ -237,10 +242,14 @@ pub(super) const REQUEST: &[Operation] = &[
         context(call)?.log(call.param::<Level>("level")?, &call.params.get("data").unwrap_or_default());
         done(Json::null())
     }),
-    row("getCaller", "{}", "{protocolVersion, capabilities, meta?}", |call| {
+    row("getCaller", "{}", "{protocolVersion, capabilities, meta?, user?: {name, scopes}}", |call| {
         let context = context(call)?;
+        let user = context
+            .user()
+            .map(|user| Object::new().text("name", user.name()).value("scopes", &user.scopes()).finish());
         let caller = Object::new().value("protocolVersion", &context.revision());
-        done(caller.raw("capabilities", context.capabilities()).optional("meta", context.meta()).finish())
+        let caller = caller.raw("capabilities", context.capabilities()).optional("meta", context.meta());
+        done(caller.optional("user", user.as_ref()).finish())
     }),
     row("getHeaders", "{}", "{name: value}", |call| {
         let Some(Parts { headers, .. }) = context(call)?.http() else { return done(Json::empty_object()) };

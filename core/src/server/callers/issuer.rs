@@ -110,13 +110,16 @@ impl Issuer {
                 Some(grant.and_then(|grant| self.admit(grant, key, digest)))
             })
         };
-        if let Some(verdict) = self.keys().ok().and_then(|keys| check(&keys)) {
+        let before = self.keys().ok();
+        if let Some(verdict) = before.as_deref().and_then(check) {
             return verdict;
         }
         // A key may be new, or an old id may have been given to a new key.
         self.read_keys().await;
-        check(&*self.keys().map_err(Denial::NoKeys)?)
-            .unwrap_or(Err(Denial::Invalid("the token is not signed by a known key of the issuer")))
+        let keys = self.keys().map_err(Denial::NoKeys)?;
+        let is_new = before.is_none_or(|before| !Arc::ptr_eq(&before, &keys));
+        let verdict = if is_new { check(&keys) } else { None };
+        verdict.unwrap_or(Err(Denial::Invalid("the token is not signed by a known key of the issuer")))
     }
 
     fn admit(&self, grant: Grant, key: &Key, digest: Digest) -> Result<Arc<Pass>, Denial> {
