@@ -1,9 +1,9 @@
 //! `config`: what was loaded, from where, and how it was understood. Only masked options are shown.
 
 use console::style;
-use indusagi_mcp::Json;
 use indusagi_mcp::config::{Entry, EntryState, Problem, Report, Severity};
 use indusagi_mcp::json::Object;
+use indusagi_mcp::{Error, Json};
 
 use crate::failure::{Done, Failure};
 use crate::options::{Options, Target};
@@ -15,18 +15,25 @@ pub(crate) fn run(options: &Options, target: &Target) -> Done {
     if report.files.is_empty() && !servers.is_empty() {
         return Err(Failure::misuse("config shows files; for a URL or a command, use status"));
     }
+    let fault = report.gateway().err().filter(|_| report.has_gateway_key());
     if options.json {
         report.entries.iter_mut().for_each(|entry| entry.options = None);
-        output::print_json(&Json::of(&report))?;
+        let gateway = Object::new().optional("settings", report.masked_gateway());
+        let gateway =
+            gateway.optional("error", fault.as_ref().map(|fault| Json::of(fault.message())).as_ref());
+        let gateway = report.has_gateway_key().then(|| gateway.finish());
+        output::print_json(
+            &Object::new().extend(&Json::of(&report)).optional("gateway", gateway.as_ref()).finish(),
+        )?;
     } else if report.files.is_empty() {
         return Err(Failure::Misuse(no_servers()));
     } else {
-        output::print(describe(&report))?;
+        output::print(describe(&report, fault.as_ref()))?;
     }
-    if report.errors().next().is_some() { Err(Failure::Reported) } else { Ok(()) }
+    if report.errors().next().is_some() || fault.is_some() { Err(Failure::Reported) } else { Ok(()) }
 }
 
-fn describe(report: &Report) -> String {
+fn describe(report: &Report, gateway_fault: Option<&Error>) -> String {
     let mut lines = Vec::new();
     for file in &report.files {
         lines.push(style(line(&file.to_string_lossy())).bold().to_string());
@@ -42,6 +49,11 @@ fn describe(report: &Report) -> String {
             lines.extend(inputs.map(|input| format!("    try: --input {}=VALUE", line(&input.id))));
         }
     }
+    lines.extend(report.has_gateway_key().then(|| style("gateway").bold().to_string()));
+    for (key, value) in report.masked_gateway().into_iter().flat_map(Json::members) {
+        lines.push(format!("  {}  {}", style(key).dim(), line(&plain(Some(value)))));
+    }
+    lines.extend(gateway_fault.map(|fault| format!("  {} {}", style("error:").red(), line(fault.message()))));
     lines.join("\n")
 }
 

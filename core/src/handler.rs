@@ -20,6 +20,14 @@ pub trait Handler: Send + Sync + 'static {
     fn answer(&self, _from: &Source, request: Request) -> BoxFuture<'static, Result<Json>> {
         Box::pin(std::future::ready(Err(request.unhandled())))
     }
+
+    /// Whether calls are made for several people. No question is then guessed to belong to a call, and
+    /// a server's log message also comes whole, as a notification. What the transport does not tie to a
+    /// call goes to the client's handler.
+    #[doc(hidden)]
+    fn serves_several(&self) -> bool {
+        false
+    }
 }
 
 impl fmt::Debug for dyn Handler {
@@ -38,12 +46,15 @@ pub struct Source {
     pub name: String,
     /// Its limits.
     pub limits: Limits,
+    /// The user whose instance it is, if its entry has `perUser`.
+    pub user: Option<String>,
+    pub(crate) namespace: String,
 }
 
 impl Source {
     /// A pool that speaks for itself. No client has this id, or an empty name.
     pub(crate) fn pool() -> Self {
-        Self { id: 0, name: String::new(), limits: Limits::default() }
+        Self { id: 0, name: String::new(), limits: Limits::default(), user: None, namespace: String::new() }
     }
 }
 

@@ -29,6 +29,8 @@ export interface MCPServerConfigEntry extends MCPServerConfigValue {
 export interface MCPConfigFile {
   servers: MCPServerConfigEntry[] | Record<string, MCPServerConfigValue>;
   toolOutput?: MCPToolOutput | undefined;
+  /** The settings of a shared gateway. Without it, saving keeps those that the file has. */
+  gateway?: Record<string, unknown> | undefined;
 }
 
 /** What became of one server in a file. */

@@ -171,6 +171,8 @@ export interface MCPClientOptions extends BaseServerOptions, Defaults {
   hooks?: MCPToolHooks | undefined;
   /** How to sign in. `false` leaves a 401 unanswered. */
   oauth?: MCPOAuthOptions | boolean | undefined;
+  /** Each user of a gateway gets an instance of their own. Anywhere else the server does not start. */
+  perUser?: boolean | undefined;
 }
 
 /** One server of a pool or a config file. */

@@ -49,6 +49,7 @@ class MCPConfigFile:
         | Mapping[str, MCPServerConfigValue | Mapping[str, Any]]
     )
     toolOutput: Literal["preview", "full"] | None = None
+    gateway: Mapping[str, Any] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

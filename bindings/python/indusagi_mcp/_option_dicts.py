@@ -88,6 +88,7 @@ class MCPClientOptionsDict(_Named, _Defaults, total=False):
     toolOutput: Literal["preview", "full"] | None
     namespace: str | None
     displayName: str | None
+    perUser: bool | None
     tools: Sequence[str | MCPToolDefinition | Mapping[str, Any]] | None
     metadata: Any
     policy: MCPToolPolicy | None

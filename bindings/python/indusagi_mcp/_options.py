@@ -141,6 +141,7 @@ class _Entry(_Defaults, _Observers, _Connection):
     lazy: bool | None = None
     idleTimeout: float | None = None
     catalogCache: _Path | bool | None = None
+    perUser: bool | None = None
 
     def __repr__(self) -> str:
         config = self.config if isinstance(self.config, MCPServerConfig) else ...

@@ -6,6 +6,7 @@ mod listing;
 mod mend;
 pub(crate) mod names;
 pub(crate) mod parameters;
+mod patterns;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +14,8 @@ use std::sync::Arc;
 pub(crate) use self::listing::List;
 pub use self::listing::Listing;
 pub(crate) use self::mend::as_object;
-use self::names::{AllowList, Claim, TOOL, prefixed, qualify};
+use self::names::{Claim, TOOL, prefixed, qualify};
+pub(crate) use self::patterns::Patterns;
 use crate::{Error, Json};
 
 /// One server's tools or prompts.
@@ -48,9 +50,13 @@ pub(crate) struct Definition {
 }
 
 impl Definitions {
-    /// Under names that every provider accepts. Those that `allowed` hides still take part in naming,
-    /// and so do the `reserved` names, which none of them gets.
-    pub(crate) fn for_models(shelves: Vec<Shelf>, allowed: Option<&AllowList>, reserved: &[&str]) -> Self {
+    /// Under names that every provider accepts. Each is kept if `keeps` holds for the name that it gets and
+    /// the one that it wanted. The rest still take part in naming, as do the `reserved` names, which none gets.
+    pub(crate) fn for_models(
+        shelves: Vec<Shelf>,
+        keeps: impl Fn([&str; 2]) -> bool,
+        reserved: &[&str],
+    ) -> Self {
         let claim = |entry: &Definition| {
             let identity = Json::of(&[&shelves[entry.shelf].server, &entry.original_name]).to_string();
             Claim { wanted: entry.name.clone(), identity }
@@ -60,7 +66,7 @@ impl Definitions {
         let claims: Vec<_> = found.iter().map(claim).chain(reserved).collect();
         let mut all = Self { shelves, ..Self::default() };
         for ((entry, claim), name) in found.into_iter().zip(&claims).zip(TOOL.assign(&claims)) {
-            if allowed.is_none_or(|allowed| allowed.allows(&name) || allowed.allows(&claim.wanted)) {
+            if keeps([&name, &claim.wanted]) {
                 // A model may still hold the name from when a server that has since left contested this one.
                 all.by_name.entry(TOOL.fallback(claim)).or_insert(all.entries.len());
                 all.add(Definition { name, ..entry });

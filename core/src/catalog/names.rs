@@ -57,7 +57,7 @@ impl Rule {
     }
 
     /// Replaces each character that the rule forbids with `_`.
-    fn clean(self, name: &str) -> String {
+    pub(super) fn clean(self, name: &str) -> String {
         let allowed = |c: char| c.is_ascii_alphanumeric() || self.punctuation.contains(c);
         let mut clean: String = name.chars().map(|c| if allowed(c) { c } else { '_' }).collect();
         let bad_start = |c: char| self.starts_like_identifier && !c.is_ascii_alphabetic() && c != '_';

@@ -147,7 +147,7 @@ impl Client {
 
     /// What its tools' names start with.
     pub(crate) fn namespace(&self) -> &str {
-        self.options().namespace.as_deref().unwrap_or(self.name())
+        self.options().prefix()
     }
 
     /// What it last listed, for a catalog.

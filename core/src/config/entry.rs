@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use super::env_file;
 use super::fields::{Fields, duration};
 use super::report::Flaw;
-use super::{env_file, syntax};
 use crate::json::Object;
-use crate::options::{Kind, Written, declared};
+use crate::options::{Kind, USER_VARIABLE, Written, declared};
 use crate::{AllowedTool, ClientOptions, HttpTransport, Json, SecretMap, ServerConfig, ToolOutput};
 
 /// Every other option of a client means the same in a file.
@@ -71,6 +71,13 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, defaults: &Defaults) -> 
             fields.warn(key, "is ignored, because it is neither true nor false");
         }
     }
+    // Overlooked, it would have all users share the server.
+    let is_misspelt =
+        |key: &&str| *key != "perUser" && key.replace(['_', '-'], "").eq_ignore_ascii_case("peruser");
+    if let Some(key) = fields.keys().find(is_misspelt) {
+        return Err(Flaw::at(key, r#"has no effect; did you mean "perUser"?"#));
+    }
+    fields.expander.users_left = fields.raw("perUser").is_some_and(Json::is_true).then_some(0);
     settle_on_demand(fields, defaults);
     // These are expanded first and judged last, so that one error names every missing variable.
     let mut written = Object::new();
@@ -85,6 +92,7 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, defaults: &Defaults) -> 
     let mut options = typed(&written.finish())?;
     options.name = name.to_owned();
     options.config = config;
+    options.user_env_file = fields.user_env_file.take();
     options.metadata = fields.raw("metadata").cloned();
     options.tool_output = options.tool_output.or(defaults.tool_output);
     options.timeout = match timeout {
@@ -186,11 +194,13 @@ fn stdio(fields: &mut Fields<'_>) -> Result<ServerConfig, Flaw> {
         return Err(Flaw::at("command", r"has a control character; in a path, write \\ or / for each \"));
     }
     let mut env = SecretMap::default();
-    if let Some(path) = env_file {
-        let unusable = |why: String| Flaw::at("envFile", format_args!("{} {why}", path.display()));
-        let text = syntax::read_text(&path).map_err(|flaw| unusable(flaw.why))?;
-        env.0 =
-            env_file::parse(&text).map_err(|line| unusable(format!("has no NAME=value on line {line}")))?;
+    let is_per_user = fields.expander.users_left.is_some();
+    match env_file {
+        Some(path) if is_per_user && path.to_string_lossy().contains(USER_VARIABLE) => {
+            fields.user_env_file = Some(path);
+        }
+        Some(path) => env.0 = env_file::read(&path)?,
+        None => {}
     }
     env.0.retain(|name, _| !written.contains_key(name));
     env.0.extend(written.into_iter().filter_map(|(name, value)| Some((name, value?))));

@@ -1,6 +1,17 @@
 //! `envFile`: lines of `NAME=value`. Nothing is substituted, so a `$` in a password survives.
 
+use std::path::Path;
+
 use indexmap::IndexMap;
+
+use super::report::Flaw;
+use super::syntax;
+
+pub(super) fn read(path: &Path) -> Result<IndexMap<String, String>, Flaw> {
+    let unusable = |why: String| Flaw::at("envFile", format_args!("{} {why}", path.display()));
+    let text = syntax::read_text(path).map_err(|flaw| unusable(flaw.why))?;
+    parse(&text).map_err(|line| unusable(format!("has no NAME=value on line {line}")))
+}
 
 /// The error is the number of the line that cannot be read.
 pub(super) fn parse(text: &str) -> Result<IndexMap<String, String>, usize> {

@@ -10,6 +10,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::Loader;
 use super::report::{Flaw, Input};
 use super::syntax::MAX_BYTES;
+use crate::options::USER_VARIABLE;
 use crate::secrets::is_secret_name;
 
 const DEEPEST_DEFAULT: usize = 8;
@@ -32,17 +33,26 @@ pub(super) struct Expander<'a> {
     first_lacking_field: Option<String>,
     /// Substituted values that must not be shown.
     pub(super) secrets: IndexSet<String>,
+    /// In a `perUser` entry, where `${user}` is left for later: how often the value at hand has it.
+    pub(super) users_left: Option<usize>,
 }
 
 impl<'a> Expander<'a> {
     pub(super) fn new(scope: &'a Scope<'a>) -> Self {
         let (unset, missing, secrets) = Default::default();
-        Self { scope, unset, missing, first_lacking_field: None, secrets }
+        Self { scope, unset, missing, first_lacking_field: None, secrets, users_left: None }
     }
 
     /// A variable with no value becomes nothing here: ask [`Self::complete`] before using the result.
     pub(super) fn expand(&mut self, field: &str, text: &str) -> Result<String, Flaw> {
         let expanded = self.substitute(text, 0).map_err(|why| Flaw::at(field, why))?;
+        let left = self.users_left.as_mut().map(std::mem::take);
+        if left.is_some_and(|left| left != expanded.matches(USER_VARIABLE).count()) {
+            return Err(Flaw::at(
+                field,
+                "in a perUser entry, ${user} cannot be escaped or come from a variable",
+            ));
+        }
         if !self.unset.is_empty() || !self.missing.is_empty() {
             self.first_lacking_field.get_or_insert_with(|| field.to_owned());
         }
@@ -52,7 +62,10 @@ impl<'a> Expander<'a> {
     /// Fails if any variable so far had no value.
     pub(super) fn complete(&self) -> Result<(), Flaw> {
         let Some(field) = &self.first_lacking_field else { return Ok(()) };
-        let unset = self.unset.iter().map(|name| format!("the variable {name} is not set"));
+        let unset = self.unset.iter().map(|name| {
+            let hint = if name == "user" { r#" (a gateway's user needs "perUser": true)"# } else { "" };
+            format!("the variable {name} is not set{hint}")
+        });
         let missing = self.missing.keys().map(|id| format!("the input {id:?} was not given"));
         Err(Flaw::at(field, unset.chain(missing).collect::<Vec<_>>().join("; ")))
     }
@@ -83,6 +96,10 @@ impl<'a> Expander<'a> {
 
     fn variable(&mut self, inner: &str, depth: usize) -> Result<String, String> {
         let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, or)| (name, Some(or)));
+        if let Some(left) = self.users_left.as_mut().filter(|_| name == "user") {
+            *left += 1;
+            return Ok(USER_VARIABLE.to_owned());
+        }
         let value = self.look_up(name)?;
         match (value, default) {
             (Some(value), _) if !value.is_empty() || default.is_none() => {

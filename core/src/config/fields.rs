@@ -15,6 +15,8 @@ pub(super) struct Fields<'a> {
     members: IndexMap<String, Json>,
     pub(super) expander: Expander<'a>,
     pub(super) warnings: Vec<Flaw>,
+    /// An `envFile` that can only be read once there is a user.
+    pub(super) user_env_file: Option<PathBuf>,
 }
 
 impl<'a> Fields<'a> {
@@ -30,11 +32,15 @@ impl<'a> Fields<'a> {
             }
         }
         members.retain(|_, value| !value.is_null());
-        Self { members, expander, warnings: Vec::new() }
+        Self { members, expander, warnings: Vec::new(), user_env_file: None }
     }
 
     pub(super) fn raw(&self, key: &str) -> Option<&Json> {
         self.members.get(key)
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.members.keys().map(String::as_str)
     }
 
     pub(super) fn set(&mut self, key: &str, value: Option<Json>) {
@@ -121,7 +127,8 @@ impl<'a> Fields<'a> {
     fn expand_within(&mut self, field: &str, value: &Json) -> Result<Json, Flaw> {
         if let Some(text) = value.text() {
             let text = self.expander.expand(field, &text)?;
-            let is_path = matches!(field, "catalogCache" | "oauth.privateKeyFile" | "oauth.storeDir");
+            let is_path =
+                matches!(field, "catalogCache" | "oauth.privateKeyFile" | "oauth.storeDir" | "gateway.audit");
             Ok(if is_path { Json::of(&self.resolve(field, &text)?) } else { Json::of(&text) })
         } else if scalar(value).is_some() || value.is_null() {
             Ok(value.clone())

@@ -9,31 +9,49 @@ use super::expand::{Expander, Scope};
 use super::fields::{Fields, duration, scalar};
 use super::paths::Location;
 use super::report::{Entry, EntryState, Flaw, Input, Report, Severity};
-use super::{Loader, syntax};
+use super::{Loader, gateway, syntax};
 use crate::{Json, secrets};
 
 const NO_SERVERS: &str = r#"missing "servers" field ("mcpServers" and "context_servers" are read too)"#;
 
 pub(super) fn read(location: &Location, loader: &Loader, report: &mut Report) {
     report.files.push(location.file.clone());
-    if let Err(flaw) = read_servers(location, loader, report) {
-        report.problems.push(flaw.problem(Severity::Error, &location.file, None));
+    let problem = |flaw: Flaw| flaw.problem(Severity::Error, &location.file, None);
+    let mut text = String::new();
+    let parsed = syntax::read_text(&location.file).and_then(|read| {
+        text = read;
+        syntax::parse(&text)
+    });
+    let root = match parsed.map_err(problem) {
+        Ok(root) => root,
+        Err(problem) => {
+            report.gateway.note_unread(&problem, &text);
+            return report.problems.push(problem);
+        }
+    };
+    let (workspace, declared) = (&location.workspace, declared_inputs(&root));
+    let scope = Scope { loader, workspace, declared, bytes_added: Cell::new(0) };
+    report.gateway.read(&root, &scope, &location.file);
+    if let Err(flaw) = read_servers(&root, &scope, location, report) {
+        report.problems.push(problem(flaw));
     }
 }
 
-fn read_servers(location: &Location, loader: &Loader, report: &mut Report) -> Result<(), Flaw> {
-    let root = syntax::parse(&syntax::read_text(&location.file)?)?;
+fn read_servers(
+    root: &Json,
+    scope: &Scope<'_>,
+    location: &Location,
+    report: &mut Report,
+) -> Result<(), Flaw> {
     let lists: Vec<_> = (root.members().into_iter())
         .filter_map(|(key, list)| Some((Dialect::under(&key)?, key, list)))
         .filter(|(_, _, list)| !list.is_null())
         .collect();
-    if lists.is_empty() {
+    if lists.is_empty() && root.get(gateway::KEY).is_none_or(|settings| settings.is_null()) {
         return Err(Flaw::new(NO_SERVERS));
     }
-    let (workspace, declared) = (&location.workspace, declared_inputs(&root));
-    let scope = Scope { loader, workspace, declared, bytes_added: Cell::new(0) };
     for (dialect, key, list) in lists {
-        let defaults = defaults(&root, dialect)?;
+        let defaults = defaults(root, dialect)?;
         let mut fail = |flaw: Flaw| report.problems.push(flaw.problem(Severity::Error, &location.file, None));
         if !list.is_object() && !list.is_array() {
             fail(Flaw::at(&key, "must be an object or an array of servers"));
@@ -57,7 +75,7 @@ fn read_servers(location: &Location, loader: &Loader, report: &mut Report) -> Re
             (inner_name(&written).filter(|_| dialect == Dialect::Servers).unwrap_or(key), written)
         }));
         for (name, written) in named {
-            read_entry(name, &written, &defaults, &scope, location, report);
+            read_entry(name, &written, &defaults, scope, location, report);
         }
     }
     Ok(())
@@ -87,7 +105,7 @@ fn read_entry(
                     .problems
                     .extend(fields.warnings.drain(..).map(|flaw| problem(flaw, Severity::Warning)));
                 entry.state = EntryState::Loaded;
-                entry.masked = Some(secrets::shown(&options, &fields.expander.secrets));
+                entry.masked = Some(secrets::shown(&Json::of(&options), &fields.expander.secrets));
                 entry.options = Some(options);
             }
             Err(flaw) => {

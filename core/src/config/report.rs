@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::gateway::{Found, GatewayConfig};
 use crate::{ClientOptions, Error, ErrorCode, Json};
 
 /// Everything that was read, in the order of the files.
@@ -19,6 +20,8 @@ pub struct Report {
     pub entries: Vec<Entry>,
     /// Every error and warning.
     pub problems: Vec<Problem>,
+    #[serde(skip)]
+    pub(super) gateway: Found,
 }
 
 /// One server in a file.
@@ -149,6 +152,24 @@ impl Report {
     /// The problems that cost an entry or a file.
     pub fn errors(&self) -> impl Iterator<Item = &Problem> {
         self.problems.iter().filter(|problem| problem.severity == Severity::Error)
+    }
+
+    /// The settings under the `gateway` key, whose faults are not among the [`problems`](Self::problems).
+    /// It also fails if no file has the key and one could not be read, since that one may have it.
+    pub fn gateway(&self) -> crate::Result<Option<GatewayConfig>> {
+        self.gateway.settings()
+    }
+
+    /// Whether some file has the `gateway` key, even if that is at fault.
+    #[doc(hidden)]
+    pub fn has_gateway_key(&self) -> bool {
+        self.gateway.has_key()
+    }
+
+    /// The `gateway` key for showing to a person, with secrets replaced by `***`.
+    #[doc(hidden)]
+    pub fn masked_gateway(&self) -> Option<&Json> {
+        self.gateway.masked()
     }
 
     pub(super) fn warn_of_repeated_names(&mut self) {

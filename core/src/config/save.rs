@@ -4,16 +4,17 @@ use std::path::Path;
 
 use super::entry::Dialect;
 use super::paths::create_dir;
+use super::{gateway, syntax};
 use crate::json::Object;
 use crate::{Error, ErrorCode, Json, Result, sys};
 
 /// Replaces the file with `config`, creating its directory. Variables are written as they are given,
 /// and loaded options are refused, because theirs have been replaced by the secrets they stood for.
+/// The file's `gateway` key stays, unless `config` has one.
 pub fn save(path: impl AsRef<Path>, config: &Json) -> Result<()> {
     let path = path.as_ref();
     let save = || {
-        let mut text = String::new();
-        indent(&without_absent(config)?, 0, &mut text);
+        let config = without_absent(config)?;
         // A link, as from a folder of dotfiles, stays one.
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let dir = target.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
@@ -21,6 +22,8 @@ pub fn save(path: impl AsRef<Path>, config: &Json) -> Result<()> {
         if target.metadata().is_ok_and(|existing| !existing.is_file()) {
             return Err(invalid("it is not a regular file"));
         }
+        let mut text = String::new();
+        indent(&with_gateway_of(&target, config), 0, &mut text);
         sys::write_private(&target, text.as_bytes()).map_err(|error| invalid(error.to_string()))
     };
     save().map_err(|error| error.context(format_args!("cannot save {}", path.display())))
@@ -30,9 +33,18 @@ fn invalid(why: impl Into<String>) -> Error {
     Error::new(ErrorCode::ConfigError, why)
 }
 
+/// A program that saves its servers may know nothing of the key, and the gateway would be open without it.
+fn with_gateway_of(file: &Path, config: Json) -> Json {
+    let existing = || syntax::parse(&syntax::read_text(file).ok()?).ok()?.get(gateway::KEY);
+    let kept = config.get(gateway::KEY).is_none().then(existing).flatten();
+    Object::new().extend(&config).optional(gateway::KEY, kept.as_ref()).finish()
+}
+
 /// Drops the `null` members of the file and of its entries. Deeper ones, as in `env`, mean something.
 fn without_absent(config: &Json) -> Result<Json> {
-    let is_list = |(key, value): &(String, Json)| Dialect::under(key).is_some() && !value.is_null();
+    let is_list = |(key, value): &(String, Json)| {
+        (Dialect::under(key).is_some() || key == gateway::KEY) && !value.is_null()
+    };
     if !config.members().iter().any(is_list) {
         return Err(invalid(r#"a config is an object with "servers", not a single entry or a list"#));
     }

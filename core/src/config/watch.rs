@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::{EntryState, Loader, Problem, Report, Severity, paths};
+use super::{EntryState, GatewayConfig, Loader, Problem, Report, Severity, paths};
 use crate::sys::without_signals;
 use crate::{ClientOptions, Error, ErrorCode, Result};
 
@@ -43,6 +43,7 @@ struct Alarm {
 pub(crate) struct Reading {
     /// By name. What cannot be read just now is here as it last could be.
     pub servers: IndexMap<String, ClientOptions>,
+    pub gateway: Result<Option<GatewayConfig>>,
     pub problems: Vec<Problem>,
     /// What was read in a way that its author may not have meant.
     pub warnings: Vec<String>,
@@ -98,10 +99,11 @@ impl Files {
         let files = report.files.iter().map(|file| (file.clone(), self.servers_of(file, &report)));
         self.last_good = files.collect();
         let servers = self.last_good.values().flatten().map(|server| (server.name.clone(), server.clone()));
+        let gateway = if report.has_gateway_key() { report.gateway() } else { Ok(None) };
         let (problems, warnings): (_, Vec<_>) =
             report.problems.into_iter().partition(|problem| problem.severity == Severity::Error);
         let warnings = warnings.iter().map(ToString::to_string).collect();
-        Reading { servers: servers.collect(), problems, warnings, unwatched }
+        Reading { servers: servers.collect(), gateway, problems, warnings, unwatched }
     }
 
     fn servers_of(&self, file: &Path, report: &Report) -> Vec<ClientOptions> {

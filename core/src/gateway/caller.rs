@@ -1,21 +1,31 @@
-//! The way from one upstream call back to the client that made it, for progress and questions.
+//! The way from one upstream call back to the client that made it, for progress, logs and questions.
 
+use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{RwLock, mpsc, oneshot};
 
-use super::upstream::{Listener, declined};
+use super::listener::{Listener, declined, server_log};
+use super::traffic::Who;
+use crate::error::Delivery;
 use crate::server::{Context, Question, QuestionKind};
-use crate::{Event, EventKind, Handler, Json, Request, RequestKind, Result, Source};
+use crate::{
+    Client, ErrorCode, Event, EventKind, Handler, Json, Level, Request, RequestKind, Result, Source,
+};
 
 pub(super) struct Caller {
+    pub who: Who,
     /// A stateless client's call continues over several requests; this is the latest.
     pub context: Mutex<Context>,
     /// Where a stateless client's questions go. Others are asked directly.
-    pub questions: Option<mpsc::UnboundedSender<Asked>>,
-    pub listener: Arc<Listener>,
+    questions: Option<mpsc::UnboundedSender<Asked>>,
+    listener: Arc<Listener>,
+    times_asked: AtomicUsize,
+    /// Held by each open question that another of the user's calls may have drawn.
+    lent: RwLock<()>,
 }
 
 /// A question that an upstream server is waiting on.
@@ -24,26 +34,94 @@ pub(super) struct Asked {
     pub answer: oneshot::Sender<Json>,
 }
 
-impl Handler for Caller {
-    fn notify(&self, from: &Source, event: Event) -> Result<()> {
-        if event.kind != EventKind::Progress {
-            return self.listener.notify(from, event);
-        }
-        self.context.lock().progress(&event.params);
-        Ok(())
+pub(super) fn who(context: &Context) -> Who {
+    context.user().map(|user| user.name().into())
+}
+
+pub(super) fn question(request: &Request) -> Option<Question> {
+    let kind = match request.kind {
+        RequestKind::Elicitation => QuestionKind::Elicitation,
+        RequestKind::Sampling => QuestionKind::Sampling,
+        _ => return None,
+    };
+    Some(Question::new(kind, request.params.clone()))
+}
+
+impl Caller {
+    pub(super) fn new(
+        context: &Context,
+        questions: Option<mpsc::UnboundedSender<Asked>>,
+        listener: &Arc<Listener>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            who: who(context),
+            context: context.clone().into(),
+            questions,
+            listener: listener.clone(),
+            times_asked: AtomicUsize::new(0),
+            lent: RwLock::new(()),
+        })
     }
 
-    fn answer(&self, from: &Source, request: Request) -> BoxFuture<'static, Result<Json>> {
-        let question = match request.kind {
-            RequestKind::Elicitation => Question::new(QuestionKind::Elicitation, request.params),
-            RequestKind::Sampling => Question::new(QuestionKind::Sampling, request.params),
-            _ => return self.listener.answer(from, request),
-        };
-        let (context, questions) = (self.context.lock().clone(), self.questions.clone());
+    /// Makes the call, as one that a server's questions and logs may belong to.
+    pub(super) async fn attend(
+        self: &Arc<Self>,
+        client: &Client,
+        call: Pin<&mut impl Future<Output = Result<Json>>>,
+    ) -> Result<Json> {
+        if !self.listener.has_rules() {
+            return call.await;
+        }
+        let running = self.listener.traffic.begin(client, self.clone());
+        let outcome = call.await;
+        // A lost connection takes its work with it. Any other call of unknown fate may still be running.
+        let may_go_on = outcome.as_ref().is_err_and(|error| {
+            Delivery::Unknown.is_marked_on(error)
+                && (error.code() == ErrorCode::Timeout || client.connected())
+        });
+        if may_go_on {
+            drop(running)
+        } else {
+            running.answered()
+        }
+        // The response would end the stream that such a question is open on.
+        drop(self.lent.write().await);
+        outcome
+    }
+
+    pub(super) fn can_answer(&self, question: &Question) -> bool {
+        question.lacks(self.context.lock().capabilities()).is_none()
+    }
+
+    pub(super) fn times_asked(&self) -> usize {
+        self.times_asked.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn log(&self, level: Level, params: &Json) {
+        self.context.lock().log_params(level, params);
+    }
+
+    /// Asks what may have been drawn by another of the user's calls.
+    pub(super) fn ask_for_any(
+        self: Arc<Self>,
+        from: &Source,
+        question: Question,
+    ) -> BoxFuture<'static, Result<Json>> {
+        let asking = self.ask(from, question);
         Box::pin(async move {
-            if question.lacks(context.capabilities()).is_some() {
-                return Err(declined());
-            }
+            let _until_answered = self.lent.read().await;
+            asking.await
+        })
+    }
+
+    pub(super) fn ask(&self, from: &Source, question: Question) -> BoxFuture<'static, Result<Json>> {
+        let (context, questions) = (self.context.lock().clone(), self.questions.clone());
+        if let Some(needed) = question.lacks(context.capabilities()) {
+            let why = format!("the caller's client lacks the capability {needed}. Use a client that has it");
+            return self.listener.decline(from, &question, &why);
+        }
+        self.times_asked.fetch_add(1, Ordering::Relaxed);
+        Box::pin(async move {
             let Some(questions) = questions else {
                 return context.ask(vec![question]).await?.pop().ok_or_else(declined);
             };
@@ -51,5 +129,23 @@ impl Handler for Caller {
             questions.send(Asked { question, answer }).map_err(|_| declined())?;
             answered.await.map_err(|_| declined())
         })
+    }
+}
+
+impl Handler for Caller {
+    fn notify(&self, from: &Source, event: Event) -> Result<()> {
+        match server_log(from, &event) {
+            Some((level, params)) => self.log(level, &params),
+            None if event.kind == EventKind::Progress => self.context.lock().progress(&event.params),
+            None => return self.listener.notify(from, event),
+        }
+        Ok(())
+    }
+
+    fn answer(&self, from: &Source, request: Request) -> BoxFuture<'static, Result<Json>> {
+        match question(&request) {
+            Some(question) => self.ask(from, question),
+            None => self.listener.answer(from, request),
+        }
     }
 }

@@ -9,6 +9,7 @@
 //! In no case does the server see the call start twice.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,8 +20,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::caller::{Asked, Caller};
-use super::upstream::Listener;
+use super::caller::{Asked, Caller, who};
+use super::listener::Listener;
 use crate::hex::unguessable;
 use crate::json::Object;
 use crate::server::Context;
@@ -30,23 +31,42 @@ use crate::wire::meta;
 use crate::{CallOptions, Client, Error, ErrorCode, Json, RequestKind, Result, trace};
 
 const MOST_PARKED: usize = 1024;
+const MOST_PARKED_BY_ONE: usize = 64;
 const LONGEST_PARKED: Duration = Duration::from_secs(600);
 
-/// A request that may ask for input, under the name that its server knows.
+/// A request for a server, under the name that it knows.
 #[derive(Clone)]
 pub(super) enum Errand {
     Tool(String, Json),
     Prompt(String, Json),
     Resource(String),
+    Completion(Json),
 }
 
 impl Errand {
-    async fn run(self, client: Client, options: CallOptions) -> Result<Json> {
+    /// A tool's or a prompt's.
+    pub(super) fn name(&self) -> Option<&str> {
+        if let Self::Tool(name, _) | Self::Prompt(name, _) = self { Some(name) } else { None }
+    }
+
+    pub(super) fn code_if_unknown(&self) -> ErrorCode {
         match self {
-            Self::Tool(name, arguments) => client.route(&name, arguments, true, &options).await,
-            Self::Prompt(name, arguments) => client.get_prompt(&name, arguments, &options).await,
-            Self::Resource(uri) => client.read_resource(&uri, &options).await,
+            Self::Tool(..) => ErrorCode::ToolNotFound,
+            Self::Prompt(..) => ErrorCode::PromptNotFound,
+            _ => ErrorCode::ResourceNotFound,
         }
+    }
+
+    async fn run(self, client: Client, options: CallOptions, caller: Arc<Caller>) -> Result<Json> {
+        let call = async {
+            match self {
+                Self::Tool(name, arguments) => client.route(&name, arguments, true, &options).await,
+                Self::Prompt(name, arguments) => client.get_prompt(&name, arguments, &options).await,
+                Self::Resource(uri) => client.read_resource(&uri, &options).await,
+                Self::Completion(params) => client.complete(params, &CallOptions::default()).await,
+            }
+        };
+        caller.attend(&client, pin!(call)).await
     }
 }
 
@@ -95,21 +115,23 @@ impl Forwarder {
     }
 
     pub(super) async fn forward(&self, client: &Client, errand: Errand, context: &Context) -> Result<Json> {
-        let caller = |questions| {
-            Arc::new(Caller { context: context.clone().into(), questions, listener: self.listener.clone() })
+        let begin = |questions| {
+            let caller = Caller::new(context, questions, &self.listener);
+            let log_level = context.log_level().filter(|_| self.listener.has_rules());
+            (CallOptions { log_level, ..options(context, caller.clone()) }, caller)
         };
         if !context.takes_rounds() {
-            return errand.run(client.clone(), options(context, caller(None))).await;
+            let (options, caller) = begin(None);
+            return errand.run(client.clone(), options, caller).await;
         }
         let flight = match State::of(context)? {
             Some(state) if state.server != client.name() => return Err(moved()),
             Some(State { ticket: Some(ticket), .. }) => self.resume(&ticket, context)?,
             state => {
                 let (sender, questions) = mpsc::unbounded_channel();
-                let caller = caller(Some(sender));
-                let mut options = options(context, caller.clone());
+                let (mut options, caller) = begin(Some(sender));
                 options.relay = relay(client, context, state.and_then(|state| state.upstream));
-                let call = Box::pin(errand.run(client.clone(), options));
+                let call = Box::pin(errand.run(client.clone(), options, caller.clone()));
                 Flight { client: client.clone(), call, caller, questions, open: IndexMap::new(), asked: 0 }
             }
         };
@@ -143,9 +165,11 @@ impl Forwarder {
             State { server: flight.client.name().to_owned(), upstream: None, ticket: Some(ticket.clone()) };
         let (claim, claimed) = oneshot::channel();
         let mut parked = self.parked.lock();
-        if parked.len() >= MOST_PARKED {
-            let message =
-                format!("the call was cancelled: {MOST_PARKED} others are already waiting for input");
+        let who = &flight.caller.who;
+        let own = parked.values().filter(|(other, _)| who.is_some() && other.caller.who == *who).count();
+        if parked.len() >= MOST_PARKED || own >= MOST_PARKED_BY_ONE {
+            let others = if own >= MOST_PARKED_BY_ONE { own } else { MOST_PARKED };
+            let message = format!("the call was cancelled: {others} others are already waiting for input");
             return Err(Error::new(ErrorCode::ServerError, message));
         }
         parked.insert(ticket.clone(), (flight, claim));
@@ -159,7 +183,12 @@ impl Forwarder {
     }
 
     fn resume(&self, ticket: &str, context: &Context) -> Result<Flight> {
-        let (mut flight, _) = self.parked.lock().remove(ticket).ok_or_else(|| {
+        let claimed = {
+            let mut parked = self.parked.lock();
+            let is_own = parked.get(ticket).is_some_and(|(flight, _)| flight.caller.who == who(context));
+            is_own.then(|| parked.remove(ticket)).flatten()
+        };
+        let (mut flight, _) = claimed.ok_or_else(|| {
             let message = "the call that asked for this input is not waiting here: it was already answered, \
                            it expired, or it began on another replica. It was not started again";
             Error::new(ErrorCode::InvalidParameters, message)
@@ -227,6 +256,12 @@ fn wrap_state(result: Json, client: &Client) -> Json {
     }
     State { server: client.name().to_owned(), upstream, ticket: None }
         .attach(Object::without(&result, &["requestState"]))
+}
+
+/// A caller knows only the gateway, so it is told which server failed.
+pub(super) fn blame(error: Error, client: &Client) -> Error {
+    let name = format!("{:?}", client.name());
+    if error.message().contains(&name) { error } else { error.context(format_args!("server {name}")) }
 }
 
 pub(super) fn moved() -> Error {

@@ -45,6 +45,8 @@ impl Host {
                 id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
                 name: options.name.clone(),
                 limits: options.limits,
+                user: options.instance.as_ref().map(|instance| instance.user.clone()),
+                namespace: options.prefix().to_owned(),
             },
             handler: RwLock::default(),
             handles: AtomicU32::new(bits(&options.handles)),
@@ -87,6 +89,10 @@ impl Host {
 
     pub(crate) fn handles(&self, kind: RequestKind) -> bool {
         self.link.handles.load(Ordering::Relaxed) & bits(&[kind]) != 0
+    }
+
+    pub(crate) fn serves_several(&self) -> bool {
+        self.handler().is_some_and(|handler| handler.serves_several())
     }
 
     /// Whether anyone reads `debug` messages, which would otherwise cost an event per call.

@@ -24,6 +24,7 @@ pub use self::machine::State;
 use self::machine::{Action, Restart};
 use crate::error::Delivery;
 use crate::json::Object;
+use crate::options::Place;
 use crate::session::{Session, Setup, open};
 use crate::tasks::Tasks;
 use crate::{ClientOptions, Error, ErrorCode, EventKind, Json, Level, Result};
@@ -35,6 +36,8 @@ pub(crate) struct Member {
     pub setup: Arc<Setup>,
     shared: Mutex<Shared>,
     has_actions: Notify,
+    /// A user's instance holds one while it runs.
+    place: Mutex<Option<Place>>,
 }
 
 struct Shared {
@@ -52,7 +55,12 @@ impl Member {
             _ => Restart::Never,
         };
         let shared = Shared { machine: Machine::new(restart), is_driven: false, runtime: None }.into();
-        Arc::new(Self { setup: Arc::new(Setup::new(options)), shared, has_actions: Notify::new() })
+        Arc::new(Self {
+            setup: Arc::new(Setup::new(options)),
+            shared,
+            has_actions: Notify::new(),
+            place: Mutex::default(),
+        })
     }
 
     /// Starts connecting at once, unless that is done or under way. With `lazily`, a saved catalogue will do.
@@ -220,7 +228,12 @@ impl Driver {
                     if lazily && saved::recall(&setup).await {
                         return member.apply(Machine::recalled);
                     }
-                    let outcome = open(&setup, &tasks).await.map_err(|cause| setup.fit_to_show(cause));
+                    let opening = async {
+                        let place = setup.options.instance.as_ref().map(|instance| instance.places.take());
+                        *member.place.lock() = place.transpose()?;
+                        open(&setup, &tasks).await
+                    };
+                    let outcome = opening.await.map_err(|cause| setup.fit_to_show(cause));
                     if let Some(session) = outcome.as_ref().ok().filter(|_| setup.options.starts_on_demand())
                     {
                         keeper::start(session, &setup, &tasks, lazily && setup.options.lazy == Some(true))
@@ -249,6 +262,7 @@ impl Driver {
                     if let Some(tasks) = tasks {
                         tasks.finished().await;
                     }
+                    member.place.lock().take();
                     member.apply(Machine::gone);
                 }));
             }

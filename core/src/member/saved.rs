@@ -184,5 +184,6 @@ fn stem(options: &ClientOptions) -> Option<PathBuf> {
         grant,
         issuer,
     ));
-    Some(folder.join(fingerprint(&format!("{entry}{here:?}"), 16)))
+    let user = options.instance.as_ref().map_or("", |instance| &instance.user);
+    Some(folder.join(fingerprint(&format!("{entry}{here:?}{user}"), 16)))
 }

@@ -5,15 +5,18 @@ mod cache;
 pub(crate) mod declared;
 pub(crate) mod field;
 pub(crate) mod guards;
+mod instance;
 mod oauth;
 mod server;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use self::cache::CatalogCache;
 use self::field::{handles, is_default, millis, or_default};
+pub(crate) use self::instance::{Instance, Place, Places, USER_VARIABLE};
 pub use self::oauth::{OAuthGrant, OAuthOptions, Store};
 pub use self::server::{HttpConfig, HttpTransport, SecretMap, ServerConfig, StdioConfig};
 pub(crate) use self::server::{Kind, Written};
@@ -58,6 +61,10 @@ pub struct ClientOptions {
     /// Where a lazy server's catalogue is saved. Under the system's cache folder.
     #[serde(skip_serializing_if = "is_default")]
     pub catalog_cache: Option<CatalogCache>,
+    /// In a gateway with users, each gets an instance of their own, with their name for `${user}`.
+    /// Anywhere else the server does not start. Off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub per_user: Option<bool>,
     /// The default for [`StdioConfig::inherit_env`].
     #[serde(skip_serializing_if = "is_default")]
     pub inherit_env: Option<bool>,
@@ -112,6 +119,11 @@ pub struct ClientOptions {
     /// `reconnect` also covers a server that has never connected.
     #[serde(skip)]
     pub(crate) persistent: bool,
+    /// A `perUser` entry's `envFile`, if its path has `${user}`.
+    #[serde(skip)]
+    pub(crate) user_env_file: Option<PathBuf>,
+    #[serde(skip)]
+    pub(crate) instance: Option<Instance>,
 }
 
 impl ClientOptions {
@@ -137,6 +149,11 @@ impl ClientOptions {
         self.idle_timeout.filter(|limit| !limit.is_zero())
     }
 
+    /// What its tools' names start with.
+    pub(crate) fn prefix(&self) -> &str {
+        self.namespace.as_deref().unwrap_or(&self.name)
+    }
+
     /// Whether the server can be dormant.
     pub(crate) fn starts_on_demand(&self) -> bool {
         self.lazy == Some(true) || self.idle_limit().is_some()
@@ -152,7 +169,7 @@ impl ClientOptions {
             let value = new.get(name);
             merged.optional(name, if old.get(name) == value { own.get(name) } else { value }.as_ref())
         });
-        let merged = Self::from_json(&merged.finish());
+        let merged = Self { user_env_file: after.user_env_file.clone(), ..Self::from_json(&merged.finish()) };
         let keeps_config = before.config == after.config && merged.config == after.config;
         if keeps_config { Self { config: self.config.clone(), ..merged } } else { merged }
     }
@@ -160,6 +177,11 @@ impl ClientOptions {
     /// The `timeout` in force.
     pub(crate) fn request_timeout(&self) -> Duration {
         self.timeout.unwrap_or(Duration::from_secs(60))
+    }
+
+    /// The `maxTotalTimeout` in force.
+    pub(crate) fn total_timeout(&self) -> Duration {
+        self.max_total_timeout.unwrap_or_else(|| self.request_timeout().saturating_mul(10))
     }
 }
 

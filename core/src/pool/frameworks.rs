@@ -73,10 +73,12 @@ impl Pool {
             None => name.to_owned(),
             // A framework that does not say the arguments leaves the tool unknown.
             Some(Builtin::CallTool) if arguments.is_null() => return Ok(true),
-            Some(Builtin::CallTool) => match self.begin(Builtin::CallTool, arguments, &options).await? {
-                Step::Call { name, .. } => name,
-                Step::Answered(_) => return Ok(false),
-            },
+            Some(Builtin::CallTool) => {
+                match self.begin(Builtin::CallTool, arguments, &options, None).await? {
+                    Step::Call { name, .. } => name,
+                    Step::Answered(_) => return Ok(false),
+                }
+            }
             Some(_) => return Ok(false),
         };
         let catalog = self.catalog_with(List::Tools, &name, &options).await?;

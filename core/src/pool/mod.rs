@@ -6,6 +6,7 @@ mod roster;
 mod routing;
 mod search;
 mod survey;
+mod view;
 mod watch;
 
 use std::fmt;
@@ -44,9 +45,11 @@ struct Inner {
     connecting: tokio::sync::Mutex<()>,
     /// Servers that were let go and have not gone yet.
     departing: TaskTracker,
+    /// Touched whenever a view of the pool goes out of date.
+    changes: tokio::sync::watch::Sender<()>,
     routing: Routing,
     finder: Finder,
-    budget: Option<Budget>,
+    budget: Option<Arc<Budget>>,
 }
 
 impl Pool {
@@ -55,11 +58,12 @@ impl Pool {
         let departing = TaskTracker::new();
         // A closed tracker still takes tasks; closing only lets `wait` return.
         departing.close();
-        let budget = options.result_budget.map(Budget::new);
+        let budget = options.result_budget.map(Budget::new).map(Arc::new);
         Self(Arc::new(Inner {
             roster: Roster { options, ..Roster::default() }.into(),
             connecting: tokio::sync::Mutex::default(),
             departing,
+            changes: tokio::sync::watch::Sender::default(),
             routing: Routing::new(budget.iter().map(|_| Builtin::ReadResult.name()).collect()),
             finder: Finder::default(),
             budget,
@@ -166,6 +170,7 @@ impl Pool {
         let (plan, leaving) = {
             let mut roster = self.0.roster.lock();
             let plan = roster.apply(change);
+            self.0.changes.send_replace(());
             let leaving = plan.leaving.iter().map(|client| self.0.departing.spawn(client.stop()));
             let leaving = join_all(leaving);
             (plan, leaving)
@@ -179,7 +184,7 @@ impl Pool {
             // The attempts start under the roster's lock, so none can revive a server that was just removed.
             let attempts: Vec<_> = pool.upgrade().map_or_else(Vec::new, |pool| {
                 let roster = pool.roster.lock();
-                starting.iter().filter(|client| roster.has(client)).map(connect).collect()
+                starting.iter().filter(|client| roster.starts(client)).map(connect).collect()
             });
             Changed { left, connected: join_all(attempts).await.into_iter().filter(|ok| *ok).count() }
         }

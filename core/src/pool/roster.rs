@@ -20,6 +20,8 @@ pub(super) struct Roster {
     pub from_files: HashSet<String>,
     /// The configured servers are meant to run: it has been filled, and not emptied since.
     pub is_running: bool,
+    /// It is behind a gateway whose callers have names.
+    pub has_users: bool,
 }
 
 pub(super) enum Change {
@@ -111,6 +113,11 @@ impl Roster {
 
     pub(super) fn has(&self, client: &Client) -> bool {
         self.members.get(client.name()).is_some_and(|member| member.id() == client.id())
+    }
+
+    /// Whether a client is still a member, and one that runs itself.
+    pub(super) fn starts(&self, client: &Client) -> bool {
+        self.has(client) && !(self.has_users && client.options().per_user == Some(true))
     }
 
     fn configure(&mut self, servers: Vec<ClientOptions>) {

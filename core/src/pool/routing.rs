@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
 use super::{Pool, Step};
-use crate::catalog::List;
 use crate::catalog::names::could_own;
+use crate::catalog::{List, Patterns};
 use crate::error::Delivery;
 use crate::tools::{AllowList, Catalog};
 use crate::{CallOptions, Client, Error, ErrorCode, Json, Result, State};
@@ -30,11 +30,20 @@ impl Routing {
     pub(super) fn new(reserved: Vec<&'static str>) -> Self {
         Self(Table { reserved, ..Table::default() }.into())
     }
+
+    /// The same restrictions, and one more.
+    pub(super) fn narrowed(&self, granted: Patterns) -> Self {
+        let Table { allowed, reserved, .. } = &*self.0.lock();
+        let (allowed, reserved) = (allowed.clone(), reserved.clone());
+        Self(Table { allowed, granted: Some(granted), reserved, ..Table::default() }.into())
+    }
 }
 
 #[derive(Debug, Default)]
 struct Table {
     allowed: Option<AllowList>,
+    /// In a view, the only tools and prompts.
+    granted: Option<Patterns>,
     /// The names of those of the pool's own tools that it offers.
     reserved: Vec<&'static str>,
     catalogs: [Arc<Catalog>; 4],
@@ -46,6 +55,7 @@ impl Pool {
     pub fn restrict_tools(&self, allowed: AllowList) {
         let mut table = self.0.routing.0.lock();
         (table.allowed, table.catalogs) = (Some(allowed), Default::default());
+        self.0.changes.send_replace(());
     }
 
     /// Takes these names for good. A server's tool that has one of them gets its name with a hash.
@@ -55,6 +65,7 @@ impl Pool {
             if !table.reserved.contains(name) {
                 table.reserved.push(name);
                 table.catalogs = Default::default();
+                self.0.changes.send_replace(());
             }
         }
     }
@@ -74,7 +85,7 @@ impl Pool {
     pub async fn call_tool(&self, name: &str, arguments: Json, options: &CallOptions) -> Result<Json> {
         let result = match self.builtin(name, options).await? {
             None => self.call_listed(name, arguments, options).await,
-            Some(builtin) => match Box::pin(self.begin(builtin, arguments, options)).await? {
+            Some(builtin) => match Box::pin(self.begin(builtin, arguments, options, None)).await? {
                 Step::Answered(result) => return Ok(result),
                 Step::Call { name, arguments } => {
                     let outcome = Box::pin(self.call_listed(&name, arguments.clone(), options)).await;
@@ -82,12 +93,12 @@ impl Pool {
                 }
             },
         };
-        self.mark_if_long(result?)
+        self.mark_if_long(result?, None)
     }
 
-    pub(crate) fn mark_if_long(&self, result: Json) -> Result<Json> {
+    pub(crate) fn mark_if_long(&self, result: Json, owner: Option<&str>) -> Result<Json> {
         match &self.0.budget {
-            Some(budget) => budget.mark(result),
+            Some(budget) => budget.mark(result, owner),
             None => Ok(result),
         }
     }
@@ -186,13 +197,13 @@ impl Pool {
     /// The catalog of what each server last listed. It is the same object for as long as nothing changes.
     fn snapshot(&self, list: List) -> Arc<Catalog> {
         let clients = self.clients();
-        let Table { allowed, reserved, catalogs } = &mut *self.0.routing.0.lock();
+        let Table { allowed, granted, reserved, catalogs } = &mut *self.0.routing.0.lock();
         let shelves: Vec<_> = clients.iter().map(|client| client.shelf(list)).collect();
         let catalog = &mut catalogs[list as usize];
         if !catalog.is_of(&shelves, &clients) {
             *catalog = Arc::new(match list {
-                List::Tools => Catalog::new(shelves, clients, allowed.as_ref(), reserved),
-                _ => Catalog::new(shelves, clients, None, &[]),
+                List::Tools => Catalog::new(shelves, clients, allowed.as_ref(), granted.as_ref(), reserved),
+                _ => Catalog::new(shelves, clients, None, granted.as_ref(), &[]),
             });
         }
         catalog.clone()

@@ -9,7 +9,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::roster::{Change, Edit};
 use super::{Inner, Pool};
 use crate::config::watch::Files;
-use crate::config::{Loader, Problem};
+use crate::config::{GatewayConfig, Loader, Problem};
 use crate::json::Object;
 use crate::link::Host;
 use crate::{Client, ClientOptions, EventKind, Level, Result, ServerConfig};
@@ -18,6 +18,8 @@ use crate::{Client, ClientOptions, EventKind, Level, Result, ServerConfig};
 const SOURCE: &str = "config";
 
 type Servers = IndexMap<String, ClientOptions>;
+/// What the files say of a gateway.
+type Settings = Result<Option<GatewayConfig>>;
 
 /// A pool's watch on config files. Dropping it ends the watch, and leaves the servers as they are.
 #[derive(Debug)]
@@ -52,12 +54,24 @@ impl Pool {
         loader: Loader,
         adjust: impl Fn(ClientOptions) -> Option<ClientOptions> + Send + 'static,
     ) -> Result<ConfigWatch> {
+        self.watch_files(paths, loader, adjust, |_| Ok(()))
+    }
+
+    /// `configure` gets each reading's `gateway` key first. If it fails, none of that reading is applied.
+    pub(crate) fn watch_files(
+        &self,
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+        loader: Loader,
+        adjust: impl Fn(ClientOptions) -> Option<ClientOptions> + Send + 'static,
+        configure: impl Fn(Settings) -> Result<()> + Send + 'static,
+    ) -> Result<ConfigWatch> {
         let adjust = move |servers: Servers| -> Servers {
             servers.into_values().filter_map(&adjust).map(|server| (server.name.clone(), server)).collect()
         };
         let mut files = Files::new(paths, loader)?;
         let first = files.read();
         first.unwatched.map_or(Ok(()), Err)?;
+        configure(first.gateway)?;
         let (servers, known) = (adjust(first.servers), self.names());
         let lacking = servers.values().filter(|server| !known.contains_key(&server.name));
         let edits = lacking.map(|server| Edit::Added(server.clone().into())).collect();
@@ -70,7 +84,7 @@ impl Pool {
 
         let stop = CancellationToken::new();
         let told = first.problems.iter().map(ToString::to_string).chain(first.warnings).collect();
-        let following = follow(Arc::downgrade(&self.0), files, adjust, servers, told);
+        let following = follow(Arc::downgrade(&self.0), files, adjust, configure, servers, told);
         tokio::spawn(stop.clone().run_until_cancelled_owned(following));
         Ok(ConfigWatch { problems: first.problems, _stop: stop.drop_guard() })
     }
@@ -119,6 +133,7 @@ async fn follow(
     pool: Weak<Inner>,
     mut files: Files,
     adjust: impl Fn(Servers) -> Servers,
+    configure: impl Fn(Settings) -> Result<()>,
     mut before: Servers,
     mut told: Vec<String>,
 ) -> Option<()> {
@@ -128,12 +143,14 @@ async fn follow(
         (reading, files) = tokio::task::spawn_blocking(move || (files.read(), files)).await.ok()?;
         let pool = Pool(pool.upgrade()?);
         let problems = reading.problems.iter().map(ToString::to_string);
-        let errors: Vec<_> = problems.chain(reading.unwatched.map(|error| error.to_string())).collect();
+        let mut errors: Vec<_> = problems.chain(reading.unwatched.map(|error| error.to_string())).collect();
+        let refusal = configure(reading.gateway).err().map(|error| error.message().to_owned());
+        let now = if refusal.is_some() { before.clone() } else { adjust(reading.servers) };
+        errors.extend(refusal.filter(|refusal| !errors.contains(refusal)));
         let news: Vec<_> = errors.iter().filter(|error| !told.contains(error)).collect();
         for warning in reading.warnings.iter().filter(|warning| !told.contains(warning)) {
             pool.own_host().log(Level::Warning, warning);
         }
-        let now = adjust(reading.servers);
         pool.amend(edits(&before, &now), &news);
         (before, told) = (now, [errors, reading.warnings].concat());
     }

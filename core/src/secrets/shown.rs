@@ -5,14 +5,14 @@ use serde_json::Value;
 use url::Url;
 
 use super::{MASK, is_secret_flag, is_secret_name, mask_each};
-use crate::{ClientOptions, Json};
+use crate::Json;
 
 /// A run of letters and digits this long is taken for a key, wherever it stands.
 const KEY_LENGTH: usize = 20;
 
 /// `expanded` holds the values of variables whose names mark them as secret.
-pub(crate) fn shown(options: &ClientOptions, expanded: &IndexSet<String>) -> Json {
-    let mut value = serde_json::from_str(Json::of(options).as_str()).unwrap_or_default();
+pub(crate) fn shown(options: &Json, expanded: &IndexSet<String>) -> Json {
+    let mut value = serde_json::from_str(options.as_str()).unwrap_or_default();
     hide("", &mut value, expanded);
     value.into()
 }

@@ -12,7 +12,7 @@ use super::setup::Setup;
 use crate::json::Object;
 use crate::link::Host;
 use crate::options::field::{millis, or_default};
-use crate::{Error, ErrorCode, Handler, Json, Result, SecretMap};
+use crate::{Error, ErrorCode, Handler, Json, Level, Result, SecretMap};
 
 /// Longer than any process lives, and far from overflowing a clock.
 const FOR_EVER: Duration = Duration::from_secs(20 * 365 * 86_400);
@@ -44,6 +44,9 @@ pub struct CallOptions {
     pub handler: Option<Arc<dyn Handler>>,
     #[serde(skip)]
     pub(crate) relay: Option<Arc<Relay>>,
+    /// The level to ask for, where each request states its own and the client's options have none.
+    #[serde(skip)]
+    pub(crate) log_level: Option<Level>,
 }
 
 impl CallOptions {
@@ -98,6 +101,7 @@ pub(crate) struct Call {
     pub progress: bool,
     pub listen: Option<Acknowledgement>,
     pub relay: Option<Arc<Relay>>,
+    pub log_level: Option<Level>,
     /// Keeps the server from being stopped for idleness.
     pub _hold: Option<Arc<Hold>>,
 }
@@ -108,6 +112,7 @@ impl Call {
             personal: Personal::of(options)?,
             progress: options.progress,
             relay: options.relay.clone(),
+            log_level: options.log_level,
             host: setup.host.for_call(options.handler.clone()),
             ..Self::timed(setup, options.timeout, options.max_total_timeout)
         })
@@ -143,6 +148,7 @@ impl Call {
             progress: false,
             listen: None,
             relay: None,
+            log_level: None,
             _hold: None,
         }
     }

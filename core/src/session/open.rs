@@ -13,6 +13,14 @@ use crate::{Error, ErrorCode, HttpConfig, HttpTransport, Result, Revision, Serve
 
 pub(crate) async fn open(setup: &Arc<Setup>, tasks: &Tasks) -> Result<Arc<Session>> {
     let options = &setup.options;
+    if options.per_user == Some(true) {
+        let message = format!(
+            "server {:?} has perUser, so it runs only for the users of a gateway: serve it over HTTP with \
+             gateway.auth or gateway.users, or remove perUser",
+            options.name
+        );
+        return Err(Error::new(ErrorCode::ConfigError, message));
+    }
     // A failed attempt leaves nothing remembered, so the next one detects afresh.
     let detected = std::mem::take(&mut *setup.detected.lock());
     let mut attempt = Attempt { setup, tasks, detected, latest: None };

@@ -37,7 +37,7 @@ impl Questions {
         let admitted = self.0.lock().admit(&id, size, connection.host().limits());
         let Ok(Some(withdrawn)) = admitted.map_err(|overflow| connection.fail(overflow)) else { return };
 
-        let call = origin.or_else(|| pending.sole_call());
+        let call = origin.or_else(|| pending.sole_call().filter(|_| !connection.host().serves_several()));
         // Without its call's own headers, a server may not know whose answer this is.
         let headers = call.and_then(|id| pending.headers_of(id)).unwrap_or_default();
         let host = call.and_then(|id| pending.host_of(id)).unwrap_or_else(|| connection.host().clone());

@@ -210,6 +210,12 @@ impl Reader {
             .or_else(|| self.connection.pending.sole_call())
             .and_then(|id| self.connection.pending.host_of(id));
         caller.as_ref().unwrap_or(self.host()).log_with(level, format_args!("[SERVER] {text}"), Some(params));
+        if self.host().serves_several() {
+            let event = Object::new().text("method", "notifications/message");
+            let event = event.raw("params", &self.host().secrets().mask_json(params)).finish();
+            let tied = caller.as_ref().filter(|_| origin.is_some());
+            self.connection.emit(tied.unwrap_or(self.host()), EventKind::Notification, event);
+        }
     }
 
     fn on_cancelled(&self, id: Option<Id>) {

@@ -175,7 +175,11 @@ impl Terms {
     /// What a handshake would have told the server.
     fn introduce(&self, members: Object, call: &Call, setup: &Setup) -> Object {
         let given_level = call.meta().and_then(|given| given.get(meta::LOG_LEVEL));
-        let level = setup.log_level().filter(|_| given_level.is_none()).map(|level| Json::of(&level));
+        let level = setup
+            .log_level()
+            .or(call.log_level)
+            .filter(|_| given_level.is_none())
+            .map(|level| Json::of(&level));
         let mut capabilities = capabilities(setup, self.revision());
         if let Some(relay) = &call.relay {
             let own = Object::without(&capabilities, &["elicitation", "sampling"]);

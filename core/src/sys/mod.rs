@@ -24,7 +24,7 @@ use self::windows as system;
 pub(crate) use system::allow_quick_rebind;
 pub(crate) use system::files::{
     HOME_VARIABLES, HOW_TO_RESTRICT, create_private_folder, is_open_to_others, open_lock,
-    open_without_waiting,
+    open_without_waiting, restrict,
 };
 pub(crate) use system::fork::Private;
 pub(crate) use system::fork::depth as fork_depth;

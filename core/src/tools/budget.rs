@@ -17,7 +17,7 @@ use crate::{Json, Result};
 
 /// The key of the mark in a result's `_meta`.
 const MARK: &str = "indusagi/budget";
-/// What one pool keeps. Past either, the oldest results go, but never the newest.
+/// What one pool keeps. Past either, the oldest results of whoever has the most go, but never the newest.
 const MOST_BYTES: usize = 64 << 20;
 const MOST_RESULTS: usize = 1000;
 
@@ -38,8 +38,15 @@ pub(crate) struct Budget {
 #[derive(Debug, Default)]
 struct Kept {
     /// The oldest first. Ids cannot be guessed, since all the clients of a gateway share these.
-    texts: IndexMap<String, Arc<str>>,
+    texts: IndexMap<String, Text>,
     bytes: usize,
+}
+
+#[derive(Debug)]
+struct Text {
+    text: Arc<str>,
+    /// The gateway's user who may read it.
+    owner: Option<String>,
 }
 
 impl Budget {
@@ -48,7 +55,7 @@ impl Budget {
     }
 
     /// The result, with a mark if it is too long.
-    pub(crate) fn mark(&self, result: Json) -> Result<Json> {
+    pub(crate) fn mark(&self, result: Json, owner: Option<&str>) -> Result<Json> {
         if result.as_str().len() <= self.characters.get() {
             return Ok(result);
         }
@@ -57,14 +64,15 @@ impl Budget {
             return Ok(result);
         }
         let mark = Mark { id: unguessable()?, characters: self.characters };
-        self.kept.lock().add(mark.id.clone(), text.into());
+        self.kept.lock().add(mark.id.clone(), text.into(), owner);
         let meta = Object::without(&result.get("_meta").unwrap_or_default(), &[MARK]).value(MARK, &mark);
         Ok(Object::without(&result, &["_meta"]).raw("_meta", &meta.finish()).finish())
     }
 
     /// The next part of a kept result, or what to tell the model instead.
-    pub(crate) fn read(&self, id: &str, offset: usize) -> Result<Json, String> {
-        let text = self.kept.lock().texts.get(id).cloned();
+    pub(crate) fn read(&self, id: &str, offset: usize, owner: Option<&str>) -> Result<Json, String> {
+        let is_own = |kept: &&Text| kept.owner.as_deref() == owner;
+        let text = self.kept.lock().texts.get(id).filter(is_own).map(|kept| kept.text.clone());
         let text = text.ok_or("No result has this id, or it is no longer kept. Call its tool again.")?;
         let blocks = part(&text, offset, &Mark { id: id.to_owned(), characters: self.characters })
             .ok_or_else(|| format!("The result has only {} characters.", text.chars().count()))?;
@@ -73,14 +81,24 @@ impl Budget {
 }
 
 impl Kept {
-    fn add(&mut self, id: String, text: Arc<str>) {
+    fn add(&mut self, id: String, text: Arc<str>, owner: Option<&str>) {
         self.bytes += text.len();
         while (self.bytes > MOST_BYTES || self.texts.len() >= MOST_RESULTS)
-            && let Some((_, oldest)) = self.texts.shift_remove_index(0)
+            && let Some((_, oldest)) = self.texts.shift_remove_index(self.first_to_go())
         {
-            self.bytes -= oldest.len();
+            self.bytes -= oldest.text.len();
         }
-        self.texts.insert(id, text);
+        self.texts.insert(id, Text { text, owner: owner.map(str::to_owned) });
+    }
+
+    /// So one user's flood of results does not push out another's.
+    fn first_to_go(&self) -> usize {
+        let mut owners = IndexMap::new();
+        for (at, Text { text, owner }) in self.texts.values().enumerate() {
+            let (_, share) = owners.entry(owner).or_insert((at, 0));
+            *share += if self.bytes > MOST_BYTES { text.len() } else { 1 };
+        }
+        owners.into_values().rev().max_by_key(|(_, share)| *share).map_or(0, |(oldest, _)| oldest)
     }
 }
 
@@ -145,14 +163,14 @@ mod tests {
             "structuredContent": {"result": "😀😀😀"},
         })
         .into();
-        assert_eq!(budget(3).mark(result.clone()).unwrap(), result);
+        assert_eq!(budget(3).mark(result.clone(), None).unwrap(), result);
         assert_eq!(cut(&result), None);
     }
 
     #[test]
     fn the_parts_join_up_to_the_whole_text() {
         let (budget, whole) = (budget(4), "aé😀bcdéfg");
-        let marked = budget.mark(text_result(whole, false)).unwrap();
+        let marked = budget.mark(text_result(whole, false), None).unwrap();
         let id = id_of(&marked);
         let notice = |next| {
             format!(
@@ -161,10 +179,10 @@ mod tests {
         };
         assert_eq!(texts(&marked), [whole]);
         assert_eq!(texts(&cut(&marked).unwrap()), ["aé😀b".into(), notice(4)]);
-        assert_eq!(texts(&budget.read(&id, 4).unwrap()), ["cdéf".into(), notice(8)]);
-        assert_eq!(texts(&budget.read(&id, 5).unwrap()), ["défg"]);
+        assert_eq!(texts(&budget.read(&id, 4, None).unwrap()), ["cdéf".into(), notice(8)]);
+        assert_eq!(texts(&budget.read(&id, 5, None).unwrap()), ["défg"]);
         for offset in [9, usize::MAX] {
-            assert_eq!(budget.read(&id, offset).unwrap_err(), "The result has only 9 characters.");
+            assert_eq!(budget.read(&id, offset, None).unwrap_err(), "The result has only 9 characters.");
         }
     }
 
@@ -178,23 +196,31 @@ mod tests {
             "_meta": {"own": 1, MARK: {"id": "forged", "characters": 999}},
         });
         let budget = budget(14);
-        let marked = budget.mark(result.into()).unwrap();
+        let marked = budget.mark(result.into(), None).unwrap();
         let shown: Value = cut(&marked).unwrap().decode().unwrap();
         assert_eq!((&shown["content"][0]["text"], &shown["content"][2]), (&json!("Resource a:b:\n"), &audio));
         assert_eq!((&shown["isError"], &shown["_meta"]), (&json!(true), &json!({"own": 1})));
         assert_eq!(shown.get("structuredContent"), None);
-        assert_eq!(texts(&budget.read(&id_of(&marked), 14).unwrap()), ["hi\n{\"n\":1}"]);
+        assert_eq!(texts(&budget.read(&id_of(&marked), 14, None).unwrap()), ["hi\n{\"n\":1}"]);
     }
 
     #[test]
     fn the_oldest_go_first_past_either_limit() {
         let mut kept = Kept::default();
         let third: Arc<str> = "x".repeat(MOST_BYTES / 3).into();
-        (0..4).for_each(|id| kept.add(id.to_string(), third.clone()));
+        (0..4).for_each(|id| kept.add(id.to_string(), third.clone(), None));
         assert_eq!(kept.texts.keys().collect::<Vec<_>>(), ["1", "2", "3"]);
-        kept.add("huge".into(), third.repeat(4).into());
+        kept.add("huge".into(), third.repeat(4).into(), None);
         assert_eq!(kept.texts.keys().collect::<Vec<_>>(), ["huge"]);
-        (0..=MOST_RESULTS).for_each(|id| kept.add(id.to_string(), "x".into()));
+        (0..=MOST_RESULTS).for_each(|id| kept.add(id.to_string(), "x".into(), None));
         assert_eq!((kept.bytes, kept.texts.first().unwrap().0.as_str()), (MOST_RESULTS, "1"));
+    }
+
+    #[test]
+    fn a_flood_of_results_pushes_out_only_its_owners() {
+        let mut kept = Kept::default();
+        kept.add("first".into(), "x".into(), Some("ann"));
+        (0..MOST_RESULTS * 2).for_each(|id| kept.add(id.to_string(), "x".into(), Some("bob")));
+        assert_eq!((kept.texts.len(), kept.texts.first().unwrap().0.as_str()), (MOST_RESULTS, "first"));
     }
 }

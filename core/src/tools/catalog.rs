@@ -9,7 +9,7 @@ use super::adapt::adapt;
 use super::{AllowList, Format, framework};
 use crate::catalog::names::prefixed;
 use crate::catalog::parameters::Parameters;
-use crate::catalog::{Definition, Definitions, Shelf};
+use crate::catalog::{Definition, Definitions, Patterns, Shelf};
 use crate::json::Object;
 use crate::{Client, Json};
 
@@ -62,9 +62,14 @@ impl Catalog {
         shelves: Vec<Shelf>,
         clients: Vec<Client>,
         allowed: Option<&AllowList>,
+        granted: Option<&Patterns>,
         reserved: &[&'static str],
     ) -> Self {
-        let definitions = Arc::new(Definitions::for_models(shelves, allowed, reserved));
+        let keeps = |names: [&str; 2]| {
+            allowed.is_none_or(|allowed| names.iter().any(|name| allowed.allows(name)))
+                && granted.is_none_or(|granted| names.iter().any(|name| granted.matches(name)))
+        };
+        let definitions = Arc::new(Definitions::for_models(shelves, keeps, reserved));
         let tool = |(position, entry): (usize, &Definition)| Tool {
             definitions: definitions.clone(),
             position,

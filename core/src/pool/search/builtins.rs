@@ -35,11 +35,13 @@ impl Pool {
         Ok(is_ours.then_some(builtin))
     }
 
+    /// `owner` is the user whose kept results may be read.
     pub(crate) async fn begin(
         &self,
         builtin: Builtin,
         arguments: Json,
         options: &CallOptions,
+        owner: Option<&str>,
     ) -> Result<Step> {
         let misused = |why: &str| {
             Ok(Step::Answered(text_result(&bad_arguments(builtin.name(), why, &builtin.schema()), true)))
@@ -66,7 +68,7 @@ impl Pool {
                 let arguments = inner.unwrap_or_default();
                 match self.builtin(&name, options).await? {
                     Some(Builtin::CallTool) => misused("name must be that of the tool to call"),
-                    Some(builtin) => Box::pin(self.begin(builtin, arguments, options)).await,
+                    Some(builtin) => Box::pin(self.begin(builtin, arguments, options, owner)).await,
                     None => Ok(Step::Call { name, arguments }),
                 }
             }
@@ -75,8 +77,12 @@ impl Pool {
                 let Some(offset) = count(&arguments.get("offset").unwrap_or_default()) else {
                     return misused("offset must be a whole number, from 0 up");
                 };
-                let part =
-                    self.0.budget.as_ref().ok_or_else(String::new).and_then(|kept| kept.read(&id, offset));
+                let part = self
+                    .0
+                    .budget
+                    .as_ref()
+                    .ok_or_else(String::new)
+                    .and_then(|kept| kept.read(&id, offset, owner));
                 Ok(Step::Answered(part.unwrap_or_else(|why| text_result(&why, true))))
             }
         }

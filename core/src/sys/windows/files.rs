@@ -56,6 +56,11 @@ pub(crate) fn open_lock(path: &Path) -> io::Result<File> {
     open(path, OPEN_ALWAYS, &OwnerOnly::new()?)
 }
 
+/// Closes a file to others. Here that is left to its owner.
+pub(crate) fn restrict(_: &File) -> io::Result<()> {
+    Err(io::Error::other(format!("others can open it; {HOW_TO_RESTRICT}")))
+}
+
 pub(super) fn open(path: &Path, disposition: u32, access: &OwnerOnly) -> io::Result<File> {
     let (name, attributes) = (long_name(path)?, access.attributes());
     let (rights, sharing) =

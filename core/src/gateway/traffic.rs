@@ -1,0 +1,155 @@
+//! Whose calls each server has, and so whose a question or a log message can be that the transport does
+//! not tie to a request.
+//!
+//! A question comes from a call that has not been answered. That includes a call that was given up, since
+//! a server need not say when it has stopped working on one. A log message can come from any call that
+//! the server ever had.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::caller::Caller;
+use crate::Client;
+use crate::server::Question;
+
+/// A user's name. Callers without one cannot be told apart.
+pub(super) type Who = Option<Arc<str>>;
+
+/// By the id of each server's client.
+#[derive(Default)]
+pub(super) struct Traffic(Mutex<HashMap<u64, Load>>);
+
+#[derive(Default)]
+struct Load {
+    /// The oldest first.
+    running: BTreeMap<u64, Arc<Caller>>,
+    /// Until when the server may still be at work for each user who gave up a call.
+    given_up: HashMap<Who, Instant>,
+    callers: Callers,
+    last_number: u64,
+}
+
+/// Who has called a server since it started.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) enum Callers {
+    #[default]
+    Nobody,
+    One(Who),
+    Several,
+}
+
+/// Why a question has nobody to go to.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Doubt {
+    NoCall,
+    SeveralCallers,
+    GivenUp,
+}
+
+/// A call that a server has. Unless it is [`answered`](Self::answered), it counts as given up.
+pub(super) struct Running {
+    traffic: Arc<Traffic>,
+    server: u64,
+    number: u64,
+    /// How long the server may go on with it.
+    lingers: Option<Duration>,
+}
+
+impl Callers {
+    fn add(&mut self, who: &Who) {
+        match self {
+            Self::Nobody => *self = Self::One(who.clone()),
+            Self::One(one) if one != who => *self = Self::Several,
+            _ => {}
+        }
+    }
+}
+
+impl Traffic {
+    pub(super) fn begin(self: &Arc<Self>, client: &Client, caller: Arc<Caller>) -> Running {
+        let mut loads = self.0.lock();
+        let load = loads.entry(client.id()).or_default();
+        load.callers.add(&caller.who);
+        load.last_number += 1;
+        load.running.insert(load.last_number, caller);
+        let lingers = Some(client.options().total_timeout());
+        Running { traffic: self.clone(), server: client.id(), number: load.last_number, lingers }
+    }
+
+    /// For a request that asks nothing, but that the server may log.
+    pub(super) fn note(&self, client: &Client, who: &Who) {
+        self.0.lock().entry(client.id()).or_default().callers.add(who);
+    }
+
+    /// For a server that ran before its calls were followed.
+    pub(super) fn assume_used(&self, client: &Client) {
+        let mut loads = self.0.lock();
+        let load = loads.entry(client.id()).or_default();
+        load.callers.add(&None);
+        load.given_up.insert(None, Instant::now() + client.options().total_timeout());
+    }
+
+    /// A new process or session knows only the calls that were waiting for it.
+    pub(super) fn restarted(&self, server: u64) {
+        let mut loads = self.0.lock();
+        let Some(Load { running, given_up, callers, .. }) = loads.get_mut(&server) else { return };
+        // A parked call notices that its server has gone only when its caller comes back.
+        running.retain(|_, caller| caller.times_asked() == 0);
+        given_up.clear();
+        *callers = Callers::Nobody;
+        running.values().for_each(|caller| callers.add(&caller.who));
+    }
+
+    pub(super) fn closed(&self, server: u64) {
+        self.0.lock().remove(&server);
+    }
+
+    /// The call through which to ask, and whether it may be another than the one that drew the question.
+    pub(super) fn asker(&self, server: u64, question: &Question) -> Result<(Arc<Caller>, bool), Doubt> {
+        let mut loads = self.0.lock();
+        let Load { running, given_up, .. } = loads.get_mut(&server).ok_or(Doubt::NoCall)?;
+        let mut calls = running.values();
+        let who = &calls.next().ok_or(Doubt::NoCall)?.who;
+        let is_same = |other: &Who| who.is_some() && other == who;
+        if !calls.all(|caller| is_same(&caller.who)) {
+            return Err(Doubt::SeveralCallers);
+        }
+        let now = Instant::now();
+        if given_up.iter().any(|(other, until)| now < *until && !is_same(other)) {
+            return Err(Doubt::GivenUp);
+        }
+        let best = running.values().min_by_key(|caller| (!caller.can_answer(question), caller.times_asked()));
+        Ok((best.ok_or(Doubt::NoCall)?.clone(), running.len() > 1))
+    }
+
+    /// Who a log message can be about, and their latest call if one is running.
+    pub(super) fn callers(&self, server: u64) -> (Callers, Option<Arc<Caller>>) {
+        let loads = self.0.lock();
+        let Some(load) = loads.get(&server) else { return (Callers::Nobody, None) };
+        (load.callers.clone(), load.running.values().next_back().cloned())
+    }
+}
+
+impl Running {
+    pub(super) fn answered(mut self) {
+        self.lingers = None;
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let mut loads = self.traffic.0.lock();
+        let Some(load) = loads.get_mut(&self.server) else { return };
+        let caller = load.running.remove(&self.number);
+        if let Some((caller, lingers)) = caller.as_ref().zip(self.lingers) {
+            let now = Instant::now();
+            load.given_up.retain(|_, until| now < *until);
+            load.given_up.insert(caller.who.clone(), now + lingers);
+        }
+        drop(loads);
+    }
+}
