@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -9,11 +11,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-from harness import COMMAND, Config, running
+import pytest
+from harness import COMMAND, ROOT, Config, free_port, running, wait_for
 from mcp import Client
 
 ERAS = ("legacy", "2026-07-28")
+NGINX = shutil.which("nginx", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
+needs_nginx = pytest.mark.skipif(
+    NGINX is None, reason="nginx is not installed (Debian: apt-get install nginx)"
+)
 
 
 @dataclass
@@ -50,6 +58,26 @@ def gateway(
         url = process.stdout.readline().strip()
         assert url.startswith(("http://127.0.0.1:", "https://127.0.0.1:")), log.read_text()
         yield Gateway(url, process, log)
+
+
+@contextmanager
+def balancer(folder: Path, replicas: list[str], client_key: str = "$remote_addr") -> Iterator[str]:
+    """Real nginx with the example's configuration, in front of two URLs. `client_key` picks one."""
+    port = free_port()
+    config = (ROOT / "examples/nginx/nginx.conf").read_text().replace(":8080;", f":{port};")
+    for example_port, url in zip((8081, 8082), replicas, strict=True):
+        config = config.replace(f":{example_port} max", f":{urlsplit(url).port} max")
+    assert ":808" not in config.partition("daemon off")[2]
+    (file := folder / "nginx.conf").write_text(config.replace("$remote_addr", client_key))
+    with running([str(NGINX), "-p", folder, "-c", file, "-e", folder / "nginx.log"]) as nginx:
+
+        def listening() -> bool:
+            assert nginx.poll() is None, (folder / "nginx.log").read_text()
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        wait_for(listening)
+        yield f"http://127.0.0.1:{port}/mcp"
 
 
 def connect(target: Any, era: str, **options: Any) -> Client:

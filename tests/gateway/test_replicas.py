@@ -1,30 +1,23 @@
 """Two gateways behind real nginx, with the example's configuration."""
 
 import asyncio
-import os
-import shutil
-import socket
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import mcp_types as types
 import pytest
 from faults.faulty import Faulty, on
-from gateway.launch import Gateway, connect, gateway, said
-from harness import ROOT, eventually, free_port, running, wait_for
+from gateway.launch import Gateway, balancer, connect, gateway, needs_nginx, said
+from harness import eventually
 from mcp.shared.exceptions import MCPError
 
-NGINX = shutil.which("nginx", path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
 NUMBERS = range(24)
 FORM = {"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}}
 
-pytestmark = pytest.mark.skipif(
-    NGINX is None, reason="nginx is not installed (Debian: apt-get install nginx)"
-)
+pytestmark = needs_nginx
 
 
 @dataclass
@@ -38,16 +31,15 @@ class Cluster:
 @pytest.fixture
 def cluster(tmp_path: Path) -> Iterator[Cluster]:
     """Each replica has its own server, whose tools give the replica's name. `hold*` wait for a gate."""
-    port, gate = free_port(), tmp_path / "gate"
-    cluster = Cluster(f"http://127.0.0.1:{port}/mcp", {}, {}, gate)
-    config = (ROOT / "examples/nginx/nginx.conf").read_text().replace(":8080;", f":{port};")
+    gate = tmp_path / "gate"
+    cluster = Cluster("", {}, {}, gate)
     tools = [
         {"name": f"{kind}{n}", "inputSchema": {"type": "object"}}
         for kind in ("who", "hold", "ask")
         for n in NUMBERS
     ]
     with ExitStack() as stack:
-        for name, example_port in [("one", 8081), ("two", 8082)]:
+        for name in ("one", "two"):
             waits = {"hold": ["gate", str(gate)], "ask": ["ask", "elicitation/create", FORM]}
             rules = [
                 on("tools/call", wait, ["text", name], where={"name": f"{kind}{n}"})
@@ -61,19 +53,7 @@ def cluster(tmp_path: Path) -> Iterator[Cluster]:
                 gateway(tmp_path, {"s": server.config}, INDUSAGI_MCP_STATE_KEY="k" * 32)
             )
             cluster.replicas[name] = replica
-            config = config.replace(f":{example_port} max", f":{urlsplit(replica.url).port} max")
-        assert ":808" not in config.partition("daemon off")[2]
-        (file := tmp_path / "nginx.conf").write_text(config)
-        nginx = stack.enter_context(
-            running([str(NGINX), "-p", tmp_path, "-c", file, "-e", tmp_path / "nginx.log"])
-        )
-
-        def listening() -> bool:
-            assert nginx.poll() is None, (tmp_path / "nginx.log").read_text()
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        wait_for(listening)
+        cluster.url = stack.enter_context(balancer(tmp_path, [it.url for it in cluster.replicas.values()]))
         yield cluster
 
 
