@@ -8,7 +8,6 @@ mod config;
 mod content;
 mod elicit;
 mod failure;
-mod journal;
 mod list;
 mod login;
 mod options;

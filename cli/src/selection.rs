@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use indusagi_mcp::auth::Store;
 use indusagi_mcp::config::{self, EntryState, Loader, Problem, Report, Severity};
-use indusagi_mcp::{
-    ClientOptions, ConfigWatch, Error, ErrorCode, HttpConfig, Pool, ServerConfig, StdioConfig,
-};
+use indusagi_mcp::gateway::Gateway;
+use indusagi_mcp::{ClientOptions, ConfigWatch, Error, ErrorCode, HttpConfig, ServerConfig, StdioConfig};
 
 use crate::failure::{Done, Failure, suggest};
 use crate::options::{Options, Target};
@@ -104,15 +103,15 @@ impl Selection {
     }
 }
 
-/// Keeps a pool in step with the files that its servers were selected from.
-pub(crate) fn watch(options: &Options, pool: &Pool) -> Done<ConfigWatch> {
+/// Keeps a gateway in step with the files that its servers were selected from.
+pub(crate) fn watch(options: &Options, gateway: &Gateway) -> Done<ConfigWatch> {
     let (names, timeout) = (options.server.clone(), options.timeout);
     let paths = if options.mcp.is_empty() { vec![".".into()] } else { options.mcp.clone() };
     let select = move |mut server: ClientOptions| {
         adjust(&mut server, timeout);
         (names.is_empty() || names.contains(&server.name)).then_some(server)
     };
-    Ok(pool.watch_config_with(paths, loader(options)?, select)?)
+    Ok(gateway.watch_config_with(paths, loader(options)?, select)?)
 }
 
 fn loader(options: &Options) -> Done<Loader> {

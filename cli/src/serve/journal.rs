@@ -1,21 +1,35 @@
 //! Tells a gateway's operator, on stderr, when a server comes or goes. Retries that fail alike are told once.
 
 use std::collections::HashMap;
+use std::fmt::Display;
+use std::sync::Arc;
 
 use indusagi_mcp::{Event, EventKind, Handler, Result, Source};
 use parking_lot::Mutex;
 
+use super::log::{Log, Value};
 use crate::output::{self, plain};
 use crate::screen::is_news;
 
-pub(crate) struct Journal {
+pub(super) struct Journal {
     verbose: bool,
+    /// A shared gateway's, whose lines have a time.
+    log: Option<Arc<Log>>,
     last: Mutex<HashMap<u64, String>>,
 }
 
 impl Journal {
-    pub(crate) fn new(verbose: bool) -> Self {
-        Self { verbose, last: Mutex::default() }
+    pub(super) fn new(verbose: bool, log: Option<Arc<Log>>) -> Self {
+        Self { verbose, log, last: Mutex::default() }
+    }
+
+    fn say(&self, from: &Source, text: impl Display) {
+        let text = output::continued(text);
+        match (&self.log, from.user.as_deref()) {
+            (None, _) => output::say(text),
+            (Some(log), None) => log.line(text),
+            (Some(log), user) => log.line(format_args!("user={} {text}", Value(user))),
+        }
     }
 }
 
@@ -35,30 +49,25 @@ impl Handler for Journal {
                     None => return Ok(()),
                 };
                 if self.last.lock().insert(from.id, news.clone()).as_ref() != Some(&news) {
-                    output::say(output::continued(format_args!("server {:?} {news}", from.name)));
+                    self.say(from, format_args!("server {:?} {news}", from.name));
                 }
             }
             EventKind::Log => {
                 let message = plain(message);
                 if self.verbose || is_news(&level.unwrap_or_default(), &message) {
-                    output::say(output::continued(message));
+                    self.say(from, message);
                 }
             }
             EventKind::ConfigChanged => {
                 let list = |key| event.params.get(key).unwrap_or_default().elements();
                 for change in ["added", "changed", "removed"] {
                     for name in list(change) {
-                        output::say(output::continued(format_args!(
-                            "server {name} was {change} by an edit of the config"
-                        )));
+                        self.say(from, format_args!("server {name} was {change} by an edit of the config"));
                     }
                 }
                 // With `verbose`, these have been printed as logs.
                 for error in list("errors").into_iter().filter(|_| !self.verbose) {
-                    output::say(output::continued(format_args!(
-                        "the last good config stays in use: {}",
-                        plain(Some(error))
-                    )));
+                    self.say(from, format_args!("the last good config stays in use: {}", plain(Some(error))));
                 }
             }
             _ => {}
