@@ -20,8 +20,10 @@ bench-install: dist-node dist-python $(BENCH)/venv/.installed $(BENCH)/original/
 	install $(CARGO_TARGET_DIR)/release/rmcp-bench $(BENCH)
 	$(CC) -O2 -pthread bench/yardstick.c -o $(BENCH)/yardstick
 	$(CC) -O2 bench/clients/bare.c -o $(BENCH)/bare
-	$(CC) -O2 bench/clients/client.c -o $(BENCH)/client -I$(BENCH)/prefix/include \
-	  -L$(BENCH)/prefix/lib -Wl,-rpath,$(CURDIR)/$(BENCH)/prefix/lib -lindusagi_mcp
+	for name in client crowd; do \
+	  $(CC) -O2 bench/clients/$$name.c -o $(BENCH)/$$name -I$(BENCH)/prefix/include \
+	    -L$(BENCH)/prefix/lib -Wl,-rpath,$(CURDIR)/$(BENCH)/prefix/lib -lindusagi_mcp || exit; \
+	done
 
 $(BENCH)/venv/.installed: tests/requirements.txt
 	$(PYTHON) -m venv $(@D)

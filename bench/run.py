@@ -85,6 +85,8 @@ def main() -> None:
         report.cells(hosted, per_second=True),
         f"The gateway adds {report.time(relayed['gateway'] - relayed['direct'])} to a small stdio call, "
         f"which takes {report.time(relayed['direct'])} without it.",
+        "## A shared gateway",
+        output(*python("team.py")),
     ]
     figures = "\n\n".join(sections) + "\n"
     print(figures)
