@@ -25,7 +25,7 @@ use super::listener::Listener;
 use crate::hex::unguessable;
 use crate::json::Object;
 use crate::server::Context;
-use crate::session::Relay;
+use crate::session::{BEFORE_STRAY, Relay};
 use crate::tasks::Tasks;
 use crate::wire::meta;
 use crate::{CallOptions, Client, Error, ErrorCode, Json, RequestKind, Result, trace};
@@ -260,8 +260,21 @@ fn wrap_state(result: Json, client: &Client) -> Json {
 
 /// A caller knows only the gateway, so it is told which server failed.
 pub(super) fn blame(error: Error, client: &Client) -> Error {
+    let is_shared = client.host().serves_several() && client.options().instance.is_none();
+    let error = if is_shared { without_output(error) } else { error };
     let name = format!("{:?}", client.name());
     if error.message().contains(&name) { error } else { error.context(format_args!("server {name}")) }
+}
+
+/// What a shared server printed may tell of anyone's call.
+pub(super) fn without_output(error: Error) -> Error {
+    if error.details().is_some_and(|details| details.get("stderr").is_some()) {
+        return Error::new(error.code(), "it has failed; the gateway's log has the cause");
+    }
+    match error.message().split_once(BEFORE_STRAY) {
+        Some((own, _)) => error.clone().with_message(own),
+        None => error,
+    }
 }
 
 pub(super) fn moved() -> Error {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use super::forward::{Errand, Forwarder, State, blame, moved};
+use super::forward::{Errand, Forwarder, State, blame, moved, without_output};
 use super::records::{Outcome, Record, Records};
 use super::resources::{Claim, offers};
 use super::upstream::Upstream;
@@ -78,6 +78,7 @@ impl Front {
             let failure = match view.pool.catalog_with(kind, name, &CallOptions::default()).await {
                 Ok(catalog) if catalog.get(name).is_some() => return Some(Ok((view, catalog))),
                 Ok(_) => view.failure_behind(name),
+                Err(error) if view.rules.is_some() => Some(without_output(error)),
                 Err(error) => Some(error),
             };
             // A failure names its server, which a caller who could not use the name must not learn.
@@ -272,7 +273,9 @@ impl Service for Front {
     async fn read_resource(&self, uri: &str, context: &Context) -> Result<Json> {
         let mut record = self.records.begin(context, "resources/read", uri)?;
         let outcome = Box::pin(self.read(uri, context, &mut record)).await;
-        record.end(outcome)
+        // A server may call its answer public, but no cache may show it to a user who lacks the right.
+        let private = |result| Object::without(&result, &["cacheScope"]).finish();
+        record.end(if context.user().is_some() { outcome.map(private) } else { outcome })
     }
 
     async fn subscribe_for(&self, uri: &str, user: Option<&User>, _is_first: bool) -> Result<()> {

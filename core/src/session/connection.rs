@@ -24,6 +24,9 @@ const MAX_POSTS: usize = 32;
 /// How long one that is on its way may hold up a disconnect.
 const LAST_POST: Duration = Duration::from_millis(250);
 
+/// In an error, what introduces the server's stray output.
+pub(crate) const BEFORE_STRAY: &str = "; the server's last output that answered no request was ";
+
 pub(crate) struct Connection {
     pub(super) setup: Arc<Setup>,
     pub(super) transport: Transport,
@@ -190,8 +193,7 @@ impl Connection {
 
     pub(super) fn with_stray(&self, error: Error) -> Error {
         let Some(stray) = self.stray.lock().clone() else { return error };
-        let message =
-            format!("{}; the server's last output that answered no request was {stray}", error.message());
+        let message = format!("{}{BEFORE_STRAY}{stray}", error.message());
         error.with_message(message)
     }
 

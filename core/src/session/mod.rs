@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 pub use self::call::CallOptions;
 pub(crate) use self::call::{Call, Outbound, Relay, TimeLimit, ToolCall};
+pub(crate) use self::connection::BEFORE_STRAY;
 use self::connection::Connection;
 pub(crate) use self::gate::Gate;
 use self::kept::KeptLists;

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+use futures_util::future::maybe_done;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -45,16 +47,23 @@ impl Questions {
         let askers = is_for_host.then(|| pending.suspend(origin)).flatten();
         let (questions, connection) = (self.clone(), connection.clone());
         let in_use = is_for_host.then(|| connection.setup.activity.in_use());
+        let (setup, asked, kind) = (connection.setup.clone(), host.clone(), method.clone());
+        let mut answering = Box::pin(maybe_done(async move { answer(&setup, &asked, &kind, &params).await }));
+        if is_for_host && connection.host().serves_several() {
+            // Whose it is must be judged by the calls in flight now, before the next message ends one.
+            answering.as_mut().now_or_never();
+        }
         connection.tasks.clone().spawn(async move {
             let _until_answered = in_use;
             let outcome = tokio::select! {
                 biased;
                 () = withdrawn.cancelled() => None,
-                outcome = answer(&connection.setup, &host, &method, &params) => Some(outcome),
+                () = answering.as_mut() => answering.as_mut().take_output(),
                 () = connection.pending.given_up(askers.as_ref()) => {
                     Some(Err(RpcError::new(code::INTERNAL_ERROR, "the call that this request belongs to was cancelled")))
                 }
             };
+            drop(answering);
             askers.inspect(|askers| connection.pending.resume(askers));
             if let Some(outcome) = outcome
                 && let Err(failure) = connection.send(encode::response(&id, &outcome), headers).await
