@@ -205,3 +205,119 @@ fn a_refused_save_changes_nothing() {
     assert_eq!(home.loader().load(&path).servers(), loaded.servers());
     assert_eq!(fs::read_dir(home.path("dotfiles")).unwrap().count(), 1);
 }
+
+const USERS: &str = r#""users": {"ann": {"token": "${API_KEY}"}}"#;
+
+#[test]
+fn the_gateway_key_is_expanded_masked_and_may_have_a_file_of_its_own() {
+    let home = Home::new();
+    let own = home.write("gateway.json", format!(r#"{{"gateway": {{{USERS}, "audit": "log/a.jsonl"}}}}"#));
+    let report = home.loader().load_all([home.server("mcp.json", "s"), own]);
+    let settings = report.gateway().unwrap().unwrap();
+    assert_eq!(
+        (&*settings.users["ann"].token, settings.audit),
+        ("hunter2", Some(home.path("log").join("a.jsonl")))
+    );
+    assert_eq!((report.problems.len(), report.servers().len()), (0, 1));
+    let shown = format!("{report:?} {} {}", Json::of(&report), report.masked_gateway().unwrap());
+    assert!(!shown.contains("hunter2") && shown.contains(r#""token":"***""#), "{shown}");
+}
+
+#[test]
+fn a_fault_under_the_gateway_key_is_named_and_does_not_touch_the_servers() {
+    let home = Home::new();
+    let within = |more: &str| format!(r#""gateway": {{{USERS}, {more}}}"#);
+    let rule = |rule: &str| within(&format!(r#""access": [{rule}]"#));
+    for (written, words) in [
+        (within(r#""acess": []"#), "unknown field `acess`"),
+        (within(r#""access": null"#), "gateway.access: is null"),
+        (within(r#""access": [], "access": []"#), "written twice"),
+        (within(r#""audit": "${NOWHERE}""#), "NOWHERE is not set"),
+        (within(r#""auth": {"issuer": "https://login.example.com"}"#), "audience"),
+        (rule(r#"{"user": ["ann"], "tools": ["*"]}"#), "unknown field `user`"),
+        (rule(r#"{"users": ["Ann"], "tools": ["*"]}"#), r#"access[0].users[0]: "Ann" is not one of"#),
+        (rule(r#"{"users": ["${API_KEY}"], "tools": ["*"]}"#), "a token"),
+        (rule(r#"{"users": null, "tools": ["*"]}"#), "is null"),
+        (rule(r#"{"users": ["ann"]}"#), "missing field `tools`"),
+        (rule(r#"{"scopes": ["read"], "tools": ["*"]}"#), "gateway.auth"),
+        (rule(r#"{"tools": ["*", "!s_wipe"]}"#), "one name"),
+        (r#""gateway": {"users": {"ann": "hunter2"}}"#.into(), "users.ann"),
+        (r#""gateway": {"users": {"ann": {"token": "${NO:-}"}}}"#.into(), "not empty"),
+        (r#""gateway": {"users": {}}"#.into(), "is empty"),
+        (r#""gateway": []"#.into(), "must be an object"),
+        (format!(r#""Gatway": {{{USERS}}}"#), r#"did you mean "gateway""#),
+        (format!(r#""gateway": {{{USERS}}}, "access": [{{"tools": []}}]"#), r#"belongs inside "gateway""#),
+        (format!(r#""gateway": {{{USERS}}}, "gateway": {{}}"#), "keep only one"),
+    ] {
+        let file =
+            home.write("mcp.json", format!(r#"{{"servers": {{"s": {{"command": "run"}}}}, {written}}}"#));
+        let report = home.loader().load(file);
+        let message = report.gateway().unwrap_err().to_string();
+        assert!(message.contains(words) && !message.contains("hunter2"), "{written}: {message}");
+        assert_eq!((report.has_gateway_key(), report.problems.len(), report.servers().len()), (true, 0, 1));
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_not_taken_for_one_without_the_gateway_key() {
+    let home = Home::new();
+    let servers = home.server("mcp.json", "s");
+    assert_eq!(home.loader().load(&servers).gateway(), Ok(None));
+    for (other, has_key) in [
+        (home.path("missing.json"), false),
+        (home.write("empty.json", ""), false),
+        (home.write("cut.json", r#"{"gateway": {"us"#), true),
+    ] {
+        let report = home.loader().load_all([&servers, &other]);
+        assert_eq!((report.gateway().is_err(), report.has_gateway_key()), (true, has_key));
+    }
+}
+
+#[test]
+fn saving_keeps_the_gateway_key_unless_it_is_given_anew() {
+    let home = Home::new();
+    let file = home.write("mcp.json", format!(r#"{{"servers": {{}}, "gateway": {{{USERS}}}}}"#));
+    let saved = |config: Value| {
+        save(&file, &config.into()).unwrap();
+        serde_json::from_slice::<Value>(&fs::read(&file).unwrap()).unwrap()["gateway"].clone()
+    };
+    assert_eq!(
+        saved(json!({"servers": [], "gateway": null})),
+        json!({"users": {"ann": {"token": "${API_KEY}"}}})
+    );
+    assert_eq!(saved(json!({"gateway": {"audit": "a"}})), json!({"audit": "a"}));
+}
+
+#[test]
+fn a_users_name_fills_a_per_user_entry_and_no_other() {
+    let home = Home::new();
+    home.write("ann.env", "A=anns\nB=lost");
+    let filled = |entry: Value, user| {
+        Json::of(&for_user(&home.entry(&entry).servers()[0], user).config).decode::<Value>().unwrap()
+    };
+    let stdio = json!({
+        "command": "run", "args": ["--as=${user}"], "env": {"B": "${user}"}, "cwd": "${user}",
+        "envFile": "${user}.env", "perUser": true,
+    });
+    assert_eq!(
+        filled(stdio.clone(), "ann"),
+        json!({"command": "run", "args": ["--as=ann"], "env": {"A": "anns", "B": "ann"}, "cwd": home.path("ann")})
+    );
+    let lacking = for_user(&home.entry(&stdio).servers()[0], "bob").config;
+    assert!(matches!(lacking, crate::ServerConfig::Invalid(error) if error.message().contains("bob.env")));
+
+    let http = json!({"url": "http://127.0.0.1/${user}/mcp?u=${user}", "headers": {"X": "${user}"}, "perUser": true});
+    let word = format!("x--{}", crate::hex::fingerprint("../x\r\n", 16));
+    let url = format!("http://127.0.0.1/{word}/mcp?u={word}");
+    assert_eq!(filled(http, "../x\r\n"), json!({"url": url, "headers": {"X": word}}));
+
+    for (entry, words) in [
+        (json!({"command": "run", "args": ["${user}"]}), r#"needs "perUser": true"#),
+        (json!({"command": "run", "args": ["$${user}"], "perUser": true}), "cannot be escaped"),
+        (json!({"command": "run", "per_user": true}), r#"did you mean "perUser""#),
+        (json!({"command": "run", "perUser": "true"}), "perUser"),
+    ] {
+        let report = home.entry(&entry);
+        assert!(report.servers().is_empty() && report.problems[0].message.contains(words), "{report:?}");
+    }
+}

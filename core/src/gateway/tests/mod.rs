@@ -1,4 +1,10 @@
-//! What takes too long to try from outside. tests/gateway has the rest.
+//! What takes too long, or too exact an order of events, to try from outside. tests/gateway has the rest.
+
+mod audit;
+mod instances;
+mod questions;
+mod rules;
+mod team;
 
 use std::time::Duration;
 
