@@ -107,9 +107,12 @@ fuzz: fuzz-build
 			-dict=fuzz/tokens.dict -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 || exit; \
 	done
 
-.PHONY: soak
+.PHONY: soak soak-gateway
 
 soak: native $(PYTHON_TOOLS)
 	FULL_SOAK=1 $(VENV)/bin/pytest --quiet --capture=no tests/soak
+
+soak-gateway: native $(PYTHON_TOOLS)
+	FULL_SOAK=1 $(VENV)/bin/pytest --quiet --capture=no tests/soak/test_shared_gateway.py
 
 include packaging/dist.mk packaging/cross.mk bench/bench.mk
