@@ -124,11 +124,21 @@ impl Client {
         self.member.stop()
     }
 
-    /// Tests again at each change of state and at each `stop`. It takes no part in an attempt.
-    pub(crate) async fn wait_while(&self, holds: impl Fn() -> bool) {
+    /// Notes that a pool will start it as soon as the server that it replaces has gone.
+    pub(crate) fn expect(&self) {
+        self.member.expect();
+    }
+
+    /// Whether it is expected, or on its first attempt.
+    pub(crate) fn is_coming(&self) -> bool {
+        self.member.is_coming()
+    }
+
+    /// Returns once it is no longer [coming](Self::is_coming). It takes no part in the attempt.
+    pub(crate) async fn arrived(&self) {
         loop {
             let changed = self.member.changed.notified();
-            if !holds() {
+            if !self.is_coming() {
                 return;
             }
             changed.await;
@@ -158,7 +168,7 @@ impl Client {
 
     /// What its tools' names start with.
     pub(crate) fn namespace(&self) -> &str {
-        self.options().namespace.as_deref().unwrap_or(self.name())
+        self.options().prefix()
     }
 
     /// What it last listed, for a catalog.

@@ -81,6 +81,8 @@ pub(super) struct Machine<S, W> {
     was_ready: bool,
     /// It is dormant, or has not managed to start since it was. Each request then tries to start it.
     on_demand: bool,
+    /// It is idle, and about to be asked to connect.
+    is_expected: bool,
     /// A caller of the first attempt wants more than a saved catalogue.
     must_start: bool,
     restart: Restart,
@@ -101,6 +103,7 @@ impl<S: Clone, W> Machine<S, W> {
             cause: None,
             was_ready: false,
             on_demand: false,
+            is_expected: false,
             must_start: false,
             restart,
             backoff: Backoff::default(),
@@ -125,6 +128,18 @@ impl<S: Clone, W> Machine<S, W> {
 
     pub(super) fn is_on_demand(&self) -> bool {
         self.on_demand
+    }
+
+    pub(super) fn is_coming(&self) -> bool {
+        match self.state {
+            State::Idle => self.is_expected,
+            State::Connecting => !self.was_ready,
+            _ => false,
+        }
+    }
+
+    pub(super) fn expect(&mut self) {
+        self.is_expected = true;
     }
 
     pub(super) fn session(&self) -> Option<&S> {
@@ -182,6 +197,7 @@ impl<S: Clone, W> Machine<S, W> {
     /// `caller` waits for what is running now, and for nothing that a later `connect` starts.
     pub(super) fn stop(&mut self, caller: Option<W>) {
         if self.state == State::Idle {
+            self.is_expected = false;
             return;
         }
         if self.state != State::Closed {

@@ -24,6 +24,7 @@ pub use self::machine::State;
 use self::machine::{Action, Restart};
 use crate::error::Delivery;
 use crate::json::Object;
+use crate::options::Place;
 use crate::session::{Session, Setup, open};
 use crate::tasks::Tasks;
 use crate::{ClientOptions, Error, ErrorCode, EventKind, Json, Level, Result};
@@ -36,6 +37,8 @@ pub(crate) struct Member {
     pub changed: Notify,
     shared: Mutex<Shared>,
     has_actions: Notify,
+    /// A user's instance holds one while it runs.
+    place: Mutex<Option<Place>>,
 }
 
 struct Shared {
@@ -53,8 +56,8 @@ impl Member {
             _ => Restart::Never,
         };
         let shared = Shared { machine: Machine::new(restart), is_driven: false, runtime: None }.into();
-        let (changed, has_actions) = Default::default();
-        Arc::new(Self { setup: Arc::new(Setup::new(options)), changed, shared, has_actions })
+        let (changed, has_actions, place) = Default::default();
+        Arc::new(Self { setup: Arc::new(Setup::new(options)), changed, shared, has_actions, place })
     }
 
     /// Starts connecting at once, unless that is done or under way. With `lazily`, a saved catalogue will do.
@@ -95,6 +98,14 @@ impl Member {
 
     pub(crate) fn was_ready(&self) -> bool {
         self.shared.lock().machine.was_ready()
+    }
+
+    pub(crate) fn expect(&self) {
+        self.shared.lock().machine.expect();
+    }
+
+    pub(crate) fn is_coming(&self) -> bool {
+        self.shared.lock().machine.is_coming()
     }
 
     /// Whether the next request starts the server.
@@ -223,7 +234,12 @@ impl Driver {
                     if lazily && saved::recall(&setup).await {
                         return member.apply(Machine::recalled);
                     }
-                    let outcome = open(&setup, &tasks).await.map_err(|cause| setup.fit_to_show(cause));
+                    let opening = async {
+                        let place = setup.options.instance.as_ref().map(|instance| instance.places.take());
+                        *member.place.lock() = place.transpose()?;
+                        open(&setup, &tasks).await
+                    };
+                    let outcome = opening.await.map_err(|cause| setup.fit_to_show(cause));
                     if let Some(session) = outcome.as_ref().ok().filter(|_| setup.options.starts_on_demand())
                     {
                         keeper::start(session, &setup, &tasks, lazily && setup.options.lazy == Some(true))
@@ -252,6 +268,7 @@ impl Driver {
                     if let Some(tasks) = tasks {
                         tasks.finished().await;
                     }
+                    member.place.lock().take();
                     member.apply(Machine::gone);
                 }));
             }

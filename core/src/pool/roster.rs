@@ -20,6 +20,8 @@ pub(super) struct Roster {
     pub from_files: HashSet<String>,
     /// The configured servers are meant to run: it has been filled, and not emptied since.
     pub is_running: bool,
+    /// It is behind a gateway whose callers have names.
+    pub has_users: bool,
 }
 
 pub(super) enum Change {
@@ -106,20 +108,16 @@ impl Roster {
 
     /// A server that failed to connect gives up its name.
     pub(super) fn is_taken(&self, name: &str) -> bool {
-        self.members.get(name).is_some_and(|client| client.was_ready() || self.is_coming(client))
-    }
-
-    /// Whether it is on its first attempt, or waits for the server that it replaces to go.
-    pub(super) fn is_coming(&self, client: &Client) -> bool {
-        match client.state() {
-            State::Connecting => !client.was_ready(),
-            State::Idle => self.has(client),
-            _ => false,
-        }
+        self.members.get(name).is_some_and(|client| client.was_ready() || client.is_coming())
     }
 
     pub(super) fn has(&self, client: &Client) -> bool {
         self.members.get(client.name()).is_some_and(|member| member.id() == client.id())
+    }
+
+    /// Whether a client is still a member, and one that runs itself.
+    pub(super) fn starts(&self, client: &Client) -> bool {
+        self.has(client) && !(self.has_users && client.options().per_user == Some(true))
     }
 
     fn configure(&mut self, servers: Vec<ClientOptions>) {
