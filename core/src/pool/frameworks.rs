@@ -1,12 +1,13 @@
 //! What an agent framework asks of a pool, beside its tools and their results.
 
+use futures_util::future::join_all;
 use serde::Deserialize;
 
 use super::roster::Change;
 use super::{Pool, Step};
 use crate::catalog::List;
 use crate::tools::{AllowList, Builtin, Catalog, Tool};
-use crate::{CallOptions, Error, ErrorCode, Json, Level, Result};
+use crate::{CallOptions, Client, Error, ErrorCode, Json, Level, Result, State};
 
 /// Which calls a person must approve. In JSON it is `true`, `"writes"` or a list of names.
 #[derive(Debug, Clone, Deserialize)]
@@ -44,12 +45,15 @@ impl TryFrom<Json> for ApprovalRule {
 
 impl Pool {
     /// Connects a pool that is empty, or waits for the connecting that is under way. Unlike
-    /// [`connect_all`](Self::connect_all), any number may call it at once, and it retries no server.
+    /// [`connect_all`](Self::connect_all), any number may call it at once, and it retries no server that failed.
     pub async fn ready(&self) {
         let _turn = self.0.connecting.lock().await;
-        if self.members().is_empty() {
+        let members = self.members();
+        let was_given_up = |client: &Client| client.state() == State::Closed && !client.was_ready();
+        if members.is_empty() || members.iter().any(was_given_up) {
             self.change(Change::Fill).await;
         }
+        join_all(members.iter().map(Client::arrived)).await;
     }
 
     /// The servers' advice to a model, each under its name, in the config's order. Empty if none gave any.

@@ -16,7 +16,6 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
-use tokio_util::task::TaskTracker;
 
 pub use self::frameworks::ApprovalRule;
 pub use self::options::PoolOptions;
@@ -44,8 +43,6 @@ struct Inner {
     roster: Mutex<Roster>,
     /// Held by `connect_all`, and by `reload`.
     connecting: tokio::sync::Mutex<()>,
-    /// Servers that were let go and have not gone yet.
-    departing: TaskTracker,
     /// Touched whenever a view of the pool goes out of date.
     changes: tokio::sync::watch::Sender<()>,
     routing: Routing,
@@ -58,14 +55,10 @@ struct Inner {
 impl Pool {
     /// A pool that has started nothing yet.
     pub fn new(options: PoolOptions) -> Self {
-        let departing = TaskTracker::new();
-        // A closed tracker still takes tasks; closing only lets `wait` return.
-        departing.close();
         let budget = options.result_budget.map(Budget::new).map(Arc::new);
         Self(Arc::new(Inner {
             roster: Roster { options, ..Roster::default() }.into(),
             connecting: tokio::sync::Mutex::default(),
-            departing,
             changes: tokio::sync::watch::Sender::default(),
             routing: Routing::new(budget.iter().map(|_| Builtin::ReadResult.name()).collect()),
             finder: Finder::default(),
@@ -89,8 +82,9 @@ impl Pool {
 
     /// Stops every server, whoever else holds its client, waits until all have gone, and empties the pool.
     pub async fn disconnect_all(&self) {
-        self.change(Change::Empty).await;
-        self.0.departing.wait().await;
+        drop(self.change(Change::Empty));
+        let departing = join_all(self.0.roster.lock().departing.iter().map(|(_, gone)| gone.clone()));
+        departing.await;
     }
 
     /// With `None`, restarts the configured servers and forgets added ones. With a new list,
@@ -169,24 +163,31 @@ impl Pool {
     }
 
     /// Changes the roster at once, waits until who left has gone, and only then starts who came: a
-    /// successor may need its predecessor's port or files. Later changes wait for none of that.
+    /// successor may need its predecessor's port or files. Changes to other servers wait for none of that.
     fn change(&self, change: Change) -> BoxFuture<'static, Changed> {
-        let (plan, leaving) = {
+        let (plan, in_the_way) = {
             let mut roster = self.0.roster.lock();
             let plan = roster.apply(change);
             self.0.changes.send_replace(());
             plan.starting.iter().filter(|client| roster.starts(client)).for_each(Client::expect);
-            let leaving = plan.leaving.iter().map(|client| self.0.departing.spawn(client.stop()));
-            let leaving = join_all(leaving);
-            (plan, leaving)
+            let departing = &mut roster.departing;
+            departing.retain(|(_, gone)| gone.clone().now_or_never().is_none());
+            departing
+                .extend(plan.leaving.iter().map(|it| (it.name().to_owned(), it.stop().boxed().shared())));
+            let is_touched =
+                |name: &str| plan.leaving.iter().chain(&plan.starting).any(|it| it.name() == name);
+            let in_the_way =
+                departing.iter().filter(|(name, _)| is_touched(name)).map(|(_, gone)| gone.clone());
+            let in_the_way: Vec<_> = in_the_way.collect();
+            (plan, in_the_way)
         };
         for client in &plan.repeated {
             client.host().log(Level::Warning, "Several servers have this name; the last one is used");
         }
-        let replaces = !plan.leaving.is_empty() && !plan.starting.is_empty();
-        let (pool, starting) = (Arc::downgrade(&self.0), plan.starting);
+        let replaces = !in_the_way.is_empty() && !plan.starting.is_empty();
+        let (pool, starting, left) = (Arc::downgrade(&self.0), plan.starting, plan.leaving.len());
         let rest = Box::pin(async move {
-            let left = leaving.await.len();
+            join_all(in_the_way).await;
             // The attempts start under the roster's lock, so none can revive a server that was just removed.
             let attempts: Vec<_> = pool.upgrade().map_or_else(Vec::new, |pool| {
                 let roster = pool.roster.lock();

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures_util::future::{BoxFuture, Shared};
 use indexmap::IndexMap;
 
 use super::options::PoolOptions;
@@ -15,6 +16,8 @@ pub(super) struct Roster {
     pub options: PoolOptions,
     /// Configured servers first, in their order, then added ones.
     pub members: IndexMap<String, Client>,
+    /// Servers that were let go, by name, each with a future that ends when it has gone.
+    pub departing: Vec<(String, Shared<BoxFuture<'static, ()>>)>,
     pub handler: Option<Arc<dyn Handler>>,
     /// The servers whose options a watched file has set.
     pub from_files: HashSet<String>,

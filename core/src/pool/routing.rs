@@ -169,6 +169,12 @@ impl Pool {
                     )
                 }));
             }
+            let is_replaced = |client: &Client| {
+                self.0.roster.lock().members.get(client.name()).is_some_and(|now| now.id() != client.id())
+            };
+            if clients.iter().any(is_replaced) {
+                return self.look_for(list, name, options).await;
+            }
             doubt.map_or_else(|| Ok(self.snapshot(list)), Err)
         })
     }

@@ -25,7 +25,6 @@ impl Pool {
         Self(Arc::new(Inner {
             roster: roster.into(),
             connecting: tokio::sync::Mutex::default(),
-            departing: self.0.departing.clone(),
             changes: watch::Sender::default(),
             routing: self.0.routing.narrowed(granted),
             finder: Finder::default(),

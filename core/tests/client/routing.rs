@@ -150,6 +150,30 @@ async fn a_call_that_waits_for_a_successor_ends_as_soon_as_that_is_removed() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_waiting_call_follows_its_server_through_a_second_reload() {
+    let (mock, options) = (Mock::new(), CallOptions::default());
+    let pool = connected_pool([mock.named("s")]).await;
+    mock.script().start_takes = 1000;
+    assert_eq!(pool.reload(None).now_or_never(), None);
+    let again = pause(100).then(|()| pool.reload(None));
+    let (called, reloaded) = tokio::join!(pool.call_tool("s_run", Json::null(), &options), again);
+    assert_eq!((called.is_ok(), reloaded), (true, Ok(())));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pool_is_made_ready_although_its_opening_or_a_reload_was_cancelled() {
+    let mock = Mock::new();
+    mock.script().start_takes = 1000;
+    let pool = Pool::new(PoolOptions::new([mock.named("s")]));
+    let cancelled = tokio::time::timeout(std::time::Duration::from_millis(100), pool.ready());
+    assert!(tokio::join!(biased; cancelled, pool.ready()).0.is_err());
+    assert_eq!(names(&pool).await, ["s_run"]);
+    assert_eq!(pool.reload(None).now_or_never(), None);
+    pool.ready().await;
+    assert_eq!(names(&pool).await, ["s_run"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_gateway_repairs_arguments_as_the_pool_does() {
     let (mock, options) = (Mock::new(), CallOptions::default());
     let gateway = Gateway::start(ServerOptions::new("g"), PoolOptions::new([mock.named("s")]), None).unwrap();
