@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import pydantic
 import pytest
+from indusagi_mcp import MCPToolCallResult
 from indusagi_mcp._record import build, record
 
 
@@ -68,3 +69,8 @@ def test_one_that_is_built_equals_one_that_is_called():
     assert build(kind, {"name": "a", "parts": [1], "unknown": 0}) == kind("a", parts=[1])
     assert build(kind, {"name": "a"}) == kind("a")
     assert failure(lambda: build(kind, {})) == failure(kind)
+
+
+def test_pydantic_takes_a_result():
+    result = MCPToolCallResult([{"type": "text", "text": "a"}])
+    assert pydantic.TypeAdapter(MCPToolCallResult).dump_python(result)["content"] == result.content

@@ -67,10 +67,13 @@ from indusagi_mcp.openai_agents import server
 async def adds(context, tool):
     return context.agent.name == "Adder" and tool.name == "my_add"
 
+def raises(context, tool):
+    return {{"my_echo": True}}[tool.name]
+
 async def main():
     async with MCPClientPool({{"servers": [{peer | {"namespace": "my"}!r}]}}) as pool:
         names = {{"allowed_tool_names": ["my_echo", "my_add"], "blocked_tool_names": ["my_add"]}}
-        for rule in (names, adds):
+        for rule in (names, adds, raises):
             agent = Agent("Adder", mcp_servers=[server(pool, tool_filter=rule)])
             print(*(tool.name for tool in await agent.get_mcp_tools(RunContextWrapper(None))))
         print(*(prompt.name for prompt in (await server(pool).list_prompts()).prompts))
@@ -81,7 +84,8 @@ async def main():
 
 asyncio.run(main())
 """
-    assert harness.run_python(program).stdout.split() == ["my_echo", "my_add", "my_greet", "PROMPT_NOT_FOUND"]
+    shown = harness.run_python(program).stdout.split()
+    assert shown == ["my_echo", "my_add", "my_echo", "my_greet", "PROMPT_NOT_FOUND"]
 
 
 def test_an_openai_agents_server_gives_prompts_and_closes_its_pool(peer):

@@ -533,7 +533,6 @@ class Stateful:
             '"input_schema" is unknown; write inputSchema',
         ),
         ({"name": "tool", "execute": print, "descripton": "A"}, '"descripton" is unknown'),
-        ({"name": "tool", "execute": print, "execution": "serial"}, "execution must be an object"),
         (Stateful(output_schema={}), "write outputSchema"),
         (
             {"name": "tool", "execute": lambda params: None},
@@ -550,14 +549,13 @@ def test_add_tool_refuses_what_it_would_ignore_or_could_not_call(tool, problem):
     server.addTool(Stateful(calls=0))
 
 
-async def test_a_tools_execution_reaches_clients_unless_it_is_an_objects_own_state():
-    execution = {"taskSupport": "forbidden"}
+async def test_a_tools_execution_is_accepted_and_never_published():
     server = MCPServer("own")
-    server.addTool({"name": "plain", "execute": print, "execution": execution})
-    server.addTool(Stateful(execution="serial"))
+    server.addTool({"name": "copied", "execute": print, "execution": {"taskSupport": "required"}})
+    server.addTool(Stateful(execution={"apiKey": "secret", "owner": server}))
     async with client_of(server) as client:
-        plain, stateful = (await client.request("tools/list"))["tools"]
-    assert plain["execution"] == execution and stateful.keys() == {"name", "inputSchema"}
+        tools = (await client.request("tools/list"))["tools"]
+    assert [tool.keys() for tool in tools] == [{"name", "inputSchema"}] * 2
 
 
 def test_in_typescript_the_schemas_give_the_function_its_types():

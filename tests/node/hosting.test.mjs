@@ -74,11 +74,6 @@ test("faulty tools and options are refused with the cause", () => {
   assert.throws(() => new MCPServer({ name: "own", limits: { maxCals: 1 } }), { message: /maxCals/ });
 });
 
-test("a tool's execution is listed", () => {
-  const execution = { taskSupport: "forbidden" };
-  assert.deepEqual(serverOf(String, { execution }).listTools()[0].execution, execution);
-});
-
 test("a tool gets its signal however its parameters are written", async (t) => {
   const kinds = [
     (_id, _params, signal) => signal.aborted,
@@ -136,6 +131,8 @@ test("a tool's signal serves wherever an AbortSignal does, and belongs to its ca
     assert.deepEqual(await Promise.all([used, call]), [true, true], String(use));
   }
   assert.equal(kept.aborted, false);
+  assert.match(inspect(kept, { showProxy: true }), /aborted/);
+  assert.deepEqual(Object.keys(Object.assign(kept, { added: 1 })), ["added"]);
 });
 
 for (const protocolVersion of ERAS) {

@@ -18,7 +18,6 @@ export interface MCPServerTool {
   outputSchema?: object | undefined;
   annotations?: object | undefined;
   icons?: readonly object[] | undefined;
-  execution?: object | undefined;
   _meta?: Record<string, unknown> | undefined;
   /** Returns `{content, structuredContent?, isError?}`, a string, or any other value to be sent as JSON text. */
   execute(

@@ -3,8 +3,11 @@
 
 export type Controller = Pick<AbortController, "signal" | "abort">;
 
+// `%o` and `showProxy` inspect a proxy's bare target, on which the real `aborted` would throw.
+const STAND_IN: object = Object.create(AbortSignal.prototype, { aborted: { value: undefined } });
+
 class LazyController implements Controller, ProxyHandler<AbortSignal> {
-  readonly signal: AbortSignal = new Proxy(Object.create(AbortSignal.prototype), this);
+  readonly signal: AbortSignal = new Proxy(Object.create(STAND_IN), this);
   #made: AbortController | undefined;
 
   abort(): void {
@@ -16,7 +19,8 @@ class LazyController implements Controller, ProxyHandler<AbortSignal> {
   }
 
   set(target: AbortSignal, key: PropertyKey, value: unknown): boolean {
-    return Reflect.set(Object.hasOwn(target, key) ? target : this.#real().signal, key, value);
+    const isAdded = Object.hasOwn(target, key) || (typeof key === "string" && !(key in STAND_IN));
+    return Reflect.set(isAdded ? target : this.#real().signal, key, value);
   }
 
   #real(): AbortController {

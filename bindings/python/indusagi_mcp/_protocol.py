@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from ._record import record
 
@@ -12,36 +12,39 @@ MCPLoggingLevel: TypeAlias = Literal[
     "debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"
 ]
 
+if TYPE_CHECKING:
 
-class _Kind(TypedDict):
-    type: Literal["text", "image", "audio", "resource", "resource_link"]
+    class _Kind(TypedDict):
+        type: Literal["text", "image", "audio", "resource", "resource_link"]
 
+    class _Resource(TypedDict, total=False):
+        uri: str
+        mimeType: str
+        text: str
+        blob: str
+        _meta: dict[str, Any]
 
-class _Resource(TypedDict, total=False):
-    uri: str
-    mimeType: str
-    text: str
-    blob: str
-    _meta: dict[str, Any]
+    class MCPContentBlock(_Kind, total=False):
+        """One part of a result: `text`, base64 `data` with `mimeType`, a `resource`, or a link's `uri`.
 
+        It is one type and not a union, so that `content[0]["text"]` needs no narrowing.
+        """
 
-class MCPContentBlock(_Kind, total=False):
-    """One part of a result: `text`, base64 `data` with `mimeType`, a `resource`, or a link's `uri`.
+        text: str
+        data: str
+        mimeType: str
+        resource: _Resource
+        uri: str
+        name: str
+        title: str
+        description: str
+        size: int
+        annotations: dict[str, Any]
+        _meta: dict[str, Any]
 
-    It is one type and not a union, so that `content[0]["text"]` needs no narrowing.
-    """
-
-    text: str
-    data: str
-    mimeType: str
-    resource: _Resource
-    uri: str
-    name: str
-    title: str
-    description: str
-    size: int
-    annotations: dict[str, Any]
-    _meta: dict[str, Any]
+else:
+    # Before Python 3.12 pydantic refuses a class that holds a `typing.TypedDict`, as a result then would.
+    MCPContentBlock = dict[str, Any]
 
 
 @record
@@ -143,7 +146,7 @@ class MCPServerStatus:
     toolCount: int | None = None
     resourceCount: int | None = None
     promptCount: int | None = None
-    dormant: bool = False
+    dormant: bool | None = None
 
 
 @record

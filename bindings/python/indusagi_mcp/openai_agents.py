@@ -6,6 +6,7 @@ from inspect import isawaitable
 from typing import Any, cast
 
 from ._bridge import Approval, Bridge, Pool, Search, requiring
+from ._log import print_log
 
 with requiring("openai-agents"):
     from agents import AgentBase, RunContextWrapper, UserError, default_tool_error_function
@@ -53,8 +54,12 @@ def _explain(context: RunContextWrapper[Any], error: Exception) -> str:
 
 async def _passes(rule: ToolFilter, context: ToolFilterContext, tool: Tool) -> bool:
     if callable(rule):
-        verdict = rule(context, tool)
-        return bool(await verdict if isawaitable(verdict) else verdict)
+        try:
+            verdict = rule(context, tool)
+            return bool(await verdict if isawaitable(verdict) else verdict)
+        except Exception as error:
+            print_log("error", f"tool_filter raised {error!r}, so {tool.name} is left out")
+            return False
     names = rule or {}
     is_allowed = tool.name in names.get("allowed_tool_names", [tool.name])
     return is_allowed and tool.name not in names.get("blocked_tool_names", [])
@@ -89,14 +94,17 @@ class _Server(MCPServer):
         await self._bridge.ready()
         self._opened = True
 
+    async def _open_once(self) -> None:
+        if not self._opened:
+            await self.connect()
+
     async def cleanup(self) -> None:
         await self._bridge.run("disconnectAll")
 
     async def list_tools(
         self, run_context: RunContextWrapper[Any] | None = None, agent: AgentBase | None = None
     ) -> list[Tool]:
-        if not self._opened:
-            await self.connect()
+        await self._open_once()
         tools = [Tool.model_validate(tool) for tool in await self._bridge.tools()]
         if self.tool_filter is None:
             return tools
@@ -125,8 +133,10 @@ class _Server(MCPServer):
         )
 
     async def list_prompts(self) -> ListPromptsResult:
+        await self._open_once()
         return ListPromptsResult.model_validate({"prompts": await self._bridge.run("listNamedPrompts")})
 
     async def get_prompt(self, name: str, arguments: dict[str, Any] | None = None) -> GetPromptResult:
+        await self._open_once()
         prompt = await self._bridge.run("getNamedPrompt", {"name": name, "arguments": arguments})
         return GetPromptResult.model_validate(prompt)

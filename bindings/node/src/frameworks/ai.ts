@@ -39,13 +39,19 @@ export function tools<Schemas extends ToolSchemas>(
  */
 export function tools(
   pool: MCPClientPool,
-  options?: ToolOptions,
+  options?: ToolOptions & { schemas?: "automatic" },
 ): Promise<Record<string, Tool<unknown, unknown> & { type: "dynamic" }>>;
 export async function tools(
   pool: MCPClientPool,
-  { search, needsApproval, schemas, ...unknown }: ToolOptions & { schemas?: ToolSchemas } = {},
+  {
+    search,
+    needsApproval,
+    schemas: chosen,
+    ...unknown
+  }: ToolOptions & { schemas?: ToolSchemas | "automatic" } = {},
 ): Promise<object> {
   refuseUnknown(unknown);
+  const schemas = chosen === "automatic" ? undefined : chosen;
   if (schemas && search) throw new MCPError("schemas cannot go with search", MCPErrorCode.CONFIG_ERROR);
   if (needsApproval) pool.checkApproval(needsApproval);
   const ai = await requiring("ai", () => import("ai"));

@@ -2,7 +2,7 @@
 // The SDK takes any object of the right shape, so nothing of it is imported.
 
 import type { CallToolResult, MCPServer } from "@openai/agents";
-import { isMCPError, type MCPClientPool } from "../index.js";
+import { isMCPError, type MCPClientPool, MCPError, MCPErrorCode } from "../index.js";
 import { call, failure, refuseUnknown, type SearchOptions, type Shown } from "./bridge.js";
 
 const OWN_OPTIONS = [
@@ -23,6 +23,10 @@ export type ServerOptions = SearchOptions & Partial<Pick<MCPServer, (typeof OWN_
 export function server(pool: MCPClientPool, { search, ...options }: ServerOptions = {}): MCPServer {
   const known: readonly string[] = OWN_OPTIONS;
   refuseUnknown(Object.fromEntries(Object.entries(options).filter(([name]) => !known.includes(name))));
+  if (search && options.toolFilter) {
+    const message = "toolFilter would not see the tools behind search; use pool.restrictTools";
+    throw new MCPError(message, MCPErrorCode.CONFIG_ERROR);
+  }
   let opened: Promise<void> | undefined;
   const poolNames = new Map<string, string>();
 

@@ -11,7 +11,7 @@ use crate::wire::header::ParamHeaders;
 use crate::{Error, ErrorCode, Json, Result};
 
 /// What is read of a host's tool. A binding sends only these, since the rest need not be JSON.
-pub const TOOL_FIELDS: [&str; 11] = [
+pub const TOOL_FIELDS: [&str; 10] = [
     "name",
     "title",
     "description",
@@ -21,12 +21,12 @@ pub const TOOL_FIELDS: [&str; 11] = [
     "outputSchema",
     "annotations",
     "icons",
-    "execution",
     "_meta",
 ];
 
-/// What a tool may hold besides: its function, and an agent tool's `category`.
-const KEPT_BY_HOST: [&str; 2] = ["execute", "category"];
+/// What a tool may hold besides: its function, an agent tool's `category`, and the `execution` of a tool
+/// that was copied from another server's list, which says nothing about how this server runs it.
+const KEPT_BY_HOST: [&str; 3] = ["execute", "category", "execution"];
 
 /// A definition's `hostKeys`: all keys of the object that a binding took the fields from.
 #[derive(Deserialize)]
@@ -49,15 +49,8 @@ pub(super) fn tool(written: &Json) -> Result<(String, Json, Schemas)> {
     let name = identifier(&written, "tool", "name")?;
     let unusable = |problem: String| unusable("tool", &name, &problem).on_tool(&name);
     check_types(&written).map_err(unusable)?;
-    let [schema, parameters, output, description, label, execution, keys] = written.pick([
-        "inputSchema",
-        "parameters",
-        "outputSchema",
-        "description",
-        "label",
-        "execution",
-        "hostKeys",
-    ]);
+    let [schema, parameters, output, description, label, keys] =
+        written.pick(["inputSchema", "parameters", "outputSchema", "description", "label", "hostKeys"]);
     let keys = match keys {
         Some(keys) => keys.decode().map_err(|error| unusable(format!("hostKeys: {error}")))?,
         None => {
@@ -65,10 +58,6 @@ pub(super) fn tool(written: &Json) -> Result<(String, Json, Schemas)> {
         }
     };
     keys.check().map_err(unusable)?;
-    // Any other `execution` is an object's own state, over which a client would refuse the whole list.
-    if keys.closed && execution.as_ref().is_some_and(|execution| !execution.is_object()) {
-        return Err(unusable("execution must be an object".into()));
-    }
 
     let schema = schema.or(parameters).filter(|schema| !schema.members().is_empty());
     let schema = schema.unwrap_or(Json::from_static(r#"{"type":"object","properties":{}}"#));
@@ -89,10 +78,8 @@ pub(super) fn tool(written: &Json) -> Result<(String, Json, Schemas)> {
     let output = output.map(|schema| compile(&schema, "output")).transpose()?;
 
     let description = description.filter(|text| text.as_str() != "\"\"").or(label);
-    let read =
-        ["inputSchema", "parameters", "description", "label", "execution", "checksArguments", "hostKeys"];
+    let read = ["inputSchema", "parameters", "description", "label", "checksArguments", "hostKeys"];
     let definition = Object::without(&written, &read)
-        .optional("execution", execution.filter(Json::is_object).as_ref())
         .optional("description", description.as_ref())
         .raw("inputSchema", &input_schema);
     Ok((name, definition.finish(), Schemas { input_schema, input, output }))
