@@ -199,4 +199,20 @@ mod tests {
                 .is_err()
         );
     }
+
+    #[test]
+    fn off_loopback_users_need_no_token_for_all_and_only_that_token_shows_metrics() {
+        let gate =
+            |options: &HttpOptions, address: Ipv4Addr| Gate::new(options, address.into(), true).unwrap();
+        let mut options = HttpOptions::default();
+        let mut headers = HeaderMap::from_iter([(HOST, HeaderValue::from_static("localhost"))]);
+        assert!(gate(&options, Ipv4Addr::LOCALHOST).is_operator(&headers));
+        assert!(!gate(&options, Ipv4Addr::UNSPECIFIED).is_operator(&headers));
+
+        options.token = Some("secret".to_owned());
+        for (sent, is_operator) in [("Bearer guess", false), ("bearer secret", true)] {
+            headers.insert(AUTHORIZATION, HeaderValue::from_static(sent));
+            assert_eq!(gate(&options, Ipv4Addr::UNSPECIFIED).is_operator(&headers), is_operator);
+        }
+    }
 }
