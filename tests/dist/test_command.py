@@ -57,3 +57,13 @@ def test_a_signal_ends_it_in_good_order(command: Path, tmp_path: Path, number: i
         assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 128 + number
     harness.wait_for(lambda: not harness.alive(server))
+
+
+def test_a_gateway_under_nohup_outlives_a_hang_up(command: Path, project: Path) -> None:
+    serve = ["nohup", command, "--mcp", project / "examples/mcp.json", "serve", "--http", "0"]
+    with harness.running(serve, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as process:
+        config = project / "gateway.json"
+        config.write_text(json.dumps({"servers": {"all": {"url": process.stdout.readline().strip()}}}))
+        process.send_signal(signal.SIGHUP)
+        assert "read_text_file" in harness.run([command, "--mcp", config, "tools"]).stdout
+        assert process.poll() is None

@@ -33,11 +33,11 @@ pub(super) fn without_sigpipe(
     outcome
 }
 
-pub(super) fn is_ignored(signal: libc::c_int) -> bool {
+pub(super) fn has_default_action(signal: libc::c_int) -> bool {
     // SAFETY: an action of zeros is valid, and without a new one the call only reads.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL
     }
 }
 

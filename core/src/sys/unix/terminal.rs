@@ -3,12 +3,14 @@
 use std::io;
 
 use rustix::fs::{Mode, OFlags};
+use std::sync::LazyLock;
+
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::unix::pipe::Receiver;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::kernel;
-use super::signals::is_ignored;
+use super::signals::has_default_action;
 
 /// The program, and its first arguments, that opens an address in the user's browser.
 pub const BROWSER: (&str, &[&str]) = (kernel::BROWSER, &[]);
@@ -33,11 +35,12 @@ impl Terminal {
 }
 
 /// Starts to catch the signals that end a command. The future gives the number of the first.
-/// Under `nohup` a hang-up is not one of them.
+/// A hang-up is not one of them if the process was ignoring or catching it already, as under `nohup`.
 pub fn interruption() -> io::Result<impl Future<Output = u8>> {
+    static HANGS_UP: LazyLock<bool> = LazyLock::new(|| has_default_action(libc::SIGHUP));
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = (!is_ignored(libc::SIGHUP)).then(|| signal(SignalKind::hangup())).transpose()?;
+    let mut hangup = HANGS_UP.then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => libc::SIGINT as u8,
