@@ -25,7 +25,7 @@ const frameworks = {
     const messages = [{ role: "user", content: "Go." }];
     const parts = [];
     const ofType = (type, among = parts) => among.filter((part) => part.type === type);
-    const tools = await forAi.tools(pool, typed ? { schemas } : options);
+    const tools = await forAi.tools(pool, { schemas: typed ? schemas : "automatic", ...options });
     for (;;) {
       const result = await generateText({
         model: openai("scripted"),

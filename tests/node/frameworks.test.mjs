@@ -2,16 +2,10 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { tools } from "../../bindings/node/dist/frameworks/ai.mjs";
 import { server } from "../../bindings/node/dist/frameworks/openai-agents.mjs";
 import { MCPClientPool } from "../../bindings/node/dist/index.mjs";
 
 test("a tool filter is refused beside search, which would get round it", () => {
   const options = { search: true, toolFilter: { blockedToolNames: ["rm"] } };
   assert.throws(() => server(new MCPClientPool({ servers: [] }), options), { message: /restrictTools/ });
-});
-
-test("automatic schemas leave every tool in", async () => {
-  const given = await tools(new MCPClientPool({ servers: [] }), { schemas: "automatic", search: true });
-  assert.deepEqual(Object.keys(given), ["search_tools", "call_tool"]);
 });
