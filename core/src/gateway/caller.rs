@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -19,11 +19,12 @@ use crate::{
 pub(super) struct Caller {
     pub who: Who,
     /// A stateless client's call continues over several requests; this is the latest.
-    pub context: Mutex<Context>,
+    context: Mutex<Context>,
     /// Where a stateless client's questions go. Others are asked directly.
     questions: Option<mpsc::UnboundedSender<Asked>>,
     listener: Arc<Listener>,
     times_asked: AtomicUsize,
+    is_parked: AtomicBool,
     /// Held by each open question that another of the user's calls may have drawn.
     lent: RwLock<()>,
 }
@@ -59,6 +60,7 @@ impl Caller {
             questions,
             listener: listener.clone(),
             times_asked: AtomicUsize::new(0),
+            is_parked: AtomicBool::new(false),
             lent: RwLock::new(()),
         })
     }
@@ -87,6 +89,20 @@ impl Caller {
         // The response would end the stream that such a question is open on.
         drop(self.lent.write().await);
         outcome
+    }
+
+    pub(super) fn park(&self) {
+        self.is_parked.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn resume(&self, context: &Context) {
+        *self.context.lock() = context.clone();
+        self.is_parked.store(false, Ordering::Relaxed);
+    }
+
+    /// Whether its client has been sent questions, and has yet to come back.
+    pub(super) fn is_parked(&self) -> bool {
+        self.is_parked.load(Ordering::Relaxed)
     }
 
     pub(super) fn can_answer(&self, question: &Question) -> bool {

@@ -147,6 +147,7 @@ impl Forwarder {
                 Some(asked) = flight.questions.recv() => flight.note(asked),
             }
         }
+        flight.caller.park();
         while let Ok(asked) = flight.questions.try_recv() {
             flight.note(asked);
         }
@@ -193,7 +194,7 @@ impl Forwarder {
                            it expired, or it began on another replica. It was not started again";
             Error::new(ErrorCode::InvalidParameters, message)
         })?;
-        *flight.caller.context.lock() = context.clone();
+        flight.caller.resume(context);
         for (key, answer) in context.input_responses().into_iter().flat_map(Json::members) {
             if let Some(asked) = flight.open.swap_remove(&key) {
                 // The server may have withdrawn the question.

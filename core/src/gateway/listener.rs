@@ -151,15 +151,14 @@ impl Listener {
 
     /// Any guess could show a question to the wrong user.
     fn pass_on_question(&self, from: &Source, question: Question) -> BoxFuture<'static, Result<Json>> {
-        let why = match self.traffic.asker(from.id, &question) {
-            Ok((caller, true)) => return caller.ask_for_any(from, question),
-            Ok((caller, false)) => return caller.ask(from, question),
+        let why = match self.traffic.ask(from, &question) {
+            Ok(asking) => return asking,
             Err(_) if !self.has_rules() => "no single call to it is in flight",
             Err(Doubt::NoCall) => {
                 return self.decline(
                     from,
                     &question,
-                    "no call to it is in flight. A server must ask during a call",
+                    "no call to it is in flight. Its caller has given up, or the server asks outside a call",
                 );
             }
             Err(Doubt::SeveralCallers) => "several callers have calls in flight",

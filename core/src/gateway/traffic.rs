@@ -9,12 +9,21 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::caller::Caller;
-use crate::Client;
+use super::listener::declined;
 use crate::server::Question;
+use crate::{Client, Json, Result, Source};
+
+/// How long a question stays with a parked call alone, if it may be another call's.
+const ASK_AGAIN: Duration = Duration::from_secs(30);
+/// How often it looks for a call to go out with.
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 /// A user's name. Callers without one cannot be told apart.
 pub(super) type Who = Option<Arc<str>>;
@@ -108,13 +117,26 @@ impl Traffic {
         self.0.lock().remove(&server);
     }
 
-    /// The call through which to ask, and whether it may be another than the one that drew the question.
-    pub(super) fn asker(&self, server: u64, question: &Question) -> Result<(Arc<Caller>, bool), Doubt> {
-        let mut loads = self.0.lock();
-        let Load { running, given_up, .. } = loads.get_mut(&server).ok_or(Doubt::NoCall)?;
+    /// Asks the user who has every call that may have drawn the question.
+    pub(super) fn ask(
+        self: &Arc<Self>,
+        from: &Source,
+        question: &Question,
+    ) -> Result<BoxFuture<'static, Result<Json>>, Doubt> {
+        let (first, is_alone) = self.asker(from.id)?;
+        if is_alone {
+            return Ok(first.ask(from, question.clone()));
+        }
+        Ok(Box::pin(self.clone().ask_through_any(from.clone(), first.who.clone(), question.clone())))
+    }
+
+    /// The oldest call in flight, and whether it is the only one.
+    fn asker(&self, server: u64) -> Result<(Arc<Caller>, bool), Doubt> {
+        let loads = self.0.lock();
+        let Load { running, given_up, .. } = loads.get(&server).ok_or(Doubt::NoCall)?;
         let mut calls = running.values();
-        let who = &calls.next().ok_or(Doubt::NoCall)?.who;
-        let is_same = |other: &Who| who.is_some() && other == who;
+        let first = calls.next().ok_or(Doubt::NoCall)?;
+        let is_same = |other: &Who| other.is_some() && *other == first.who;
         if !calls.all(|caller| is_same(&caller.who)) {
             return Err(Doubt::SeveralCallers);
         }
@@ -122,8 +144,43 @@ impl Traffic {
         if given_up.iter().any(|(other, until)| now < *until && !is_same(other)) {
             return Err(Doubt::GivenUp);
         }
-        let best = running.values().min_by_key(|caller| (!caller.can_answer(question), caller.times_asked()));
-        Ok((best.ok_or(Doubt::NoCall)?.clone(), running.len() > 1))
+        Ok((first.clone(), running.len() == 1))
+    }
+
+    /// Any of the user's calls can carry the question, but not a parked one: a stateless client that gives
+    /// up a call says nothing, and just never comes back. If it does that with the question, another asks again.
+    async fn ask_through_any(self: Arc<Self>, from: Source, who: Who, question: Question) -> Result<Json> {
+        let (mut carriers, mut asking) = (Vec::<Arc<Caller>>::new(), FuturesUnordered::new());
+        loop {
+            let mut calls = self.calls_of(from.id, &who);
+            if calls.is_empty() && asking.is_empty() {
+                return Err(declined());
+            }
+            calls.retain(|call| {
+                !call.is_parked() && carriers.iter().all(|carrier| !Arc::ptr_eq(carrier, call))
+            });
+            let best = calls.into_iter().min_by_key(|call| (!call.can_answer(&question), call.times_asked()));
+            let is_wanted = |call: &Arc<Caller>| {
+                carriers.iter().all(|carrier| carrier.is_parked() && call.can_answer(&question))
+            };
+            let mut pause = LOOK_AGAIN;
+            if let Some(carrier) = best.filter(is_wanted) {
+                asking.push(carrier.clone().ask_for_any(&from, question.clone()));
+                carriers.push(carrier);
+                pause = ASK_AGAIN;
+            }
+            tokio::select! {
+                biased;
+                Some(answer) = asking.next() => return answer,
+                () = sleep(pause) => {}
+            }
+        }
+    }
+
+    fn calls_of(&self, server: u64, who: &Who) -> Vec<Arc<Caller>> {
+        let loads = self.0.lock();
+        let calls = loads.get(&server).into_iter().flat_map(|load| load.running.values());
+        calls.filter(|caller| caller.who == *who).cloned().collect()
     }
 
     /// Who a log message can be about, and their latest call if one is running.

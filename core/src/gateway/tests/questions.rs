@@ -2,7 +2,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::team::{Person, Upstream, settle, start, text};
 use crate::gateway::Gateway;
@@ -108,6 +108,22 @@ async fn a_parked_call_is_resumed_only_by_its_user_who_can_park_only_so_many() {
     }
     assert!(text(&ann.request("tools/call", round(&arguments, None)).await).contains("64 others"));
     assert_eq!(bob.request("tools/call", round(&arguments, None)).await["resultType"], "input_required");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_question_is_not_lost_with_a_parked_call_that_its_user_never_resumes() {
+    let (gateway, _) = start(PoolOptions::new([Upstream::default().per_user("s")]), json!({}));
+    let ann = Person::join(&gateway, "ann").await;
+    let message = |asking: &Value| asking["inputRequests"]["1"]["params"]["message"].clone();
+
+    // The older call carries the newer one's question, and is then left.
+    let left = ann.begin("tools/call", round(&json!({"wait": 50}), None)).await;
+    let arguments = json!({"ask": "mine"});
+    let (began, asker) = (Instant::now(), ann.begin("tools/call", round(&arguments, None)).await);
+    assert_eq!(message(&ann.end(left).await), "mine");
+    let asking = ann.end(asker).await;
+    assert_eq!((message(&asking), began.elapsed().as_secs()), ("mine".into(), 30));
+    assert_eq!(text(&ann.request("tools/call", round(&arguments, Some(&asking))).await), "yes");
 }
 
 fn logs(person: &Person) -> Vec<Value> {
