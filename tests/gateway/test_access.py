@@ -114,6 +114,15 @@ async def test_an_edit_of_the_rules_applies_at_once_and_a_faulty_one_not_at_all(
                 assert await names(bob) == {"s_echo"}
                 assert httpx2.post(front.url, json={}, trust_env=False).status_code == 401
 
+        def status(name):
+            token = {"Authorization": f"Bearer {users(name)[name]['token']}"} if name else {}
+            return httpx2.post(front.url, json={}, headers=token, trust_env=False).status_code
+
+        assert status("bob") != 401
+        config.write_text(json.dumps({"servers": servers, "gateway": {"users": {}}}))
+        await eventually(lambda: status("bob") == 401)
+        assert status(None) == 401
+
 
 @pytest.mark.parametrize("era", ERAS)
 async def test_a_question_from_a_call_that_was_given_up_does_not_reach_the_next_user(tmp_path, era):
@@ -192,6 +201,7 @@ async def test_over_http_each_user_gets_their_own_questions_and_logs_and_the_ins
     [
         ({"users": users("ann"), "acces": []}, None, "unknown field `acces`"),
         ({"users": users("ann"), "access": [{"users": ["bob"], "tools": []}]}, None, '"bob" is not one of'),
+        ({"users": {}}, None, "gateway.users is empty"),
         ({"audit": "/dev/full"}, None, "cannot be written"),
         (None, "gateway.json", "gateway.json: cannot be read"),
     ],

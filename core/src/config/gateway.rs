@@ -37,6 +37,9 @@ pub struct GatewayConfig {
     pub max_instances: Option<NonZeroUsize>,
     /// Bounds on what clients may send and hold. They are read only when the gateway starts.
     pub limits: Option<ServerLimits>,
+    /// A file has `users`, so an empty list lets nobody in.
+    #[serde(skip)]
+    lists_users: bool,
 }
 
 /// Gives `tools` to the callers who meet both `users` and `scopes`.
@@ -55,6 +58,10 @@ pub struct AccessRule {
 impl GatewayConfig {
     /// Whether callers have names.
     pub(crate) fn has_users(&self) -> bool {
+        self.lists_users || self.admits_someone()
+    }
+
+    pub(crate) fn admits_someone(&self) -> bool {
         self.auth.is_some() || !self.users.is_empty()
     }
 
@@ -97,11 +104,14 @@ fn is_pattern(pattern: &str) -> bool {
     !pattern.is_empty() && !pattern.starts_with('!') && !pattern.contains([',', '?', '[', '{', '|'])
 }
 
+/// For use, and masked for showing.
+type Settings = (GatewayConfig, Json);
+
 /// What the files of one reading say about the gateway.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Found {
-    /// The file with the key, and its settings both for use and for showing.
-    key: Option<(PathBuf, Result<(GatewayConfig, Json), Problem>)>,
+    /// The file with the key, and what it holds.
+    key: Option<(PathBuf, Result<Settings, Problem>)>,
     /// A file that could not be read, and so may hold the key.
     unread: Option<Problem>,
 }
@@ -164,7 +174,7 @@ fn astray(key: &str, value: &Json) -> Option<&'static str> {
         .then_some(r#"has no effect; did you mean "gateway"?"#)
 }
 
-fn settings(written: &Json, scope: &Scope<'_>) -> Result<(GatewayConfig, Json), Flaw> {
+fn settings(written: &Json, scope: &Scope<'_>) -> Result<Settings, Flaw> {
     if !written.is_object() {
         return Err(Flaw::at(KEY, "must be an object"));
     }
@@ -172,11 +182,10 @@ fn settings(written: &Json, scope: &Scope<'_>) -> Result<(GatewayConfig, Json), 
     let mut fields = Fields::new(&Object::new().raw(KEY, written).finish(), Expander::new(scope));
     let expanded = fields.json(KEY)?.unwrap_or_default();
     fields.expander.complete()?;
-    let settings = expanded.decode::<GatewayConfig>().and_then(|it| it.check().map(|()| it));
+    let lists_users = written.get("users").is_some();
+    let settings = expanded.decode().map(|settings| GatewayConfig { lists_users, ..settings });
+    let settings = settings.and_then(|settings| settings.check().map(|()| settings));
     let settings = settings.map_err(|error| Flaw::at(KEY, error.message()))?;
-    if written.get("users").is_some() && !settings.has_users() {
-        return Err(Flaw::at("gateway.users", "is empty; to let everyone in, leave it out"));
-    }
     Ok((settings, secrets::shown(&expanded, &fields.expander.secrets)))
 }
 

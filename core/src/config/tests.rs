@@ -243,7 +243,6 @@ fn a_fault_under_the_gateway_key_is_named_and_does_not_touch_the_servers() {
         (rule(r#"{"tools": ["*", "!s_wipe"]}"#), "one name"),
         (r#""gateway": {"users": {"ann": "hunter2"}}"#.into(), "users.ann"),
         (r#""gateway": {"users": {"ann": {"token": "${NO:-}"}}}"#.into(), "not empty"),
-        (r#""gateway": {"users": {}}"#.into(), "is empty"),
         (r#""gateway": []"#.into(), "must be an object"),
         (format!(r#""Gatway": {{{USERS}}}"#), r#"did you mean "gateway""#),
         (format!(r#""gateway": {{{USERS}}}, "access": [{{"tools": []}}]"#), r#"belongs inside "gateway""#),

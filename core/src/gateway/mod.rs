@@ -191,6 +191,11 @@ impl Parts {
             let gone = if had_users { "gateway.auth and gateway.users are" } else { "the gateway key is" };
             Error::new(ErrorCode::ConfigError, format!("{gone} gone; to open the gateway, start it again"))
         })?;
+        // The last user can be removed, but a server that has never had one lets everyone in.
+        if !had_users && settings.has_users() && !settings.admits_someone() {
+            let message = "gateway.users is empty; add a user or, to let everyone in, leave it out";
+            return Err(Error::new(ErrorCode::ConfigError, message));
+        }
         settings.check().map_err(|error| error.context("gateway"))?;
         self.records.audit_to(settings.audit.as_deref())?;
 
