@@ -13,7 +13,15 @@ import mcp_types as types
 import pytest
 from faults.faulty import Faulty
 from gateway.launch import ERAS, configure, connect, gateway, said
-from harness import COMMAND, NODE_MODULES, descendants, eventually, serve_typescript_sdk, typescript_sdk
+from harness import (
+    COMMAND,
+    NODE_MODULES,
+    descendants,
+    eventually,
+    running,
+    serve_typescript_sdk,
+    typescript_sdk,
+)
 from indusagi_mcp import MCPClientPool, MCPConfigFile, loadMCPConfig, saveConfig
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
@@ -209,12 +217,18 @@ async def test_over_http_each_user_gets_their_own_questions_and_logs_and_the_ins
 def test_settings_that_cannot_be_used_stop_the_gateway_from_starting(tmp_path, settings, other_file, words):
     server = Faulty(tmp_path)
     files = ["--mcp", configure(tmp_path, {"s": server.config}, settings)]
-    files += ["--mcp", tmp_path / other_file] if other_file else []
+    files += ["--mcp", tmp_path / other_file, "--watch"] if other_file else []
     done = subprocess.run(
         [COMMAND, "serve", "--http", "0", *files], capture_output=True, text=True, timeout=30
     )
     assert (done.returncode != 0, done.stdout, server.pids()) == (True, "", [])
     assert words in done.stderr
+
+
+def test_a_plain_gateway_serves_although_one_of_its_files_is_missing(tmp_path):
+    files = ["--mcp", configure(tmp_path, {"s": Faulty(tmp_path).config}), "--mcp", tmp_path / "absent.json"]
+    with running([COMMAND, "serve", "--http", "0", *files], stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline().startswith("http://127.0.0.1:")
 
 
 def test_the_command_shows_the_settings_without_their_tokens_or_names_their_fault(tmp_path):

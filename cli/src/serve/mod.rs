@@ -71,8 +71,9 @@ pub(crate) async fn run(options: &Options, serve: Serve) -> Done {
     } else {
         Selection::usable(options, &Target::default())?
     };
-    // A file that cannot be read may be the one that keeps strangers out.
-    let is_strict = serve.http.is_some() || selection.report.has_gateway_key();
+    // A file that cannot be read may be the one that keeps strangers out. A plain gateway does without it.
+    let may_be_shared = serve.http.is_some() && (serve.watch || serve.tls_cert.is_some());
+    let is_strict = may_be_shared || selection.report.has_gateway_key();
     let settings = if is_strict { selection.report.gateway().map_err(Failure::Misuse)? } else { None };
     let log = settings.is_some().then(Log::start).transpose()?;
     let outcome =
