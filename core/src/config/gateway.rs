@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::entry::Dialect;
 use super::expand::{Expander, Scope};
 use super::fields::Fields;
 use super::report::{Flaw, Problem, Severity};
 use crate::json::Object;
-use crate::server::{AuthOptions, ServerLimits, UserOptions, check_callers};
+use crate::server::{AuthOptions, ServerLimits, ServerOptions, UserOptions, check_callers};
 use crate::{Error, ErrorCode, Json, Result, secrets};
 
 pub(super) const KEY: &str = "gateway";
@@ -68,6 +69,12 @@ impl GatewayConfig {
     /// Refuses settings that cannot mean what their author meant.
     pub(crate) fn check(&self) -> Result<()> {
         check_callers(self.auth.as_ref(), &self.users)?;
+        if let Some((name, _)) = self.users.iter().find(|(_, user)| is_variable(&user.token)) {
+            let message =
+                format!("users.{name}: the token looks like a variable, which is written ${{NAME}}");
+            return Err(Error::new(ErrorCode::ConfigError, message));
+        }
+        ServerOptions { limits: self.limits.unwrap_or_default(), ..ServerOptions::new(KEY) }.check()?;
         self.access.iter().flatten().enumerate().try_for_each(|(at, rule)| {
             let fault = self.fault_in(rule).map(|why| format!("access[{at}].{why}"));
             fault.map_or(Ok(()), |fault| Err(Error::new(ErrorCode::ConfigError, fault)))
@@ -159,19 +166,43 @@ impl Found {
 
 /// Why a key at the top of a file seems meant for the gateway. Other hosts' keys there are not our concern.
 fn astray(key: &str, value: &Json) -> Option<&'static str> {
-    let is_ours = |key: &str, value: &Json| match key {
+    let has_settings = |value: &Json| value.members().iter().any(|(key, value)| is_setting(key, value));
+    let is_in_entry = |entry: &Json| {
+        entry.get("access").is_some_and(|access| is_setting("access", &access))
+            || entry.get(KEY).is_some_and(|inner| has_settings(&inner))
+    };
+    if is_setting(key, value) {
+        Some(r#"has no effect here; it belongs inside "gateway""#)
+    } else if key == "perUser" && value.is_true() {
+        Some("has no effect here; it belongs in each server's entry")
+    } else if key != KEY && resembles(key, KEY) && (has_settings(value) || value.get("users").is_some()) {
+        Some(r#"has no effect; did you mean "gateway"?"#)
+    } else if Dialect::under(key).is_some() {
+        let entries = value.members().into_iter().map(|(_, entry)| entry).chain(value.elements());
+        let is_inside = entries.chain([value.clone()]).any(|entry| is_in_entry(&entry));
+        is_inside.then_some(r#"holds settings that belong under "gateway", at the top of the file"#)
+    } else {
+        None
+    }
+}
+
+fn is_setting(key: &str, value: &Json) -> bool {
+    match key {
         "auth" => value.get("issuer").is_some(),
         "users" => value.members().iter().any(|(_, user)| user.get("token").is_some()),
-        "access" => value.elements().iter().any(|rule| rule.get("tools").is_some()),
         "audit" => value.is_string(),
-        _ => false,
-    };
-    if is_ours(key, value) {
-        return Some(r#"has no effect here; it belongs inside "gateway""#);
+        _ => resembles(key, "access") && value.elements().iter().any(|rule| rule.get("tools").is_some()),
     }
-    let is_misspelt = key != KEY && strsim::damerau_levenshtein(&key.to_lowercase(), KEY) <= 2;
-    (is_misspelt && value.members().iter().any(|(key, value)| is_ours(key, value)))
-        .then_some(r#"has no effect; did you mean "gateway"?"#)
+}
+
+fn resembles(key: &str, meant: &str) -> bool {
+    strsim::damerau_levenshtein(&key.to_lowercase(), meant) <= 2
+}
+
+/// As a shell writes one. Taken as it stands, it would be a token that anyone can guess.
+fn is_variable(token: &str) -> bool {
+    let name = token.strip_prefix('$').or_else(|| token.strip_prefix('%')?.strip_suffix('%'));
+    name.is_some_and(|name| name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_')))
 }
 
 fn settings(written: &Json, scope: &Scope<'_>) -> Result<Settings, Flaw> {

@@ -10,11 +10,8 @@ use tokio::sync::{RwLock, mpsc, oneshot};
 
 use super::listener::{Listener, declined, server_log};
 use super::traffic::Who;
-use crate::error::Delivery;
-use crate::server::{Context, Question, QuestionKind};
-use crate::{
-    Client, ErrorCode, Event, EventKind, Handler, Json, Level, Request, RequestKind, Result, Source,
-};
+use crate::server::{Context, Question, QuestionKind, User};
+use crate::{Client, Event, EventKind, Handler, Json, Level, Request, RequestKind, Result, Source};
 
 pub(super) struct Caller {
     pub who: Who,
@@ -76,19 +73,14 @@ impl Caller {
         }
         let running = self.listener.traffic.begin(client, self.clone());
         let outcome = call.await;
-        // A lost connection takes its work with it. Any other call of unknown fate may still be running.
-        let may_go_on = outcome.as_ref().is_err_and(|error| {
-            Delivery::Unknown.is_marked_on(error)
-                && (error.code() == ErrorCode::Timeout || client.connected())
-        });
-        if may_go_on {
-            drop(running)
-        } else {
-            running.answered()
-        }
+        running.end(client, &outcome);
         // The response would end the stream that such a question is open on.
         drop(self.lent.write().await);
         outcome
+    }
+
+    pub(super) fn user(&self) -> Option<User> {
+        self.context.lock().user().cloned()
     }
 
     pub(super) fn park(&self) {

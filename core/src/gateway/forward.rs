@@ -13,6 +13,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
+use super::access::Rules;
 use super::caller::{Asked, Caller, who};
 use super::listener::Listener;
 use crate::hex::unguessable;
@@ -173,12 +175,18 @@ impl Forwarder {
             let message = format!("the call was cancelled: {others} others are already waiting for input");
             return Err(Error::new(ErrorCode::ServerError, message));
         }
+        let (user, namespace) = (flight.caller.user(), flight.client.namespace().to_owned());
         parked.insert(ticket.clone(), (flight, claim));
-        let table = Arc::downgrade(&self.parked);
+        let (table, mut rules) = (Arc::downgrade(&self.parked), self.listener.rules.subscribe());
         self.tasks.spawn(async move {
-            if timeout(LONGEST_PARKED, claimed).await.is_err() {
-                let _cancelled = table.upgrade().and_then(|table| table.lock().remove(&ticket));
+            let is_revoked = |rules: &Option<Arc<Rules>>| {
+                rules.as_ref().is_some_and(|rules| !rules.granted(user.as_ref()).reaches(&namespace))
+            };
+            tokio::select! {
+                _ = timeout(LONGEST_PARKED, claimed) => {}
+                _ = rules.wait_for(is_revoked).map(drop) => {}
             }
+            let _cancelled = table.upgrade().and_then(|table| table.lock().remove(&ticket));
         });
         Ok(state.attach(Object::new().text("resultType", "input_required").raw("inputRequests", &requests)))
     }

@@ -282,10 +282,13 @@ impl Service for Front {
         let (view, listener) = (self.view_of_whole(user).await, &self.upstream.listener);
         let mut first_error = None;
         for (_, client) in view.directory.candidates(&view.whole, uri).await {
-            listener.traffic.note(&client, &user.map(|user| user.name().into()));
-            if !listener.subscriptions.is_taken_by(uri, &client)
-                && let Err(error) = client.subscribe_resource(uri, &CallOptions::default()).await
-            {
+            let running = listener.traffic.begin_subscribing(&client, user.map(|user| user.name().into()));
+            let outcome = match listener.subscriptions.is_taken_by(uri, &client) {
+                true => Ok(()),
+                false => client.subscribe_resource(uri, &CallOptions::default()).await,
+            };
+            running.end(&client, &outcome);
+            if let Err(error) = outcome {
                 first_error = first_error.or(Some(blame(error, &client)));
                 continue;
             }

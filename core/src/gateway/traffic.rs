@@ -17,8 +17,9 @@ use tokio::time::{Instant, sleep};
 
 use super::caller::Caller;
 use super::listener::declined;
+use crate::error::Delivery;
 use crate::server::Question;
-use crate::{Client, Json, Result, Source};
+use crate::{Client, ErrorCode, Json, Result, Source};
 
 /// How long a question stays with a parked call alone, if it may be another call's.
 const ASK_AGAIN: Duration = Duration::from_secs(30);
@@ -36,6 +37,8 @@ pub(super) struct Traffic(Mutex<HashMap<u64, Load>>);
 struct Load {
     /// The oldest first.
     running: BTreeMap<u64, Arc<Caller>>,
+    /// Who has a subscription under way. Such a request can draw a question, but cannot carry one.
+    subscribing: HashMap<u64, Who>,
     /// Until when the server may still be at work for each user who gave up a call.
     given_up: HashMap<Who, Instant>,
     callers: Callers,
@@ -59,7 +62,7 @@ pub(super) enum Doubt {
     GivenUp,
 }
 
-/// A call that a server has. Unless it is [`answered`](Self::answered), it counts as given up.
+/// A call that a server has. Dropped before its [`end`](Self::end), it counts as given up.
 pub(super) struct Running {
     traffic: Arc<Traffic>,
     server: u64,
@@ -80,18 +83,21 @@ impl Callers {
 
 impl Traffic {
     pub(super) fn begin(self: &Arc<Self>, client: &Client, caller: Arc<Caller>) -> Running {
-        let mut loads = self.0.lock();
-        let load = loads.entry(client.id()).or_default();
-        load.callers.add(&caller.who);
-        load.last_number += 1;
-        load.running.insert(load.last_number, caller);
-        let lingers = Some(client.options().total_timeout());
-        Running { traffic: self.clone(), server: client.id(), number: load.last_number, lingers }
+        self.count(client, &caller.who.clone(), |load, number| drop(load.running.insert(number, caller)))
     }
 
-    /// For a request that asks nothing, but that the server may log.
-    pub(super) fn note(&self, client: &Client, who: &Who) {
-        self.0.lock().entry(client.id()).or_default().callers.add(who);
+    pub(super) fn begin_subscribing(self: &Arc<Self>, client: &Client, who: Who) -> Running {
+        self.count(client, &who.clone(), |load, number| drop(load.subscribing.insert(number, who)))
+    }
+
+    fn count(self: &Arc<Self>, client: &Client, who: &Who, enter: impl FnOnce(&mut Load, u64)) -> Running {
+        let mut loads = self.0.lock();
+        let load = loads.entry(client.id()).or_default();
+        load.callers.add(who);
+        load.last_number += 1;
+        let (number, lingers) = (load.last_number, Some(client.options().total_timeout()));
+        enter(load, number);
+        Running { traffic: self.clone(), server: client.id(), number, lingers }
     }
 
     /// For a server that ran before its calls were followed.
@@ -133,11 +139,11 @@ impl Traffic {
     /// The oldest call in flight, and whether it is the only one.
     fn asker(&self, server: u64) -> Result<(Arc<Caller>, bool), Doubt> {
         let loads = self.0.lock();
-        let Load { running, given_up, .. } = loads.get(&server).ok_or(Doubt::NoCall)?;
+        let Load { running, subscribing, given_up, .. } = loads.get(&server).ok_or(Doubt::NoCall)?;
         let mut calls = running.values();
         let first = calls.next().ok_or(Doubt::NoCall)?;
         let is_same = |other: &Who| other.is_some() && *other == first.who;
-        if !calls.all(|caller| is_same(&caller.who)) {
+        if !calls.map(|caller| &caller.who).chain(subscribing.values()).all(is_same) {
             return Err(Doubt::SeveralCallers);
         }
         let now = Instant::now();
@@ -192,8 +198,13 @@ impl Traffic {
 }
 
 impl Running {
-    pub(super) fn answered(mut self) {
-        self.lingers = None;
+    /// A lost connection takes its work with it. Any other request of unknown fate may still be running.
+    pub(super) fn end<T>(mut self, client: &Client, outcome: &Result<T>) {
+        let may_go_on = outcome.as_ref().is_err_and(|error| {
+            Delivery::Unknown.is_marked_on(error)
+                && (error.code() == ErrorCode::Timeout || client.connected())
+        });
+        self.lingers = self.lingers.filter(|_| may_go_on);
     }
 }
 
@@ -202,10 +213,11 @@ impl Drop for Running {
         let mut loads = self.traffic.0.lock();
         let Some(load) = loads.get_mut(&self.server) else { return };
         let caller = load.running.remove(&self.number);
-        if let Some((caller, lingers)) = caller.as_ref().zip(self.lingers) {
+        let who = caller.as_ref().map(|caller| caller.who.clone()).or(load.subscribing.remove(&self.number));
+        if let Some((who, lingers)) = who.zip(self.lingers) {
             let now = Instant::now();
             load.given_up.retain(|_, until| now < *until);
-            load.given_up.insert(caller.who.clone(), now + lingers);
+            load.given_up.insert(who, now + lingers);
         }
         drop(loads);
     }

@@ -65,13 +65,35 @@ type MayHear<'a> = &'a dyn Fn(Option<&User>) -> bool;
 #[derive(Default)]
 pub(super) struct Audience {
     listeners: Mutex<Vec<Weak<Listener>>>,
-    /// Subscribers per resource. Held while the service is told, so that it is told in order.
-    subscribers: tokio::sync::Mutex<HashMap<String, usize>>,
+    /// By URI.
+    subscribers: Mutex<HashMap<String, Weak<Subscribers>>>,
+}
+
+/// How many watch one resource. Held while the service is told, so that it is told in order.
+type Subscribers = tokio::sync::Mutex<usize>;
+
+struct Subscription {
+    /// As they were when they subscribed.
+    user: Option<User>,
+    among: Arc<Subscribers>,
 }
 
 impl Audience {
     pub(super) fn announce(&self, change: &Change, may_hear: MayHear<'_>) {
         self.all().iter().for_each(|listener| listener.tell(change, may_hear));
+    }
+
+    fn subscribers_of(&self, uri: &str) -> Arc<Subscribers> {
+        let mut all = self.subscribers.lock();
+        if all.len() == all.capacity() {
+            all.retain(|_, subscribers| subscribers.strong_count() > 0);
+            let left = all.len();
+            all.reserve(left);
+        }
+        let entry = all.entry(uri.to_owned()).or_default();
+        let subscribers = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&subscribers);
+        subscribers
     }
 
     fn all(&self) -> Vec<Arc<Listener>> {
@@ -86,8 +108,8 @@ pub(super) struct Listener {
     lists: Vec<Change>,
     /// The `_meta` of each notification.
     tag: Option<Json>,
-    /// Each URI, with the user as they were when they subscribed.
-    resources: Mutex<HashMap<String, Option<User>>>,
+    /// By URI.
+    resources: Mutex<HashMap<String, Subscription>>,
     log_level: Mutex<Option<Level>>,
     stream: Mutex<Option<Stream>>,
 }
@@ -131,18 +153,26 @@ impl Listener {
     }
 
     pub(super) async fn subscribe(&self, uri: &str, user: Option<&User>) -> Result<()> {
-        let mut subscribers = self.engine.audience.subscribers.lock().await;
+        let past_limit = || {
+            let message =
+                format!("at most {MAX_SUBSCRIPTIONS} URIs of up to {LONGEST_URI} bytes can be watched");
+            Err(Error::new(ErrorCode::InvalidParameters, message))
+        };
+        if uri.len() > LONGEST_URI {
+            return past_limit();
+        }
+        let among = self.engine.audience.subscribers_of(uri);
+        let mut count = among.lock().await;
         if self.resources.lock().contains_key(uri) {
             return Ok(());
         }
-        if uri.len() > LONGEST_URI || self.resources.lock().len() >= MAX_SUBSCRIPTIONS {
-            let message =
-                format!("at most {MAX_SUBSCRIPTIONS} URIs of up to {LONGEST_URI} bytes can be watched");
-            return Err(Error::new(ErrorCode::InvalidParameters, message));
+        if self.resources.lock().len() >= MAX_SUBSCRIPTIONS {
+            return past_limit();
         }
-        self.engine.service.subscribe(uri, user, !subscribers.contains_key(uri)).await?;
-        *subscribers.entry(uri.to_owned()).or_default() += 1;
-        self.resources.lock().insert(uri.to_owned(), user.cloned());
+        self.engine.service.subscribe(uri, user, *count == 0).await?;
+        *count += 1;
+        let subscription = Subscription { user: user.cloned(), among: among.clone() };
+        self.resources.lock().insert(uri.to_owned(), subscription);
         Ok(())
     }
 
@@ -151,19 +181,16 @@ impl Listener {
         self.release(uri.into_iter().collect());
     }
 
-    fn release(&self, uris: Vec<(String, Option<User>)>) {
+    fn release(&self, uris: Vec<(String, Subscription)>) {
         if uris.is_empty() {
             return;
         }
         let engine = self.engine.clone();
         self.runtime.spawn(async move {
-            let mut subscribers = engine.audience.subscribers.lock().await;
-            for (uri, user) in uris {
-                match subscribers.get_mut(&uri) {
-                    Some(count @ 2..) => *count -= 1,
-                    _ => drop(subscribers.remove(&uri)),
-                }
-                engine.service.unsubscribe(&uri, user.as_ref(), !subscribers.contains_key(&uri)).await;
+            for (uri, Subscription { user, among }) in uris {
+                let mut count = among.lock().await;
+                *count -= 1;
+                engine.service.unsubscribe(&uri, user.as_ref(), *count == 0).await;
             }
         });
     }

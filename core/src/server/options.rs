@@ -48,7 +48,7 @@ impl ServerOptions {
         Self { name: name.into(), ..Self::default() }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let limits = &self.limits;
         let counts =
             [limits.max_message_bytes, limits.max_calls, limits.max_sessions, limits.max_connections];

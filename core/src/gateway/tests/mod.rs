@@ -4,6 +4,7 @@ mod audit;
 mod instances;
 mod questions;
 mod rules;
+mod subscriptions;
 mod team;
 
 use std::time::Duration;

@@ -4,7 +4,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::team::{Person, Upstream, settle, start, text};
+use super::team::{Person, Upstream, settings, settle, start, text};
 use crate::gateway::Gateway;
 use crate::server::ServerOptions;
 use crate::{ClientOptions, PoolOptions, Revision};
@@ -124,6 +124,19 @@ async fn a_question_is_not_lost_with_a_parked_call_that_its_user_never_resumes()
     let asking = ann.end(asker).await;
     assert_eq!((message(&asking), began.elapsed().as_secs()), ("mine".into(), 30));
     assert_eq!(text(&ann.request("tools/call", round(&arguments, Some(&asking))).await), "yes");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_parked_call_is_cancelled_when_its_user_is_removed() {
+    let (gateway, _) = start(PoolOptions::new([Upstream::default().entry("s")]), json!({}));
+    let (ann, arguments) = (Person::join(&gateway, "ann").await, json!({"ask": "sure?"}));
+    let asking = ann.request("tools/call", round(&arguments, None)).await;
+    gateway.configure(settings(json!({"users": {"bob": {"token": "bob-token"}}}))).unwrap();
+    settle().await;
+    gateway.configure(settings(json!({}))).unwrap();
+    assert!(
+        text(&ann.request("tools/call", round(&arguments, Some(&asking))).await).contains("not waiting here")
+    );
 }
 
 fn logs(person: &Person) -> Vec<Value> {

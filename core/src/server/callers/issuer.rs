@@ -65,6 +65,15 @@ impl Issuer {
         })
     }
 
+    /// Takes over the keys of the same issuer under other options, since it may be down.
+    pub(super) fn inherit(&self, former: &Self) {
+        let keys = former.keys().ok().filter(|_| former.options.issuer == self.options.issuer);
+        self.state.lock().keys = keys.map(|keys| {
+            let all = keys.all.iter().map(|key| key.withdrawn_by(self.dismissed.child_token())).collect();
+            Arc::new(Keys { issuer: keys.issuer.clone(), all, read: keys.read })
+        });
+    }
+
     /// Revokes every pass that this issuer's tokens gave.
     pub(super) fn dismiss(&self) {
         self.dismissed.cancel();

@@ -92,7 +92,10 @@ impl Callers {
         before.values().chain(&anonymous).for_each(|pass| pass.revoked.cancel());
         if self.auth() != auth.as_ref() {
             let issuer = auth.map(|auth| Issuer::new(auth, self.source.clone(), self.users.clone()));
-            std::mem::replace(&mut self.issuer, issuer).inspect(|former| former.dismiss());
+            if let Some(former) = std::mem::replace(&mut self.issuer, issuer) {
+                self.issuer.as_ref().inspect(|issuer| issuer.inherit(&former));
+                former.dismiss();
+            }
         }
     }
 

@@ -323,6 +323,9 @@ async fn while_the_issuer_is_down_known_keys_work_and_no_others() {
         assert_eq!(site.call(&signer.sign(json!({"sub": user})), "who").await.status, 200);
         assert_eq!(site.call(&Signer::new("two").sign(json!({})), "who").await.status, 401);
     }
+    let edited = auth().map(|auth| AuthOptions { resource: Some("https://other.test/mcp".into()), ..auth });
+    site.server.set_callers(edited, BTreeMap::new()).unwrap();
+    assert_eq!(site.call(&signer.sign(json!({})), "who").await.status, 200);
 }
 
 #[tokio::test(start_paused = true)]

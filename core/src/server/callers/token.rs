@@ -71,6 +71,10 @@ impl Key {
         Some(Self { published, key, withdrawn: CancellationToken::new() })
     }
 
+    pub(super) fn withdrawn_by(&self, withdrawn: CancellationToken) -> Self {
+        Self { withdrawn, ..self.clone() }
+    }
+
     /// Whether a token with this header claims to be signed by this key.
     pub(super) fn suits(&self, header: &Header) -> bool {
         let common = &self.published.common;
