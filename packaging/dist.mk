@@ -62,11 +62,11 @@ install: command libraries
 	$(foreach name,VERSION DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR STATIC LD AR OBJCOPY,$(name)="$($(name))") \
 	  packaging/install.sh $(TRIPLE) $(BUILT)
 
+dist_for = for platform in $(1); do $(MAKE) dist-c dist-node dist-python PLATFORM=$$platform || exit; done
+
 dist:
 	rm -rf dist
-	for platform in $(patsubst all,$(LINKABLE),$(or $(PLATFORMS),all)); do \
-	  $(MAKE) dist-c dist-node dist-python PLATFORM=$$platform || exit; \
-	done
+	$(call dist_for,$(patsubst all,$(LINKABLE),$(or $(PLATFORMS),all)))
 
 dist-c:
 	rm -rf $(STAGE)/$(C_ARCHIVE)
@@ -87,7 +87,8 @@ name_musl = rm -rf $(STAGE)/wheel && $(VENV)/bin/wheel unpack --dest $(STAGE)/wh
 
 # maturin refuses a Linux wheel that needs more than its tag allows.
 dist-python: $(PYTHON_TOOLS)
-	$(FOR) $(VENV)/bin/maturin build $(CARGO_FLAGS) --out dist $(if $(CROSS),--target $(CROSS)) \
+	$(if $(CROSS),CARGO=$(CURDIR)/packaging/cross/cargo) \
+	  $(FOR) $(VENV)/bin/maturin build $(CARGO_FLAGS) --out dist $(if $(CROSS),--target $(CROSS)) \
 	  $(if $(findstring linux,$(CROSS)),--auditwheel check --compatibility $(patsubst %_$(ARCH),%,$(call column,3)))
 	$(if $(filter linux-musl,$(SYSTEM)),$(name_musl))
 	$(VENV)/bin/maturin sdist --out dist

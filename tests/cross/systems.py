@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 import harness
+from dist.packages import PROFILE
 from harness import ROOT, TARGET
 
 FOR = ROOT / "packaging/cross/for"
@@ -25,7 +26,7 @@ class System:
 
     @property
     def built(self):
-        return TARGET.parent / self.target / "debug"
+        return TARGET.parent / self.target / ("debug" if PROFILE == "dev" else PROFILE)
 
     @property
     def command(self):
