@@ -255,6 +255,7 @@ def test_nothing_starts_after_a_disconnect_and_nothing_changes_after_a_close(wat
     assert (watched.names(), living(second)) == (["a"], [True])
 
 
+@pytest.mark.linux
 def test_a_watch_that_nobody_holds_lives_as_long_as_its_pool(server, file):
     def watchers():
         tasks = Path("/proc/self/task").iterdir()

@@ -4,20 +4,23 @@ import json
 import os
 import re
 import shutil
+import struct
 import sys
 import tarfile
 import zipfile
+from collections import defaultdict
 from pathlib import Path
 
 import harness
 import pytest
-from dist.packages import HERE, LICENCES, PLATFORMS, PROFILE, TARBALL, VERSION
+from dist.packages import HERE, LICENCES, PLATFORMS, PROFILE, TARBALL, VERSION, built
 from harness import ROOT, TARGET
 
 DIST = ROOT / "dist"
 WHEELS = sorted(DIST.glob("*.whl"))
 ADDONS = sorted(DIST.glob(f"npm/indusagi-mcp-*-{VERSION}.tgz"))
 ARCHIVES = sorted(DIST.glob("indusagi-mcp-c-*.tar.gz"))
+PACKAGES = [*WHEELS, *ADDONS, *ARCHIVES]
 # How a program for each system and processor starts.
 HEADERS = {
     "linux-x64": rb"\x7fELF.{14}\x3e\x00",
@@ -46,6 +49,23 @@ def machines(package: Path) -> list[str]:
     return [name for data in files for name, header in HEADERS.items() if re.match(header, data, re.DOTALL)]
 
 
+def binaries(package: Path, system: str) -> dict[str, bytes]:
+    header = b"|".join(header for name, header in HEADERS.items() if name.startswith(system))
+    found = {name: data for name, data in contents(package).items() if re.match(header, data, re.DOTALL)}
+    assert found
+    return found
+
+
+def load_commands(binary: bytes) -> dict[int, list[bytes]]:
+    """What a Mach-O file tells the loader, by kind."""
+    found, at = defaultdict(list), 32
+    for _ in range(struct.unpack_from("<I", binary, 16)[0]):
+        kind, size = struct.unpack_from("<II", binary, at)
+        found[kind].append(binary[at : at + size])
+        at += size
+    return found
+
+
 @pytest.mark.parametrize("wheel", WHEELS, ids=named)
 def test_a_wheel_is_abi3_and_holds_one_engine_for_its_platform(wheel: Path) -> None:
     _, _, python, abi, tag = wheel.stem.split("-")
@@ -67,6 +87,31 @@ def test_auditwheel_agrees_with_a_linux_wheels_tag(wheel: Path) -> None:
     assert needed[:2] == claimed[:2] and needed[2] <= claimed[2], report
 
 
+def test_the_addon_and_the_c_files_need_no_newer_glibc_than_the_wheel_beside_them() -> None:
+    wheels = [wheel for wheel in WHEELS if "manylinux" in wheel.name]
+    assert wheels
+    for wheel in wheels:
+        allowed, machine = re.search(r"manylinux_2_(\d+)_(\w+)", wheel.name).groups()
+        [npm] = [each.npm for each in PLATFORMS if each.rust == f"{machine}-unknown-linux-gnu"]
+        for package in (built(f"npm/*-{npm}-*.tgz"), built(f"*-linux-{machine}.tar.gz")):
+            for name, data in binaries(package, "linux").items():
+                assert max(map(int, re.findall(rb"\0GLIBC_2\.(\d+)", data))) <= int(allowed), name
+
+
+@pytest.mark.parametrize(
+    "package", [each for each in PACKAGES if re.search("macos|darwin", each.name)], ids=named
+)
+def test_a_file_for_macos_11_needs_only_the_systems_libraries_and_is_signed_for_arm(package: Path) -> None:
+    needs, own_name, signature, version = 0xC, 0xD, 0x1D, 0x32
+    for name, data in binaries(package, "darwin").items():
+        commands = load_commands(data)
+        assert {struct.unpack_from("<II", each, 8) for each in commands[version]} == {(1, 11 << 16)}, name
+        libraries = [each[24:] for each in commands[needs]]
+        assert libraries and all(each.startswith((b"/usr/lib/", b"/System/Library/")) for each in libraries)
+        assert [each[24:31] for each in commands[own_name]] == ([] if "/bin/" in name else [b"@rpath/"])
+        assert commands[signature] or "x64" in package.name or "x86_64" in package.name, name
+
+
 @pytest.mark.parametrize("addon", ADDONS, ids=named)
 def test_a_platforms_npm_package_holds_only_its_addon(addon: Path) -> None:
     files, main = contents(addon), contents(DIST / "npm" / TARBALL)
@@ -83,7 +128,7 @@ def test_the_main_npm_package_holds_no_engine_and_the_single_tarball_one() -> No
     assert len(WHEELS) == len(ADDONS) == len(ARCHIVES) > 0
 
 
-@pytest.mark.parametrize("package", [*WHEELS, *ADDONS, *ARCHIVES, DIST / TARBALL], ids=named)
+@pytest.mark.parametrize("package", [*PACKAGES, DIST / TARBALL], ids=named)
 def test_no_file_names_a_folder_of_the_builder(package: Path) -> None:
     if PROFILE == "dev" and "CARGO_BUILD_RUSTFLAGS" not in os.environ:
         pytest.skip("outside CI, a dev build keeps its paths")

@@ -1,15 +1,18 @@
-"""`host.py CONFIG`: the main job, on the default loop and with no loop. It prints what it got as JSON."""
+"""`host.py CONFIG`: the main job, with and without a loop, lazily and watched. It prints JSON."""
 
 import asyncio
 import gc
 import json
+import shutil
 import sys
 import time
+from pathlib import Path
 
 from indusagi_mcp import MCPClientPool, loadMCPConfig, sync
 
 OPTIONS = {"servers": loadMCPConfig(sys.argv[1])}
 READ = "files_read_text_file", {"path": "hello.txt"}
+FOLDER = Path(sys.argv[1]).parent
 got = {}
 
 
@@ -41,7 +44,38 @@ async def leave_a_task():
     return task
 
 
+async def start_on_demand():
+    options = {**OPTIONS, "lazy": True, "catalogCache": str(FOLDER / "catalogues")}
+    async with MCPClientPool(options) as pool:
+        await pool.getTools("anthropic")
+    async with MCPClientPool(options) as pool:
+        [best] = await pool.searchTools("read a text file", limit=1, format="anthropic")
+        before = pool.getClient("files").state
+        result = await pool.callTool(best["name"], READ[1])
+        got["lazy"] = [before, best["name"], result.content[0]["text"]]
+
+
+async def watch_a_file():
+    """It appears by a rename, and is then written in place."""
+    file, changes = FOLDER / "watched.json", asyncio.Queue()
+    file.write_text('{"servers": {}}')
+
+    def note(event):
+        if event["type"] == "configChanged":
+            changes.put_nowait(event["params"])
+
+    async with MCPClientPool({"servers": [], "onEvent": note}) as pool:
+        with pool.watchConfig(str(file)):
+            Path(shutil.copy(sys.argv[1], FOLDER / "saved")).replace(file)
+            added = (await asyncio.wait_for(changes.get(), 60))["added"]
+            file.write_text('{"servers": {}}')
+            removed = (await asyncio.wait_for(changes.get(), 60))["removed"]
+    got["watched"] = [sorted(added), sorted(removed)]
+
+
 asyncio.run(main())
+asyncio.run(start_on_demand())
+asyncio.run(watch_a_file())
 gc.collect()
 asyncio.run(leave_a_task())
 with sync.MCPClientPool(OPTIONS) as pool:

@@ -6,13 +6,16 @@ import subprocess
 
 from indusagi_mcp import createMCPServer
 
+server = createMCPServer({"name": "noisy"})
 
-def execute(*_):
+
+@server.tool
+def noisy() -> str:
     print("stray print")
     os.write(1, b"stray write\n")
     subprocess.run(["cmd", "/c", "echo stray child"], check=True)
     return "done"
 
 
-asyncio.run(createMCPServer({"name": "noisy", "tools": [{"name": "noisy", "execute": execute}]}).startStdio())
+asyncio.run(server.startStdio())
 print("given back")
