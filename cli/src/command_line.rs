@@ -90,8 +90,11 @@ pub(crate) enum Command {
         /// Only print the address to open
         #[arg(long)]
         no_browser: bool,
+        /// Show a code to enter on another device, for a machine with no browser
+        #[arg(long)]
+        device: bool,
     },
-    /// Forget the login to a server
+    /// Forget the login to a server, and have its issuer revoke it
     Logout(Target),
     /// Serve all the servers as one, on stdio or HTTP
     Serve(crate::serve::Serve),

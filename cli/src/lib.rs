@@ -82,7 +82,9 @@ async fn run(options: &Options, command: Command) -> Done {
             session::run(options, all, async |session| call::prompt(session, &name, &arguments).await).await
         }
         Command::Config(target) => config::run(options, &target),
-        Command::Login { target, no_browser } => login::login(options, &target, !no_browser).await,
+        Command::Login { target, no_browser, device } => {
+            login::login(options, &target, !no_browser, device).await
+        }
         Command::Logout(target) => login::logout(options, &target).await,
         Command::Serve(serve) => serve::run(options, serve).await,
         Command::Completions { shell } => {

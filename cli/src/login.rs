@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use indusagi_mcp::auth::{OAuthGrant, SignOut};
 use indusagi_mcp::json::Object;
 use indusagi_mcp::{ClientOptions, Handler, Json, Request, Result, ServerConfig, Source, auth, sys};
 
@@ -16,21 +17,41 @@ use crate::signals::until_signal;
 
 const LONGEST_PASTE: u64 = 64 << 10;
 
-pub(crate) async fn login(options: &Options, target: &Target, open_browser: bool) -> Done {
-    let server = the_server(options, target)?;
+pub(crate) async fn login(options: &Options, target: &Target, open_browser: bool, device: bool) -> Done {
+    let mut server = the_server(options, target)?;
+    if device {
+        let grant = &mut server.oauth.get_or_insert_default().grant;
+        if !matches!(grant, OAuthGrant::AuthorizationCode | OAuthGrant::DeviceCode) {
+            return Err(Failure::misuse("--device is for a person, and this server's oauth.grant asks none"));
+        }
+        *grant = OAuthGrant::DeviceCode;
+    }
     until_signal(async { Ok(auth::sign_in(&server, Arc::new(Person { open_browser })).await?) }).await?;
-    tell(options, &server, "signedIn", true, "Signed in to")
+    tell(options, &server, Object::new().value("signedIn", &true), "Signed in to")
 }
 
 pub(crate) async fn logout(options: &Options, target: &Target) -> Done {
     let server = the_server(options, target)?;
-    let removed = auth::sign_out(&server).await?;
-    tell(options, &server, "removed", removed, if removed { "Signed out of" } else { "Was not signed in to" })
+    let outcome = auth::sign_out_with_outcome(&server).await?;
+    let removed = !matches!(outcome, SignOut::NotSignedIn);
+    let mut facts = Object::new().value("removed", &removed);
+    match outcome {
+        SignOut::Revoked => facts = facts.value("revoked", &true),
+        SignOut::NotRevoked(error) => {
+            output::warning(format_args!("the login is removed, but a copy of it may still work: {error}"));
+            facts = facts.value("revoked", &false);
+        }
+        SignOut::Removed if !options.json => {
+            say("Nothing was revoked, so a copy of the login works until it expires.")
+        }
+        _ => {}
+    }
+    tell(options, &server, facts, if removed { "Signed out of" } else { "Was not signed in to" })
 }
 
-fn tell(options: &Options, server: &ClientOptions, key: &str, value: bool, text: &str) -> Done {
+fn tell(options: &Options, server: &ClientOptions, facts: Object, text: &str) -> Done {
     if options.json {
-        output::print_json(&Object::new().text("server", &server.name).value(key, &value).finish())
+        output::print_json(&Object::new().text("server", &server.name).extend(&facts.finish()).finish())
     } else {
         output::print(format_args!("{text} {}.", line(&server.name)))
     }
@@ -61,6 +82,12 @@ impl Handler for Person {
     /// The core listens for the redirect meanwhile, and withdraws the request if that comes first.
     fn answer(&self, from: &Source, request: Request) -> BoxFuture<'static, Result<Json>> {
         let url = plain(request.params.get("url"));
+        if let Some(code) = request.params.get("userCode") {
+            let (name, url, code) = (line(&from.name), line(&url), line(&plain(Some(code))));
+            say(format_args!("To sign in to {name}, open this address on any device:\n\n  {url}\n"));
+            say(format_args!("Enter this code there, or check that the page shows it: {code}"));
+            return Box::pin(async { Ok(Json::null()) });
+        }
         say(format_args!("To sign in to {}, open this address:\n\n  {}\n", line(&from.name), line(&url)));
         if self.open_browser {
             open(&url);

@@ -138,6 +138,7 @@ pub enum RequestKind {
     AfterCall,
     /// `{url, redirectUri, serverName}`: an OAuth authorization URL for the user to visit. Answered with
     /// the URL that the browser ended at, with `null` to leave that to our listener, or `false` to decline.
+    /// The device flow adds a `userCode` to show, and has no redirect.
     SignIn,
     /// `{operation: "get", key}`, answered with a string or `null`, or `{operation: "set", key, value}`.
     TokenStore,

@@ -1,5 +1,6 @@
 """`login` and `logout`, against an issuer on loopback."""
 
+import asyncio
 import re
 import subprocess
 import sys
@@ -8,7 +9,8 @@ from collections.abc import Iterator
 import harness
 import pytest
 from cli.command import Command
-from oauth.provider import Provider, consent
+from oauth.clients import login_file, sign_in
+from oauth.provider import Provider, Reply, consent
 
 BROWSER = f"""#!{sys.executable}
 import sys
@@ -42,6 +44,48 @@ def test_a_login_through_the_browser_serves_later_commands_until_logout(
     assert mcp.json("logout", "remote") == {"server": "remote", "removed": True}
     assert mcp("logout", "remote").stdout == "Was not signed in to remote.\n"
     mcp("tools", "remote", status=1)
+
+
+@pytest.mark.parametrize(
+    ("refresh", "access", "revoked"),
+    [
+        ((200, {}, b""), (200, {}, b""), True),
+        ((200, {}, b""), (400, {}, {"error": "unsupported_token_type"}), True),
+        ((503, {}, b""), (200, {}, b""), False),
+    ],
+)
+def test_logout_revokes_both_tokens_and_removes_the_login_whatever_the_answer(
+    mcp: Command, provider: Provider, refresh: Reply, access: Reply, revoked: bool
+) -> None:
+    asyncio.run(sign_in(provider, mcp.home))
+    mcp.configure(remote={"url": provider.url, "oauth": {"storeDir": str(mcp.home)}})
+    provider.issuer_metadata["revocation_endpoint"] = f"{provider.issuer}/revoke"
+    provider.faults["/revoke"] = lambda seen: refresh if seen.fields["token"] in provider.refresh else access
+    done = mcp("logout")
+    assert (done.stdout, "may still work" in done.stderr) == ("Signed out of remote.\n", not revoked)
+    assert [seen.fields["token"] for seen in provider.requests("/revoke")] == [
+        *provider.refresh,
+        *provider.access,
+    ]
+    assert not login_file(mcp.home, provider.url).exists()
+
+
+def test_logout_shows_tokens_from_a_configured_url_to_no_other_origin(
+    mcp: Command, provider: Provider
+) -> None:
+    asyncio.run(sign_in(provider, mcp.home))
+    oauth = {"storeDir": str(mcp.home), "tokenUrl": f"{provider.issuer}/token"}
+    mcp.configure(remote={"url": provider.url, "oauth": oauth})
+    provider.issuer_metadata["revocation_endpoint"] = f"{provider.origin}/revoke"
+    assert mcp.json("logout") == {"server": "remote", "removed": True, "revoked": False}
+    assert provider.requests("/revoke") == []
+
+
+def test_logout_removes_a_login_that_it_cannot_read(mcp: Command, provider: Provider) -> None:
+    login_file(mcp.home, provider.url).write_text('{"version": 2}')
+    mcp.configure(remote={"url": provider.url, "oauth": {"storeDir": str(mcp.home)}})
+    assert "Nothing was revoked" in mcp("logout").stderr
+    assert not login_file(mcp.home, provider.url).exists()
 
 
 def test_the_last_address_can_be_pasted_from_a_browser_elsewhere(mcp: Command, provider: Provider) -> None:

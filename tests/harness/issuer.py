@@ -1,12 +1,15 @@
 """The identity provider in peers/issuer.mjs, and the people and programs that sign in to it."""
 
 import asyncio
+import re
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
+import jwt
 import mcp
 from indusagi_mcp import MCPClient
 from mcp.client.auth import OAuthClientProvider
@@ -15,6 +18,8 @@ from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
 
 from harness.paths import PEERS
 from harness.peers import listening
+
+PLATFORM_KEY = "the key of the platform that signs assertions"
 
 
 class Issuer:
@@ -26,6 +31,26 @@ class Issuer:
         form = {"grant_type": "client_credentials", "resource": audience, "scope": scope}
         reply = httpx2.post(f"{self.url}/token", data=form, auth=("robot", "beep"), trust_env=False)
         return str(reply.raise_for_status().json()["access_token"])
+
+    def id_token(self, user: str) -> str:
+        """The ID token that the client `desk` gets when a person signs in to it."""
+        with httpx2.Client(base_url=self.url, auth=("desk", "desk secret"), trust_env=False) as desk:
+            ticket = desk.post("/device/auth", data={"scope": "openid"}).raise_for_status().json()
+            self.enter_code(ticket["verification_uri"], ticket["user_code"], user)
+            form = {"grant_type": "urn:ietf:params:oauth:grant-type:device_code"}
+            reply = desk.post("/token", data=form | {"device_code": ticket["device_code"]})
+        return str(reply.raise_for_status().json()["id_token"])
+
+    def workload_token(self, name: str, life: int = 300) -> str:
+        """The JWT that a platform which this issuer trusts would give a program."""
+        return jwt.encode({"sub": name, "aud": self.url, "exp": int(time.time()) + life}, PLATFORM_KEY)
+
+    def enter_code(self, url: str, code: str, user: str, button: str = "confirm") -> None:
+        """Plays a person on another device, who presses `confirm` or `abort`."""
+        with httpx2.Client(headers={"X-User": user}, follow_redirects=True, trust_env=False) as browser:
+            (xsrf,) = re.findall(r'name="xsrf" value="(\w+)"', browser.get(url).text)
+            form = {"xsrf": xsrf, "user_code": code, button: "yes"}
+            browser.post(f"{self.url}/device", data=form).raise_for_status()
 
     def rotate(self) -> int:
         """Changes the signing key, and gives how often the keys have been fetched."""

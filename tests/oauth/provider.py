@@ -66,6 +66,7 @@ class Provider:
     def __init__(self, *, expires_in: int | None = None) -> None:
         self.expires_in = expires_in
         self.refresh_delay = 0.0
+        self.scheme = "Bearer"
         self.seen: list[Seen] = []
         self.replays = 0
         #: By path: the reply to give instead of the usual one, or None for the usual one.
@@ -170,13 +171,18 @@ class Provider:
         return reply
 
     def challenge(self, status: int, extra: str = "") -> Reply:
-        header = f'Bearer resource_metadata="{self.origin}{RESOURCE_METADATA}"{extra}'
+        header = f'{self.scheme} resource_metadata="{self.origin}{RESOURCE_METADATA}"{extra}'
         return status, {"WWW-Authenticate": header}, b""
 
-    def _mcp(self, seen: Seen) -> Reply:
+    def admit(self, seen: Seen) -> Grant | Reply:
+        """What a request's token allows, or the refusal."""
         grant = self.access.get(seen.headers.get("authorization", "").removeprefix("Bearer "))
-        if not grant or grant.ended:
-            return self.challenge(401)
+        return grant if grant and not grant.ended else self.challenge(401)
+
+    def _mcp(self, seen: Seen) -> Reply:
+        grant = self.admit(seen)
+        if not isinstance(grant, Grant):
+            return grant
         if seen.method != "POST":
             return 405 if seen.method == "GET" else 200, {}, b""
         if "id" not in seen.fields:

@@ -145,6 +145,10 @@ async def test_nobody_is_sent_to_an_unfit_issuer(provider: Provider, metadata: A
     ("oauth", "said"),
     [
         ({"grant": "client_credentials", "clientId": "a"}, "needs oauth.clientId, and"),
+        ({"grant": "jwt_bearer"}, "needs oauth.workloadToken"),
+        ({"grant": "token_exchange", "idToken": "hunter22"}, "oauth.idpIssuer"),
+        ({"workloadToken": "hunter22"}, "needs oauth.grant"),
+        ({"tokenUrl": "http://login.example.test/token"}, "oauth.tokenUrl must be"),
         ({"clientSecret": "hunter22"}, "need oauth.clientId"),
         ({"redirectUri": "http://app.example.test/back"}, "oauth.redirectUri must be"),
         ({"clientMetadataUrl": "https://app.example.test"}, "with a path"),
@@ -157,10 +161,127 @@ async def test_bad_options_fail_before_any_request(provider: Provider, oauth: An
     assert provider.seen == []
 
 
-async def test_a_step_up_keeps_the_scopes_and_the_registration_it_had(provider: Provider) -> None:
+async def test_a_step_up_keeps_the_scopes_it_had_and_registers_for_them_all(provider: Provider) -> None:
     async with connected(provider.url, onSignIn=Person()) as client:
         assert await granted(client, "write") == "read write"
-    assert (len(provider.requests("/authorize")), len(provider.requests("/register"))) == (2, 1)
+    assert len(provider.requests("/authorize")) == 2
+    assert [seen.fields["scope"] for seen in provider.requests("/register")] == ["read", "read write"]
+
+
+async def test_configured_scopes_are_joined_by_those_of_the_challenge(provider: Provider) -> None:
+    provider.faults["/mcp"] = lambda _: (
+        None if provider.access else provider.challenge(401, ', scope="write"')
+    )
+    async with connected(provider.url, oauth={"scopes": "profile"}, onSignIn=Person()) as client:
+        assert await granted(client) == "profile write"
+
+
+@pytest.mark.parametrize(("named", "own"), [("/", ""), ("", "/")])
+async def test_an_issuer_may_differ_by_the_slash_of_an_empty_path_but_iss_may_not(
+    provider: Provider, named: str, own: str
+) -> None:
+    provider.resource_metadata["authorization_servers"] = [provider.issuer + named]
+    provider.issuer_metadata["issuer"] = provider.issuer + own
+
+    def with_iss(end: str) -> Any:
+        return lambda request: f"{consent(request.url)}&iss={provider.issuer}{end}"
+
+    async with connected(provider.url, onSignIn=with_iss(own)) as client:
+        provider.expire()
+        assert (await granted(client), provider.refreshes()) == ("read", 1)
+    assert "not the issuer" in str(await refusal(provider.url, onSignIn=with_iss(named)))
+
+
+@pytest.mark.parametrize("takes", ["client_secret_basic", "none"])
+async def test_an_issuer_that_lists_no_method_is_first_offered_basic(provider: Provider, takes: str) -> None:
+    provider.clients["app"] = secret = None if takes == "none" else "hunter22"
+
+    def register(seen: Seen) -> Reply:
+        if seen.fields["token_endpoint_auth_method"] != takes:
+            return 400, {}, {"error": "invalid_client_metadata"}
+        return 201, {}, {"client_id": "app", "client_secret": secret}
+
+    provider.faults["/register"] = register
+    async with connected(provider.url, onSignIn=Person()) as client:
+        assert await granted(client) == "read"
+    assert provider.requests("/register")[0].fields["token_endpoint_auth_method"] == "client_secret_basic"
+
+
+@pytest.mark.parametrize("missing", [[], [ISSUER_METADATA], [ISSUER_METADATA, RESOURCE_METADATA]])
+async def test_configured_endpoints_replace_those_discovered_or_missing(
+    provider: Provider, missing: Any
+) -> None:
+    provider.issuer_metadata = {"issuer": provider.issuer, "token_endpoint": f"{provider.issuer}/wrong"}
+    provider.faults = {path: lambda _: (404, {}, b"") for path in missing}
+    provider.clients["app"] = None
+    oauth = {
+        "authorizationUrl": f"{provider.issuer}/authorize?tenant=7",
+        "tokenUrl": f"{provider.issuer}/token",
+    }
+    async with connected(
+        provider.url, oauth=oauth | {"clientId": "app", "scopes": "read"}, onSignIn=Person()
+    ) as client:
+        provider.expire()
+        assert (await granted(client), provider.refreshes()) == ("read", 1)
+    assert len(provider.requests("/authorize", tenant="7")) == 1
+
+
+async def test_an_issuer_that_lacks_the_device_flow_or_dpop_is_named(provider: Provider) -> None:
+    for oauth, said in [
+        ({"grant": "device_code"}, "offers no device flow"),
+        ({"dpop": True}, "did not bind"),
+    ]:
+        assert said in str(await refusal(provider.url, oauth=oauth, onSignIn=Person()))
+
+
+async def test_a_workloads_token_goes_only_to_its_audience_or_a_named_issuer(provider: Provider) -> None:
+    token = jwt.encode({"aud": ["https://other.test"]}, None, "none")
+    oauth = {"grant": "jwt_bearer", "workloadToken": token}
+    assert "not the aud" in str(await refusal(provider.url, oauth=oauth))
+    assert provider.requests("/token") == []
+
+    provider.faults["/token"] = lambda _: (400, {}, {"error": "invalid_grant", "error_description": token})
+    error = await refusal(provider.url, oauth=oauth | {"issuer": provider.issuer})
+    assert "invalid_grant" in str(error) and token not in str(error)
+    (sent,) = provider.requests("/token")
+    assert sent.fields["assertion"] == token and "client_id" not in sent.fields
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (None, "cannot read"),
+        (b"\n", "is empty"),
+        ("a".encode("utf-16"), "UTF-8"),
+        (b"a" * 70_000, "more than"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_an_unfit_token_file_is_named(
+    provider: Provider, tmp_path: Path, content: Any, said: str
+) -> None:
+    file = tmp_path / "token"
+    if content:
+        file.write_bytes(content)
+    error = await refusal(provider.url, oauth={"grant": "jwt_bearer", "workloadTokenFile": file})
+    assert error.code == "CONFIG_ERROR" and said in str(error) and str(file) in str(error)
+
+
+async def test_the_identity_provider_and_the_issuer_see_nothing_of_the_others(provider: Provider) -> None:
+    with Provider() as company:
+        company.faults["/token"] = lambda _: (200, {}, {"access_token": "good-at-the-company"})
+        oauth = {
+            "grant": "token_exchange",
+            "clientId": "app",
+            "clientSecret": "hunter22",
+            "idToken": "who-i-am",
+        }
+        error = await refusal(
+            provider.url, oauth=oauth | {"idpIssuer": company.issuer, "idpClientId": "desk"}
+        )
+        assert "no ID-JAG" in str(error) and provider.requests("/token") == []
+        (sent,) = company.requests("/token", client_id="desk", subject_token="who-i-am")
+        assert "authorization" not in sent.headers and "client_secret" not in sent.fields
 
 
 async def test_many_calls_ask_a_person_once_whatever_the_answer(provider: Provider) -> None:

@@ -11,7 +11,7 @@ import harness
 import pytest
 from indusagi_mcp import MCPError
 from oauth.clients import Person, connected, granted, login_file, refusal, sign_in
-from oauth.provider import Grant, Provider
+from oauth.provider import Grant, Provider, Reply
 
 HERE = Path(__file__).parent
 
@@ -85,6 +85,30 @@ async def test_an_ended_login_is_replaced(provider: Provider, forgotten: bool, r
             provider.clients.clear()
         assert await granted(client) == "read"
     assert (provider.refreshes(), len(provider.requests("/register"))) == (1, registrations)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [(200, {}, {"error": "bad_refresh_token"}), (400, {}, {"error": "invalid_target"}), (401, {}, b"")],
+)
+async def test_any_refusal_of_a_refresh_leads_to_a_sign_in(provider: Provider, reply: Reply) -> None:
+    person = Person()
+    async with connected(provider.url, onSignIn=person) as client:
+        provider.faults["/token"] = lambda seen: reply if "refresh_token" in seen.fields else None
+        provider.expire()
+        assert await granted(client) == "read"
+    assert (len(person.asked), provider.refreshes()) == (2, 1)
+
+
+async def test_a_refusal_that_may_pass_does_not_end_the_login(provider: Provider, tmp_path: Path) -> None:
+    await sign_in(provider, tmp_path)
+    async with connected(provider.url, oauth={"storeDir": str(tmp_path)}) as client:
+        provider.faults["/token"] = lambda _: (200, {}, {"error": "ratelimited"})
+        provider.expire()
+        with pytest.raises(MCPError, match="to sign in"):
+            await granted(client)
+        provider.faults.clear()
+        assert await granted(client) == "read"
 
 
 async def test_the_file_store_is_private_and_serves_a_client_with_no_handler(

@@ -13,18 +13,44 @@ export interface MCPOAuthOptions {
   clientName?: string | undefined;
   /** The only issuer to deal with. */
   issuer?: string | undefined;
+  /** The authorization endpoint, in place of the one that the issuer publishes. */
+  authorizationUrl?: string | undefined;
+  /** The token endpoint, in place of the one that the issuer publishes. */
+  tokenUrl?: string | undefined;
   scopes?: string | readonly string[] | undefined;
   redirectUri?: string | undefined;
   /** Short for a `redirectUri` of `http://localhost:PORT/callback`. */
   callbackPort?: number | undefined;
   /** How long a person may take. 300,000. */
   signInTimeout?: number | undefined;
-  grant?: "authorization_code" | "client_credentials" | undefined;
+  grant?:
+    | "authorization_code"
+    | "device_code"
+    | "client_credentials"
+    | "jwt_bearer"
+    | "token_exchange"
+    | undefined;
   /** A key in PEM, to sign an assertion with instead of sending a secret. */
   privateKey?: string | undefined;
   privateKeyFile?: string | undefined;
   signingAlgorithm?: string | undefined;
   keyId?: string | undefined;
+  /** For `jwt_bearer`: the JWT that a platform gave this program. */
+  workloadToken?: string | undefined;
+  /** A file that holds `workloadToken`. It is read for each token request. */
+  workloadTokenFile?: string | undefined;
+  /** For `token_exchange`: a person's ID token from `idpIssuer`. */
+  idToken?: string | undefined;
+  /** A file that holds `idToken`. It is read for each token request. */
+  idTokenFile?: string | undefined;
+  /** The identity provider that the person signed in to. */
+  idpIssuer?: string | undefined;
+  /** The client at that provider, to which `idToken` was issued. */
+  idpClientId?: string | undefined;
+  /** The secret of `idpClientId`, if it has one. */
+  idpClientSecret?: string | undefined;
+  /** Whether tokens are bound to a key with DPoP. They are if the server requires it. */
+  dpop?: boolean | undefined;
   /** Where logins are kept. `tokenStore` if there is one, else memory. */
   store?: "memory" | "file" | undefined;
   /** The file store's folder. Setting it chooses that store. */
@@ -34,8 +60,11 @@ export interface MCPOAuthOptions {
 /** A `url` for a person to visit, after which their browser is sent to `redirectUri`. */
 export interface MCPSignInRequest {
   url: string;
+  /** Empty in the device flow. */
   redirectUri: string;
   serverName: string;
+  /** In the device flow, the code that the person must be shown. */
+  userCode?: string;
 }
 
 /** Returns the URL that the browser ended at, `false` to decline, or anything else to have it caught. */

@@ -18,26 +18,40 @@ class MCPOAuthOptions(TypedDict, total=False):
     clientMetadataUrl: str
     clientName: str
     issuer: str
+    authorizationUrl: str
+    tokenUrl: str
     scopes: str | Sequence[str]
     redirectUri: str
     callbackPort: int
     signInTimeout: float
-    grant: Literal["authorization_code", "client_credentials"]
+    grant: Literal["authorization_code", "device_code", "client_credentials", "jwt_bearer", "token_exchange"]
     privateKey: str
     privateKeyFile: str | os.PathLike[str]
     signingAlgorithm: str
     keyId: str
+    workloadToken: str
+    workloadTokenFile: str | os.PathLike[str]
+    idToken: str
+    idTokenFile: str | os.PathLike[str]
+    idpIssuer: str
+    idpClientId: str
+    idpClientSecret: str
+    dpop: bool
     store: Literal["memory", "file"]
     storeDir: str | os.PathLike[str]
 
 
 @record
 class MCPSignInRequest:
-    """A `url` for a person to visit, after which their browser is sent to `redirectUri`."""
+    """A `url` for a person to visit, after which their browser is sent to `redirectUri`.
+
+    In the device flow they must be shown `userCode` too, and `redirectUri` is empty.
+    """
 
     url: str
     redirectUri: str
     serverName: str
+    userCode: str | None = None
 
 
 MCPSignInHandler: TypeAlias = Callable[[MCPSignInRequest], object]

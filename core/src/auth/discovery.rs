@@ -2,14 +2,16 @@
 //! metadata (RFC 8414, or OpenID Connect's).
 
 use http::StatusCode;
+use indexmap::IndexSet;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use url::Url;
+use url::{Position, Url};
 
+use super::dpop::Key;
 use super::fetch::Fetcher;
-use super::{Challenge, OAuthOptions, failed};
-use crate::Result;
+use super::{Challenge, OAuthGrant, OAuthOptions, failed};
 use crate::options::field::or_default;
+use crate::{Level, Result};
 
 pub(crate) const RESOURCE: &str = "/.well-known/oauth-protected-resource";
 const OAUTH: &str = "/.well-known/oauth-authorization-server";
@@ -19,6 +21,7 @@ pub(super) struct Found {
     /// The audience of the tokens, byte for byte as the server wrote it.
     pub resource: String,
     resource_scopes: Vec<String>,
+    wants_dpop: bool,
     pub issuer: Issuer,
 }
 
@@ -29,6 +32,8 @@ struct Resource {
     authorization_servers: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]
     scopes_supported: Vec<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    dpop_bound_access_tokens_required: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -37,7 +42,9 @@ pub(super) struct Issuer {
     pub id: String,
     pub token_endpoint: String,
     pub authorization_endpoint: Option<String>,
+    pub device_authorization_endpoint: Option<String>,
     pub registration_endpoint: Option<String>,
+    pub revocation_endpoint: Option<String>,
     #[serde(rename = "scopes_supported", default, deserialize_with = "or_default")]
     pub scopes: Vec<String>,
     #[serde(rename = "code_challenge_methods_supported", default, deserialize_with = "or_default")]
@@ -49,13 +56,44 @@ pub(super) struct Issuer {
     #[serde(rename = "authorization_response_iss_parameter_supported")]
     #[serde(default, deserialize_with = "or_default")]
     pub sends_iss: bool,
+    /// The user chose both ends of the sign-in, somewhere else. Its `iss` is then unknown, and of no use:
+    /// the server has no say in where the code goes.
+    #[serde(skip)]
+    pub is_bypassed: bool,
+}
+
+impl Issuer {
+    /// Puts the user's endpoints in place of its own.
+    fn overridden(mut self, oauth: &OAuthOptions) -> Self {
+        if let Some(url) = &oauth.token_url {
+            self.token_endpoint.clone_from(url);
+        }
+        if let Some(url) = &oauth.authorization_url {
+            let own = self.authorization_endpoint.replace(url.clone());
+            let is_elsewhere = own.is_none_or(|own| !same_origin(&own, url));
+            self.is_bypassed = is_elsewhere && oauth.token_url.is_some() && oauth.issuer.is_none();
+            self.pkce_methods = vec!["S256".into()];
+        }
+        self
+    }
 }
 
 impl Found {
-    /// The scopes of a first sign-in: the user's, else the challenge's, else all of the resource's.
-    pub(super) fn first_scopes(&self, oauth: &OAuthOptions, challenge: Option<&Challenge>) -> Vec<String> {
-        let choices = [Some(&oauth.scopes), challenge.map(|it| &it.scopes), Some(&self.resource_scopes)];
-        choices.into_iter().flatten().find(|scopes| !scopes.is_empty()).cloned().unwrap_or_default()
+    /// The scopes to ask for: those of an `earlier` login, the user's and the challenge's, else the resource's.
+    pub(super) fn scopes(
+        &self,
+        earlier: &[String],
+        oauth: &OAuthOptions,
+        challenge: Option<&Challenge>,
+    ) -> Vec<String> {
+        let demanded = challenge.into_iter().flat_map(|challenge| &challenge.scopes);
+        let named: IndexSet<_> = earlier.iter().chain(&oauth.scopes).chain(demanded).cloned().collect();
+        if named.is_empty() { self.resource_scopes.clone() } else { Vec::from_iter(named) }
+    }
+
+    /// A key for new tokens, if they are to be bound to one.
+    pub(super) fn new_dpop_key(&self) -> Result<Option<Key>> {
+        self.wants_dpop.then(Key::new).transpose()
     }
 }
 
@@ -65,7 +103,7 @@ pub(super) async fn discover(
     challenge: Option<&Challenge>,
     before: Option<&str>,
 ) -> Result<Found> {
-    let (server, pinned) = (&fetcher.server.http.url, fetcher.server.oauth.issuer.as_deref());
+    let (server, oauth) = (&fetcher.server.http.url, &fetcher.server.oauth);
     let mut candidates = resource_urls(server);
     if let Some(named) = challenge.and_then(|challenge| challenge.resource_metadata.as_deref()) {
         let absolute = server.join(named).map_or_else(|_| named.to_owned(), String::from);
@@ -73,69 +111,111 @@ pub(super) async fn discover(
         candidates.retain(|candidate| *candidate != named);
         candidates.insert(0, named);
     }
-    let Some(metadata) = first_document::<Resource>(fetcher, "resource metadata", &candidates).await? else {
-        let issuer = match pinned {
-            Some(pinned) => named_issuer(fetcher, pinned).await?,
-            None => own_issuer(fetcher, challenge.is_some()).await?,
-        };
-        return Ok(Found { resource: canonical(server), resource_scopes: Vec::new(), issuer });
+    let metadata = first_document::<Resource>(fetcher, "resource metadata", &candidates).await?;
+    let id = match &metadata {
+        Some(metadata) if !covers(&metadata.resource, server) => {
+            let resource = fetcher.quote(&metadata.resource);
+            return Err(failed(format!("the resource metadata is for {resource}, which is not this server")));
+        }
+        Some(metadata) => choose(fetcher, &metadata.authorization_servers, before)?,
+        None => oauth.issuer.as_deref(),
     };
-    if !covers(&metadata.resource, server) {
-        let resource = fetcher.quote(&metadata.resource);
-        return Err(failed(format!("the resource metadata is for {resource}, which is not this server")));
-    }
-    let offered = &metadata.authorization_servers;
-    let find = |wanted: &str| offered.iter().find(|id| same_issuer(id, wanted));
-    let id = match pinned {
-        Some(pinned) => find(pinned).ok_or_else(|| {
-            let offered = fetcher.quote(&offered.join(" "));
-            failed(format!("oauth.issuer is {pinned:?}, but the server's issuers are {offered}"))
-        })?,
-        None => before
-            .and_then(find)
-            .or(offered.first())
-            .ok_or_else(|| failed("the resource metadata names no authorization server"))?,
+    let described = match id {
+        Some(id) => named_issuer(fetcher, id).await,
+        None if metadata.is_some() => Err(failed("the resource metadata names no authorization server")),
+        None => own_issuer(fetcher, challenge.is_some()).await,
     };
-    let issuer = named_issuer(fetcher, id).await?;
-    Ok(Found { resource: metadata.resource, resource_scopes: metadata.scopes_supported, issuer })
+    let issuer = match described {
+        Err(error) if has_all_endpoints(oauth) => {
+            fetcher.host.log(Level::Debug, format_args!("going by oauth.tokenUrl alone: {error}"));
+            let id =
+                oauth.issuer.as_deref().or(id).map_or_else(|| fetcher.server.http.origin(), String::from);
+            Issuer { id, ..Issuer::default() }
+        }
+        described => described?,
+    };
+    let needs_dpop = challenge.is_some_and(|challenge| challenge.needs_dpop)
+        || metadata.as_ref().is_some_and(|metadata| metadata.dpop_bound_access_tokens_required);
+    let (resource, resource_scopes) = match metadata {
+        Some(metadata) => (metadata.resource, metadata.scopes_supported),
+        None => (canonical(server), Vec::new()),
+    };
+    let wants_dpop = oauth.dpop.unwrap_or(needs_dpop);
+    Ok(Found { resource, resource_scopes, wants_dpop, issuer: issuer.overridden(oauth) })
 }
 
-/// For an issuer that a person wrote or that we derived. Between documents, comparison is exact.
+fn choose<'a>(fetcher: &Fetcher<'_>, offered: &'a [String], before: Option<&str>) -> Result<Option<&'a str>> {
+    let find = |wanted: &str| offered.iter().find(|id| same_issuer(id, wanted));
+    let chosen = match fetcher.server.oauth.issuer.as_deref() {
+        Some(pinned) => Some(find(pinned).ok_or_else(|| {
+            let offered = fetcher.quote(&offered.join(" "));
+            failed(format!("oauth.issuer is {pinned:?}, but the server's issuers are {offered}"))
+        })?),
+        None => before.and_then(find).or(offered.first()),
+    };
+    Ok(chosen.map(String::as_str))
+}
+
+/// Whether the user has named all that the grant needs, so that the issuer's metadata can be done without.
+fn has_all_endpoints(oauth: &OAuthOptions) -> bool {
+    oauth.token_url.is_some()
+        && match oauth.grant {
+            OAuthGrant::AuthorizationCode => oauth.authorization_url.is_some(),
+            grant => !grant.needs_person(),
+        }
+}
+
+/// For an issuer that a person wrote or that we derived. Between documents, see [`is_spelling_of`].
 pub(super) fn same_issuer(one: &str, other: &str) -> bool {
     one.trim_end_matches('/') == other.trim_end_matches('/')
 }
 
-async fn named_issuer(fetcher: &Fetcher<'_>, id: &str) -> Result<Issuer> {
+/// Documents must agree to the byte, but for the slash of an empty path, which URL libraries add unasked.
+pub(super) fn is_spelling_of(one: &str, other: &str) -> bool {
+    let adds_slash = |long: &str, short: &str| {
+        long.strip_suffix('/') == Some(short)
+            && Url::parse(long).is_ok_and(|url| &url[Position::BeforePath..] == "/")
+    };
+    one == other || adds_slash(one, other) || adds_slash(other, one)
+}
+
+pub(super) fn same_origin(one: &str, other: &str) -> bool {
+    matches!((Url::parse(one), Url::parse(other)), (Ok(one), Ok(other)) if one.origin() == other.origin())
+}
+
+pub(super) async fn named_issuer(fetcher: &Fetcher<'_>, id: &str) -> Result<Issuer> {
+    let issuer = described_issuer(fetcher, id).await?;
+    issuer.ok_or_else(|| failed(format!("the issuer {} publishes no metadata", fetcher.quote(id))))
+}
+
+/// An issuer's metadata, if it publishes any.
+pub(super) async fn described_issuer(fetcher: &Fetcher<'_>, id: &str) -> Result<Option<Issuer>> {
     let candidates = issuer_urls(&fetcher.url("the issuer", id)?);
     match first_document::<Issuer>(fetcher, "issuer metadata", &candidates).await? {
-        Some(issuer) if issuer.id == id => Ok(issuer),
-        Some(issuer) => Err(impostor(fetcher, id, &issuer)),
-        None => Err(failed(format!("the issuer {} publishes no metadata", fetcher.quote(id)))),
+        Some(issuer) if !is_spelling_of(&issuer.id, id) => {
+            let (asked, named) = (fetcher.quote(id), fetcher.quote(&issuer.id));
+            Err(failed(format!("the metadata of the issuer {asked} names another issuer, {named}")))
+        }
+        issuer => Ok(issuer),
     }
 }
 
 /// A server of 2025-03-26 is its own issuer, and need not publish anything.
 async fn own_issuer(fetcher: &Fetcher<'_>, challenged: bool) -> Result<Issuer> {
     let origin = fetcher.server.http.origin();
-    let candidates = issuer_urls(&fetcher.url("the issuer", &origin)?);
-    match first_document::<Issuer>(fetcher, "issuer metadata", &candidates).await? {
-        Some(issuer) if same_issuer(&issuer.id, &origin) => Ok(issuer),
-        Some(issuer) => Err(impostor(fetcher, &origin, &issuer)),
+    match described_issuer(fetcher, &origin).await? {
+        Some(issuer) => Ok(issuer),
         None if challenged => Ok(Issuer {
             token_endpoint: format!("{origin}/token"),
             authorization_endpoint: Some(format!("{origin}/authorize")),
             registration_endpoint: Some(format!("{origin}/register")),
             pkce_methods: vec!["S256".into()],
+            auth_methods: vec!["none".into(), "client_secret_basic".into()],
             id: origin,
             ..Issuer::default()
         }),
         None => Err(failed("it asks for no sign-in, and publishes no OAuth metadata")),
     }
-}
-
-fn impostor(fetcher: &Fetcher<'_>, id: &str, issuer: &Issuer) -> crate::Error {
-    let (asked, named) = (fetcher.quote(id), fetcher.quote(&issuer.id));
-    failed(format!("the metadata of the issuer {asked} names another issuer, {named}"))
 }
 
 /// Sites answer unknown paths with anything from 401 to their front page, so all of that means
@@ -220,6 +300,21 @@ mod tests {
             paths(issuer_urls, "https://a.test"),
             ["/~/oauth-authorization-server", "/~/openid-configuration"]
         );
+    }
+
+    #[test]
+    fn two_spellings_of_an_issuer_differ_only_in_the_slash_of_an_empty_path() {
+        assert!(is_spelling_of("https://a.test/", "https://a.test"));
+        assert!(is_spelling_of("https://a.test:8443", "https://a.test:8443/"));
+        for (one, other) in [
+            ("https://a.test/p/", "https://a.test/p"),
+            ("https://a.test//", "https://a.test/"),
+            ("https://a.test/?p=/", "https://a.test/?p="),
+            ("https://A.test/", "https://a.test"),
+            ("https://a.test:443/", "https://a.test"),
+        ] {
+            assert!(!is_spelling_of(one, other), "{one}");
+        }
     }
 
     #[test]

@@ -33,6 +33,7 @@ pub(super) struct Fetcher<'a> {
 /// A whole response.
 pub(super) struct Reply {
     pub status: StatusCode,
+    pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -88,8 +89,10 @@ impl<'a> Fetcher<'a> {
 
     /// Whether the user named this origin, and so vouches for wherever it is.
     fn is_configured(&self, url: &Url) -> bool {
-        let issuer = self.server.oauth.issuer.as_deref().and_then(|issuer| Url::parse(issuer).ok());
-        issuer.iter().chain([&self.server.http.url]).any(|known| known.origin() == url.origin())
+        let oauth = &self.server.oauth;
+        let named = [&oauth.issuer, &oauth.authorization_url, &oauth.token_url, &oauth.idp_issuer];
+        let mut named = named.into_iter().flatten().filter_map(|known| Url::parse(known).ok());
+        self.server.http.url.origin() == url.origin() || named.any(|known| known.origin() == url.origin())
     }
 
     pub(super) async fn get(&self, url: &Url) -> Result<Reply> {
@@ -140,7 +143,7 @@ async fn read(mut response: Response) -> Result<Reply> {
             return Err(failed(format!("{} sent more than {MAX_BODY} bytes", origin(&url))));
         }
     }
-    Ok(Reply { status: response.status(), body })
+    Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
 }
 
 fn origin(url: &Url) -> String {

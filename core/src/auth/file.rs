@@ -12,7 +12,7 @@ use super::{Server, misconfigured};
 use crate::link::Host;
 use crate::{Error, ErrorCode, Json, Level, Result, sys};
 
-/// Longer than a holder can take, whose one request is limited to 30 s.
+/// Longer than the 30 s for which an issuer can leave the holder without an answer.
 const LOCK_LIMIT: Duration = Duration::from_secs(45);
 const LOCK_POLL: Duration = Duration::from_millis(15);
 const MAX_FILE: u64 = 4 << 20;
@@ -64,13 +64,16 @@ impl FileStore {
         self.work("write", move |path| sys::write_private(path, text.as_bytes())).await
     }
 
-    pub(super) async fn remove(&self) -> Result<bool> {
+    /// Whether there was a file, and its login. One that cannot be read is removed all the same.
+    pub(super) async fn remove(&self, host: &Host) -> Result<(bool, Option<Login>)> {
         if !self.work("find", |path| path.try_exists()).await? {
-            return Ok(false);
+            return Ok((false, None));
         }
         // Without the lock, a refresh under way would put the login back.
         let _lock = self.lock().await?;
-        self.work("remove", |path| Ok(unless_absent(fs::remove_file(path))?.is_some())).await
+        let login = self.load(host).await.ok().flatten();
+        let removed = self.work("remove", |path| unless_absent(fs::remove_file(path))).await?;
+        Ok((removed.is_some(), login))
     }
 
     /// The lock file is never removed: two processes could then each lock a file of that name.

@@ -2,65 +2,46 @@
 //! we register (RFC 7591).
 
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
 use super::discovery::Issuer;
+use super::endpoint::refusal;
 use super::fetch::Fetcher;
 use super::login::{AuthMethod, Identity, now};
-use super::token::refusal;
-use super::{OAuthGrant, OAuthOptions, failed, misconfigured, redirect};
+use super::token::DEVICE_GRANT;
+use super::{OAuthOptions, failed, misconfigured};
 use crate::hex::unguessable;
 use crate::network::is_loopback;
 use crate::{Json, Result};
 
 const ASSERTION_LIFE_S: u64 = 300;
 
-/// Finds the mistakes in options that would otherwise show only at the first sign-in.
-pub(super) fn check(oauth: &OAuthOptions) -> Result<()> {
-    let has_proof = oauth.client_secret.is_some() || has_key(oauth);
-    if oauth.grant == OAuthGrant::ClientCredentials && !(oauth.client_id.is_some() && has_proof) {
-        return Err(misconfigured(
-            "the client_credentials grant needs oauth.clientId, and oauth.clientSecret or oauth.privateKey",
-        ));
-    }
-    if oauth.client_id.is_none()
-        && (oauth.client_secret.is_some() || has_key(oauth) && oauth.client_metadata_url.is_none())
-    {
-        return Err(misconfigured("oauth.clientSecret and oauth.privateKey need oauth.clientId"));
-    }
-    let is_document =
-        |url: &str| Url::parse(url).is_ok_and(|url| url.scheme() == "https" && url.path() != "/");
-    if oauth.client_metadata_url.as_deref().is_some_and(|url| !is_document(url)) {
-        return Err(misconfigured("oauth.clientMetadataUrl must be an https URL with a path"));
-    }
-    redirect::configured(oauth).map(drop)
-}
-
-fn has_key(oauth: &OAuthOptions) -> bool {
+pub(super) fn has_key(oauth: &OAuthOptions) -> bool {
     oauth.private_key.is_some() || oauth.private_key_file.is_some()
 }
 
 /// The identity that needs no registration, if there is one.
 pub(super) fn configured(oauth: &OAuthOptions, issuer: &Issuer) -> Option<Identity> {
     let document = oauth.client_metadata_url.as_ref().filter(|_| issuer.takes_client_documents);
-    let id = oauth.client_id.as_ref().or(document)?.clone();
+    let id = oauth.client_id.as_ref().or(document)?;
     let auth_method = match &oauth.client_secret {
         _ if has_key(oauth) => AuthMethod::PrivateKeyJwt,
         Some(_) => secret_method(issuer),
         None => AuthMethod::None,
     };
-    Some(Identity { id, auth_method, secret: None, redirect_uri: None })
+    Some(Identity::of(id, auth_method))
 }
 
 fn offers(issuer: &Issuer, method: &str) -> bool {
     issuer.auth_methods.iter().any(|offered| offered == method)
 }
 
-fn secret_method(issuer: &Issuer) -> AuthMethod {
+/// An issuer that lists no method takes `client_secret_basic` (RFC 8414, section 2).
+pub(super) fn secret_method(issuer: &Issuer) -> AuthMethod {
     if offers(issuer, "client_secret_basic") {
         AuthMethod::ClientSecretBasic
     } else if offers(issuer, "client_secret_post") {
@@ -72,10 +53,11 @@ fn secret_method(issuer: &Issuer) -> AuthMethod {
     }
 }
 
+/// With no `redirect_uri`, the client is for the device flow.
 pub(super) async fn register(
     fetcher: &Fetcher<'_>,
     issuer: &Issuer,
-    redirect_uri: &str,
+    redirect_uri: Option<&str>,
     scopes: &[String],
 ) -> Result<Identity> {
     #[derive(Deserialize)]
@@ -90,21 +72,29 @@ pub(super) async fn register(
         misconfigured(format!("the issuer {issuer} lets no client register itself; set oauth.clientId"))
     })?;
     let endpoint = fetcher.url("the registration endpoint", endpoint)?;
-    let is_public = issuer.auth_methods.is_empty() || offers(issuer, "none");
-    let is_native = Url::parse(redirect_uri).is_ok_and(|url| is_loopback(&url));
+    let is_native = redirect_uri.is_none_or(|uri| Url::parse(uri).is_ok_and(|url| is_loopback(&url)));
+    let method = if offers(issuer, "none") { AuthMethod::None } else { secret_method(issuer) };
     let mut request = json!({
         "client_name": fetcher.server.oauth.client_name.as_deref().unwrap_or("indusagi-mcp"),
         "application_type": if is_native { "native" } else { "web" },
-        "redirect_uris": [redirect_uri],
-        "response_types": ["code"],
-        "grant_types": ["authorization_code", "refresh_token"],
-        "token_endpoint_auth_method": if is_public { AuthMethod::None } else { secret_method(issuer) },
+        "response_types": redirect_uri.map(|_| "code").as_slice(),
+        "grant_types": [redirect_uri.map_or(DEVICE_GRANT, |_| "authorization_code"), "refresh_token"],
+        "token_endpoint_auth_method": method,
     });
+    if let Some(uri) = redirect_uri {
+        request["redirect_uris"] = json!([uri]);
+    }
     if !scopes.is_empty() {
         request["scope"] = scopes.join(" ").into();
     }
     let headers = [ACCEPT, CONTENT_TYPE].map(|name| (name, HeaderValue::from_static("application/json")));
-    let reply = fetcher.post(&endpoint, HeaderMap::from_iter(headers), request.to_string().into()).await?;
+    let headers = HeaderMap::from_iter(headers);
+    let mut reply = fetcher.post(&endpoint, headers.clone(), request.to_string().into()).await?;
+    // Some issuers list no method, and yet register only clients that have no secret.
+    if issuer.auth_methods.is_empty() && reply.status == StatusCode::BAD_REQUEST {
+        request["token_endpoint_auth_method"] = json!(AuthMethod::None);
+        reply = fetcher.post(&endpoint, headers, request.to_string().into()).await?;
+    }
     let Some(document) = reply.object().filter(|_| reply.status.is_success()) else {
         let what = "the issuer refused to register a client, so set oauth.clientId or a header with a key";
         return Err(refusal(fetcher, &reply).context(what));
@@ -124,7 +114,7 @@ pub(super) async fn register(
         id: registered.client_id,
         auth_method,
         secret,
-        redirect_uri: Some(redirect_uri.to_owned()),
+        redirect_uri: redirect_uri.map(String::from),
     })
 }
 

@@ -1,10 +1,12 @@
-//! One server's login: the record that every store keeps. Its JSON is a published format, so a
-//! change that an older release would misread needs a new version. Nothing here has `Debug`.
+//! One server's login: the record that every store keeps. Its JSON is a published format, so any
+//! change but a new optional field needs a new version. Nothing here has `Debug`.
 
+use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use super::dpop::Key;
 use super::{OAuthGrant, Server, misconfigured};
 use crate::hex::fingerprint;
 use crate::json::Object;
@@ -27,12 +29,16 @@ pub(super) struct Login {
     #[serde(default)]
     pub scopes: Vec<String>,
     pub tokens: Tokens,
+    /// What the issuer was asked to bind the tokens to. It may have bound the refresh token alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dpop_key: Option<Key>,
 }
 
 /// Who we are to one issuer.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Identity {
+    /// Empty for a workload that is no client.
     pub id: String,
     pub auth_method: AuthMethod,
     /// From dynamic registration. A configured secret is never stored.
@@ -41,6 +47,13 @@ pub(super) struct Identity {
     /// What dynamic registration was done for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redirect_uri: Option<String>,
+}
+
+impl Identity {
+    /// One that we did not register.
+    pub(super) fn of(id: &str, auth_method: AuthMethod) -> Self {
+        Self { id: id.to_owned(), auth_method, secret: None, redirect_uri: None }
+    }
 }
 
 /// How we prove that identity at the token endpoint.
@@ -58,6 +71,9 @@ pub(super) enum AuthMethod {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Tokens {
     pub access: String,
+    /// The access token is good only with a proof of the login's DPoP key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bound: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refresh: Option<String>,
     /// The scopes that were granted, if the issuer said.
@@ -94,6 +110,7 @@ impl Login {
 
     pub(super) fn conceal(&self, secrets: &Secrets) {
         self.client.secret.iter().for_each(|secret| secrets.learn(secret));
+        self.dpop_key.iter().for_each(|key| secrets.learn(&key.text));
         self.tokens.conceal(secrets);
     }
 
@@ -126,11 +143,24 @@ impl Tokens {
 pub(super) fn key(server: &Server) -> String {
     let mut url = server.http.url.clone();
     url.set_fragment(None);
-    let grant = match server.oauth.grant {
-        OAuthGrant::AuthorizationCode => "authorization_code",
-        OAuthGrant::ClientCredentials => "client_credentials",
+    let oauth = &server.oauth;
+    // These tokens say who signs in, so each has a login of its own.
+    let source = |text: &Option<String>, file: &Option<PathBuf>| {
+        let file = file.as_ref().map(|file| std::path::absolute(file).unwrap_or_else(|_| file.clone()));
+        text.clone().or(file.map(|file| file.display().to_string())).unwrap_or_default()
     };
-    let named = format!("{url}\n{}\n{grant}", server.oauth.client_id.as_deref().unwrap_or_default());
+    let grant = match oauth.grant {
+        // A person's login is the same, wherever their browser was.
+        OAuthGrant::AuthorizationCode | OAuthGrant::DeviceCode => "authorization_code".to_owned(),
+        OAuthGrant::ClientCredentials => "client_credentials".to_owned(),
+        OAuthGrant::JwtBearer => {
+            format!("jwt_bearer\n{}", source(&oauth.workload_token, &oauth.workload_token_file))
+        }
+        OAuthGrant::TokenExchange => {
+            format!("token_exchange\n{}", source(&oauth.id_token, &oauth.id_token_file))
+        }
+    };
+    let named = format!("{url}\n{}\n{grant}", oauth.client_id.as_deref().unwrap_or_default());
     fingerprint(&named, 16)
 }
 

@@ -5,7 +5,10 @@
 
 mod authorizer;
 mod challenge;
+mod check;
 mod discovery;
+mod dpop;
+mod endpoint;
 mod fetch;
 mod file;
 mod identity;
@@ -13,13 +16,16 @@ mod keys;
 mod login;
 mod reach;
 mod redirect;
+mod revoke;
 mod sign_in;
 mod store;
 mod token;
+mod unattended;
 
 use std::fmt::Display;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderValue, Method, StatusCode};
 
@@ -44,25 +50,55 @@ pub async fn sign_in(options: &ClientOptions, handler: Arc<dyn Handler>) -> Resu
     host.add_handles(&[RequestKind::SignIn]);
     let signed_in = async {
         let server = Server::of(options)?;
+        check::check(&server.oauth)?;
         let logins = Logins::File(FileStore::new(&server)?);
         // A file from a newer release is refused before anyone goes through a consent page.
         logins.load(&host).await?;
         let challenge = provoke_challenge(&server, &host).await?;
         let fetcher = Fetcher::new(&server, challenge.as_ref().and_then(|it| it.peer), &host).await?;
         let found = discovery::discover(&fetcher, challenge.as_ref(), None).await?;
-        let scopes = found.first_scopes(&server.oauth, challenge.as_ref());
-        let login = Flow { fetcher: &fetcher, found: &found, scopes, registered: None }.run().await?;
+        let scopes = found.scopes(&[], &server.oauth, challenge.as_ref());
+        let login = Flow::new(&fetcher, &found, scopes, None)?.run().await?;
         let _lock = logins.lock().await?;
         logins.save(&login, &host).await
     };
     signed_in.await.map_err(|error| about(options, host.secrets().mask_error(error)))
 }
 
-/// Removes a server's login from the file store, and says whether there was one.
-/// The issuer is not told, so a copy of a token stays good until it expires.
+/// What signing out came to.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum SignOut {
+    /// There was no login.
+    NotSignedIn,
+    /// The login is removed, and the issuer has revoked it.
+    Revoked,
+    /// The login is removed. The issuer offers no revocation, or the file could not be read.
+    Removed,
+    /// The login is removed, but revoking it failed, so a copy of a token may still be good.
+    NotRevoked(Error),
+}
+
+/// Removes a server's login from the file store, asks the issuer to revoke it, and says whether there was one.
 pub async fn sign_out(options: &ClientOptions) -> Result<bool> {
-    let removed = async { FileStore::new(&Server::of(options)?)?.remove().await };
-    removed.await.map_err(|error| about(options, error))
+    Ok(!matches!(sign_out_with_outcome(options).await?, SignOut::NotSignedIn))
+}
+
+/// Does what [`sign_out`] does, and also says what the issuer made of it.
+pub async fn sign_out_with_outcome(options: &ClientOptions) -> Result<SignOut> {
+    let host = Host::new(options);
+    let fit_to_show = |error| about(options, host.secrets().mask_error(error));
+    let server = Server::of(options).map_err(fit_to_show)?;
+    let store = FileStore::new(&server).map_err(fit_to_show)?;
+    Ok(match store.remove(&host).await.map_err(fit_to_show)? {
+        (false, _) => SignOut::NotSignedIn,
+        (true, None) => SignOut::Removed,
+        (true, Some(login)) => match revoke::revoke(&server, &login, &host).boxed().await {
+            Ok(true) => SignOut::Revoked,
+            Ok(false) => SignOut::Removed,
+            Err(error) => SignOut::NotRevoked(fit_to_show(error)),
+        },
+    })
 }
 
 fn about(options: &ClientOptions, error: Error) -> Error {

@@ -128,7 +128,8 @@ impl<'a> Fields<'a> {
         if let Some(text) = value.text() {
             let text = self.expander.expand(field, &text)?;
             let is_path =
-                matches!(field, "catalogCache" | "oauth.privateKeyFile" | "oauth.storeDir" | "gateway.audit");
+                matches!(field, "catalogCache" | "oauth.privateKeyFile" | "oauth.storeDir" | "gateway.audit")
+                    || matches!(field, "oauth.workloadTokenFile" | "oauth.idTokenFile");
             Ok(if is_path { Json::of(&self.resolve(field, &text)?) } else { Json::of(&text) })
         } else if scalar(value).is_some() || value.is_null() {
             Ok(value.clone())

@@ -39,9 +39,39 @@ pub struct OAuthOptions {
     /// The assertion's `kid`.
     #[serde(skip_serializing_if = "is_default")]
     pub key_id: Option<String>,
+    /// The JWT that a platform gave this program, for [`OAuthGrant::JwtBearer`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub workload_token: Option<String>,
+    /// A file that holds `workload_token`. It is read for each token request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workload_token_file: Option<PathBuf>,
+    /// A person's ID token from `idp_issuer`, for [`OAuthGrant::TokenExchange`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub id_token: Option<String>,
+    /// A file that holds `id_token`. It is read for each token request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub id_token_file: Option<PathBuf>,
+    /// The identity provider that the person signed in to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idp_issuer: Option<String>,
+    /// The client at that provider, to which `id_token` was issued.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idp_client_id: Option<String>,
+    /// The secret of `idp_client_id`, if it has one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idp_client_secret: Option<String>,
+    /// Whether tokens are bound to a key with DPoP. They are if the server requires it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dpop: Option<bool>,
     /// The only issuer to deal with.
     #[serde(skip_serializing_if = "is_default")]
     pub issuer: Option<String>,
+    /// The authorization endpoint, in place of the one that the issuer publishes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub authorization_url: Option<String>,
+    /// The token endpoint, in place of the one that the issuer publishes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub token_url: Option<String>,
     /// The HTTPS URL of a client ID document, for issuers that accept one.
     #[serde(skip_serializing_if = "is_default")]
     pub client_metadata_url: Option<String>,
@@ -78,6 +108,28 @@ pub enum OAuthGrant {
     AuthorizationCode,
     /// The program, with its own secret or key.
     ClientCredentials,
+    /// A person, who enters a code in a browser on any device.
+    DeviceCode,
+    /// The program, with a JWT from the platform that it runs on: workload identity.
+    JwtBearer,
+    /// A person who has signed in to their company's identity provider: enterprise-managed authorization.
+    TokenExchange,
+}
+
+impl OAuthGrant {
+    /// Whether someone must be shown a URL.
+    pub(crate) fn needs_person(self) -> bool {
+        matches!(self, Self::AuthorizationCode | Self::DeviceCode)
+    }
+
+    /// The MCP extension that a client with this grant declares.
+    pub(crate) fn extension(self) -> Option<&'static str> {
+        match self {
+            Self::ClientCredentials => Some("io.modelcontextprotocol/oauth-client-credentials"),
+            Self::TokenExchange => Some("io.modelcontextprotocol/enterprise-managed-authorization"),
+            _ => None,
+        }
+    }
 }
 
 /// The built-in places to keep a login.

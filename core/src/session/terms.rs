@@ -229,10 +229,14 @@ pub(super) fn capabilities(setup: &Setup, revision: Revision) -> Json {
         declare(RequestKind::Elicitation, RequestKind::UrlElicitation, "{}", r#"{"form":{},"url":{}}"#);
     let sampling = declare(RequestKind::Sampling, RequestKind::SamplingTools, "{}", r#"{"tools":{}}"#);
     let roots = Json::from_static(if stateless { "{}" } else { r#"{"listChanged":true}"# });
+    let mut extensions = Json::from_static(TASKS);
+    if let Some(name) = setup.options.oauth.as_ref().and_then(|oauth| oauth.grant.extension()) {
+        extensions = Object::new().extend(&extensions).raw(name, &Json::from_static("{}")).finish();
+    }
     Object::new()
         .optional("elicitation", elicitation.as_ref())
         .optional("sampling", sampling.as_ref())
         .optional("roots", setup.roots.lock().is_some().then_some(&roots))
-        .optional("extensions", stateless.then_some(&Json::from_static(TASKS)))
+        .optional("extensions", stateless.then_some(&extensions))
         .finish()
 }

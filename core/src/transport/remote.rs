@@ -64,8 +64,9 @@ impl Remote {
             {
                 all_headers.insert(AUTHORIZATION, token);
             }
-            let response =
-                self.follow_redirects(method.clone(), url.clone(), &all_headers, body.clone()).await?;
+            let response = self
+                .follow_redirects(method.clone(), url.clone(), &all_headers, body.clone(), &attempt)
+                .await?;
             if response.status().is_success() {
                 return Ok(response);
             }
@@ -84,13 +85,17 @@ impl Remote {
         mut url: Url,
         headers: &HeaderMap,
         body: Option<Bytes>,
+        attempt: &Attempt,
     ) -> Result<Response> {
         for _ in 0..=MAX_REDIRECTS {
-            let mut request = self.client.request(method.clone(), url).headers(headers.clone());
+            let proof = attempt.proof(&method, &url)?;
+            let mut request =
+                self.client.request(method.clone(), url).headers(headers.clone()).headers(proof);
             if let Some(body) = &body {
                 request = request.body(body.clone());
             }
             let response = request.send().await.map_err(|error| self.broken(error))?;
+            attempt.note(response.headers());
             let status = response.status();
             let location = response.headers().get(LOCATION).filter(|_| status.is_redirection());
             let Some(mut next) =

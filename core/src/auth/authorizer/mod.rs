@@ -6,13 +6,16 @@ mod renew;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use http::HeaderValue;
+use http::{HeaderMap, HeaderValue, Method};
 use parking_lot::{Mutex, RwLock};
+use url::Url;
 
-use super::login::{Login, Tokens, now};
+use super::check::check;
+use super::dpop::{Nonce, Prover};
+use super::login::{Login, now};
 use super::store::Logins;
-use super::token::bearer;
-use super::{Challenge, OAuthGrant, Server, failed, identity};
+use super::token::authorization;
+use super::{Challenge, OAuthGrant, Server, failed};
 use crate::link::Host;
 use crate::{ClientOptions, Error, Level, Result};
 
@@ -29,6 +32,8 @@ pub(crate) struct Authorizer {
     failures: AtomicU64,
     /// A refresh token that the issuer refused, with its error code, so that it is not sent again.
     refused: Mutex<Option<(String, String)>>,
+    /// The server's, which outlasts a token.
+    nonce: Nonce,
 }
 
 enum Held {
@@ -37,6 +42,7 @@ enum Held {
     Nothing,
     Token {
         header: HeaderValue,
+        prover: Option<Arc<Prover>>,
         renew_at: Option<u64>,
         identity: String,
     },
@@ -58,6 +64,7 @@ pub(crate) enum Effort {
 pub(crate) struct Attempt {
     effort: Effort,
     sent: Option<HeaderValue>,
+    prover: Option<Arc<Prover>>,
     failures_before: u64,
     rounds: usize,
     refreshes: usize,
@@ -69,13 +76,25 @@ impl Attempt {
     pub(crate) fn new(effort: Effort) -> Self {
         Self { effort, ..Self::default() }
     }
+
+    /// The `DPoP` header if the token needs one. Each request gets its own, after a redirect too.
+    pub(crate) fn proof(&self, method: &Method, url: &Url) -> Result<HeaderMap> {
+        self.prover.as_ref().map_or(Ok(HeaderMap::new()), |prover| prover.proof(method, url, now()))
+    }
+
+    /// Takes from a response's headers what later proofs need.
+    pub(crate) fn note(&self, headers: &HeaderMap) {
+        if let Some(prover) = &self.prover {
+            prover.note(headers);
+        }
+    }
 }
 
 impl Authorizer {
     /// `None` if OAuth does not apply to this server.
     pub(crate) fn new(options: &ClientOptions, host: &Host) -> Result<Option<Arc<Self>>> {
         let Ok(server) = Server::of(options) else { return Ok(None) };
-        identity::check(&server.oauth)?;
+        check(&server.oauth)?;
         let logins = Logins::new(&server, host)?;
         let held = if matches!(logins, Logins::Memory { .. }) { Held::Nothing } else { Held::Unknown };
         Ok(Some(Arc::new(Self {
@@ -85,6 +104,7 @@ impl Authorizer {
             turn: None.into(),
             failures: 0.into(),
             refused: None.into(),
+            nonce: Nonce::default(),
         })))
     }
 
@@ -98,7 +118,7 @@ impl Authorizer {
             Box::pin(self.prepare(host)).await?;
         }
         attempt.failures_before = self.failures.load(Ordering::Relaxed);
-        attempt.sent = self.current();
+        (attempt.sent, attempt.prover) = self.current();
         Ok(attempt.sent.clone())
     }
 
@@ -110,11 +130,15 @@ impl Authorizer {
         host: &Host,
     ) -> Result<()> {
         attempt.rounds += 1;
+        if challenge.needs_nonce && attempt.prover.is_some() {
+            let may_repeat = attempt.rounds <= MAX_ROUNDS;
+            return may_repeat.then_some(()).ok_or_else(|| failed("the server turned down every DPoP nonce"));
+        }
         if attempt.rounds > MAX_ROUNDS || attempt.effort == Effort::Nothing {
             return Err(failed("the server turned down every token"));
         }
         let mut turn = self.turn.lock().await;
-        if self.current() != attempt.sent {
+        if self.current().0 != attempt.sent {
             return Ok(());
         }
         if let Some(error) = &*turn
@@ -130,28 +154,29 @@ impl Authorizer {
         renewed
     }
 
-    /// A digest that stands for the person whose token is held. A program that signs in as itself has none.
+    /// A digest that stands for the person whose token is held. A client that signs in as itself has none.
     pub(crate) fn identity(&self) -> Option<String> {
         match &*self.held.read() {
-            Held::Token { identity, .. } if !self.is_unattended() => Some(identity.clone()),
+            Held::Token { identity, .. } if !self.is_client_alone() => Some(identity.clone()),
             _ => None,
         }
     }
 
     /// The same for the login in the store.
     pub(crate) async fn stored_identity(&self, host: &Host) -> Result<Option<String>> {
-        Ok(self
-            .logins
-            .load(host)
-            .await?
-            .filter(|_| !self.is_unattended())
-            .map(|login| login.tokens.identity()))
+        Ok(self.stored(host).await?.filter(|_| !self.is_client_alone()).map(|login| login.tokens.identity()))
     }
 
-    fn current(&self) -> Option<HeaderValue> {
+    /// The login in the store, unless the user insists on DPoP and it was made without.
+    async fn stored(&self, host: &Host) -> Result<Option<Login>> {
+        let login = self.logins.load(host).await?;
+        Ok(login.filter(|login| login.tokens.bound || self.server.oauth.dpop != Some(true)))
+    }
+
+    fn current(&self) -> (Option<HeaderValue>, Option<Arc<Prover>>) {
         match &*self.held.read() {
-            Held::Token { header, .. } => Some(header.clone()),
-            Held::Unknown | Held::Nothing => None,
+            Held::Token { header, prover, .. } => (Some(header.clone()), prover.clone()),
+            Held::Unknown | Held::Nothing => (None, None),
         }
     }
 
@@ -163,8 +188,12 @@ impl Authorizer {
         }
     }
 
-    fn hold(&self, tokens: &Tokens, renew_at: Option<u64>) -> Result<()> {
-        *self.held.write() = Held::Token { header: bearer(tokens)?, renew_at, identity: tokens.identity() };
+    fn hold(&self, login: &Login, renew_at: Option<u64>) -> Result<()> {
+        let tokens = &login.tokens;
+        let key = login.dpop_key.as_ref().filter(|_| tokens.bound);
+        let prover = key.map(|key| Arc::new(Prover::for_server(key, &tokens.access, self.nonce.clone())));
+        *self.held.write() =
+            Held::Token { header: authorization(tokens)?, prover, renew_at, identity: tokens.identity() };
         Ok(())
     }
 
@@ -175,14 +204,14 @@ impl Authorizer {
         if !self.is_stale() {
             return Ok(());
         }
-        let Some(login) = self.logins.load(host).await? else {
+        let Some(login) = self.stored(host).await? else {
             *self.held.write() = Held::Nothing;
             return Ok(());
         };
         if !login.tokens.are_due() {
-            return self.hold(&login.tokens, login.tokens.renew_at());
+            return self.hold(&login, login.tokens.renew_at());
         }
-        self.hold(&login.tokens, None)?;
+        self.hold(&login, None)?;
         if let Err(error) = self.refresh(login, None, host).await {
             host.log(Level::Warning, format_args!("could not refresh the token before it expires: {error}"));
         }
@@ -191,11 +220,15 @@ impl Authorizer {
 
     /// The token is held first, so that it serves until it expires even if the store fails.
     async fn keep(&self, login: &Login, host: &Host) -> Result<()> {
-        self.hold(&login.tokens, login.tokens.renew_at())?;
+        self.hold(login, login.tokens.renew_at())?;
         self.logins.save(login, host).await
     }
 
     fn is_unattended(&self) -> bool {
+        !self.server.oauth.grant.needs_person()
+    }
+
+    fn is_client_alone(&self) -> bool {
         self.server.oauth.grant == OAuthGrant::ClientCredentials
     }
 }

@@ -6,25 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Authorizer;
-use crate::auth::failed;
+use crate::auth::endpoint::{Endpoint, Fault, FaultKind};
 use crate::auth::fetch::Fetcher;
 use crate::auth::login::Login;
 use crate::auth::store::Logins;
-use crate::auth::token::{Grant, TokenEndpoint};
+use crate::auth::token::Grant;
+use crate::auth::{failed, unattended};
 use crate::link::Host;
 use crate::{Level, Result};
 
 /// How long the winner of a race for a refresh token gets to write to a store that has no lock.
 const WINNER_WAIT: Duration = Duration::from_millis(500);
-/// The token endpoint's errors that no second try will cure (RFC 6749, 5.2).
-const FINAL_REFUSALS: [&str; 6] = [
-    "invalid_grant",
-    "invalid_client",
-    "invalid_request",
-    "invalid_scope",
-    "unauthorized_client",
-    "unsupported_grant_type",
-];
 
 pub(super) enum Refresh {
     Done,
@@ -55,56 +47,59 @@ impl Authorizer {
 
     async fn refresh_alone(&self, seen: Login, peer: Option<IpAddr>, host: &Host) -> Result<Refresh> {
         let _lock = self.logins.lock().await?;
-        let Some(stored) = self.logins.load(host).await? else {
+        let Some(stored) = self.stored(host).await? else {
             return Ok(Refresh::Refused { client_known: false });
         };
         if self.adopt(&stored, &seen)? {
             return Ok(Refresh::Done);
         }
-        let grant = match &seen.tokens.refresh {
-            _ if self.is_unattended() => Grant::ClientCredentials(&seen.scopes),
+        let token = match &seen.tokens.refresh {
+            _ if self.is_unattended() => None,
             None => return Ok(Refresh::Refused { client_known: false }),
             Some(token) => match &*self.refused.lock() {
                 Some((refused, code)) if refused == token => return Ok(Refresh::refused(code)),
-                _ => Grant::Refresh(token),
+                _ => Some(token),
             },
         };
         let fetcher = Fetcher::new(&self.server, peer, host).await?;
-        let url = fetcher.url("the token endpoint", &seen.token_endpoint)?;
-        let Login { issuer, resource, client, .. } = &seen;
-        let error =
-            match (TokenEndpoint { fetcher: &fetcher, url, issuer, resource, client }).request(grant).await {
-                Ok(mut tokens) => {
-                    tokens.refresh = tokens.refresh.or_else(|| seen.tokens.refresh.clone());
-                    tokens.scopes = tokens.scopes.or_else(|| seen.tokens.scopes.clone());
-                    self.keep(&Login { tokens, ..seen }, host).await?;
-                    return Ok(Refresh::Done);
-                }
-                Err(error) => error,
-            };
-        // An outage says nothing about the login.
-        let Some(code) = error.oauth_code().filter(|code| FINAL_REFUSALS.contains(code)) else {
-            return Err(error.context("cannot refresh the token"));
+        let url = self.server.oauth.token_url.as_ref().unwrap_or(&seen.token_endpoint);
+        let endpoint =
+            Endpoint::new(&fetcher, fetcher.url("the token endpoint", url)?, &seen.issuer, &seen.client)
+                .proving(seen.dpop_key.as_ref());
+        let answer = match token {
+            Some(token) => endpoint.tokens(Grant::Refresh(token), &seen.resource).await,
+            None => unattended::tokens(&endpoint, &seen.resource, &seen.scopes).await,
+        };
+        let (error, is_final) = match answer {
+            Ok(mut tokens) => {
+                tokens.refresh = tokens.refresh.or_else(|| seen.tokens.refresh.clone());
+                tokens.scopes = tokens.scopes.or_else(|| seen.tokens.scopes.clone());
+                self.keep(&Login { tokens, ..seen }, host).await?;
+                return Ok(Refresh::Done);
+            }
+            Err(Fault { kind: FaultKind::Refusal { is_final }, error }) => (error, is_final),
+            // An outage says nothing about the login.
+            Err(fault) => return Err(fault.error.context("cannot refresh the token")),
         };
         if matches!(self.logins, Logins::Host { .. }) {
             tokio::time::sleep(WINNER_WAIT).await;
-            if let Some(stored) = self.logins.load(host).await?
+            if let Some(stored) = self.stored(host).await?
                 && self.adopt(&stored, &seen)?
             {
                 return Ok(Refresh::Done);
             }
         }
         host.log(Level::Info, format_args!("the login has ended: {error}"));
-        let refused = Refresh::refused(code);
-        *self.refused.lock() = seen.tokens.refresh.map(|token| (token, code.to_owned()));
-        Ok(refused)
+        let code = error.oauth_code().unwrap_or_default();
+        *self.refused.lock() = seen.tokens.refresh.filter(|_| is_final).map(|token| (token, code.to_owned()));
+        Ok(Refresh::refused(code))
     }
 
     /// Takes the stored tokens if someone has replaced those that were `seen`.
     fn adopt(&self, stored: &Login, seen: &Login) -> Result<bool> {
         let replaced = stored.tokens != seen.tokens;
         if replaced {
-            self.hold(&stored.tokens, stored.tokens.renew_at())?;
+            self.hold(stored, stored.tokens.renew_at())?;
         }
         Ok(replaced)
     }

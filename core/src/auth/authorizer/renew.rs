@@ -3,16 +3,14 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexSet;
-
 use super::refresh::Refresh;
 use super::{Attempt, Authorizer, Effort};
-use crate::auth::discovery::{Found, discover};
+use crate::auth::discovery::{Found, discover, is_spelling_of};
 use crate::auth::fetch::Fetcher;
 use crate::auth::login::Login;
 use crate::auth::sign_in::Flow;
 use crate::auth::store::Logins;
-use crate::auth::token::bearer;
+use crate::auth::token::authorization;
 use crate::auth::{Challenge, failed, misconfigured};
 use crate::link::{Host, excerpt};
 use crate::{Error, RequestKind, Result};
@@ -28,12 +26,12 @@ impl Authorizer {
         attempt: &mut Attempt,
         host: &Host,
     ) -> Result<()> {
-        let stored = self.logins.load(host).await?;
+        let stored = self.stored(host).await?;
         if let Some(login) = &stored
-            && attempt.sent != Some(bearer(&login.tokens)?)
+            && attempt.sent != Some(authorization(&login.tokens)?)
             && (!challenge.step_up || login.allows(&challenge.scopes))
         {
-            return self.hold(&login.tokens, login.tokens.renew_at());
+            return self.hold(login, login.tokens.renew_at());
         }
         if challenge.step_up && stored.as_ref().is_some_and(|login| login.allows(&challenge.scopes)) {
             return Err(failed("the server wants more scope, but names none that the token lacks"));
@@ -53,7 +51,10 @@ impl Authorizer {
         let mut client_known = challenge.step_up;
         if let Some(login) = stored.as_ref().filter(|_| can_refresh) {
             attempt.refreshes += 1;
-            let login = Login { token_endpoint: found.issuer.token_endpoint.clone(), ..login.clone() };
+            let mut login = Login { token_endpoint: found.issuer.token_endpoint.clone(), ..login.clone() };
+            if login.dpop_key.is_none() {
+                login.dpop_key = found.new_dpop_key()?;
+            }
             match self.refresh(login, challenge.peer, host).await? {
                 Refresh::Done => return Ok(()),
                 Refresh::Refused { client_known: known } => client_known = known,
@@ -63,19 +64,9 @@ impl Authorizer {
             return Err(self.sign_in_required(challenge, host));
         }
 
-        let mut scopes: IndexSet<_> = stored.iter().flat_map(|login| login.scopes.clone()).collect();
-        if scopes.is_empty() {
-            scopes.extend(found.first_scopes(&self.server.oauth, Some(challenge)));
-        }
-        if challenge.step_up || self.server.oauth.scopes.is_empty() {
-            scopes.extend(challenge.scopes.iter().cloned());
-        }
-        let registered = stored.map(|login| login.client).filter(|_| client_known);
-        self.sign_in(
-            Flow { fetcher: &fetcher, found: &found, scopes: Vec::from_iter(scopes), registered },
-            attempt,
-        )
-        .await
+        let earlier = stored.as_ref().map(|login| &*login.scopes).unwrap_or_default();
+        let scopes = found.scopes(earlier, &self.server.oauth, Some(challenge));
+        self.sign_in(Flow::new(&fetcher, &found, scopes, stored.filter(|_| client_known))?, attempt).await
     }
 
     async fn sign_in(&self, flow: Flow<'_>, attempt: &mut Attempt) -> Result<()> {
@@ -101,7 +92,7 @@ impl Authorizer {
     ) -> Result<Option<Login>> {
         let oauth = &self.server.oauth;
         match stored {
-            Some(login) if login.issuer == found.issuer.id => {
+            Some(login) if is_spelling_of(&login.issuer, &found.issuer.id) => {
                 Ok(Some(login).filter(|login| login.resource == found.resource))
             }
             Some(login) if oauth.client_id.is_some() && oauth.issuer.is_none() => {
