@@ -6,8 +6,8 @@ use ring::rand::{SystemRandom, generate};
 use crate::{Error, ErrorCode, Result};
 
 /// The first `bytes` of the text's SHA-256. Tool names and stored logins depend on it staying the same.
-pub(crate) fn fingerprint(text: &str, bytes: usize) -> String {
-    digest(&SHA256, text.as_bytes()).as_ref().iter().take(bytes).map(|byte| format!("{byte:02x}")).collect()
+pub(crate) fn fingerprint(text: &(impl AsRef<[u8]> + ?Sized), bytes: usize) -> String {
+    digest(&SHA256, text.as_ref()).as_ref().iter().take(bytes).map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// 128 bits that cannot be guessed.

@@ -8,6 +8,8 @@ const POSITIONAL = {
   callTool: ["name", "arguments"],
   getPrompt: ["name", "arguments"],
   readResource: ["uri"],
+  getSkill: ["uri"],
+  readSkill: ["skill", "path"],
   subscribeResource: ["uri"],
   unsubscribeResource: ["uri"],
   complete: ["ref", "argument", "context"],

@@ -22,8 +22,10 @@ import type {
   MCPProtocolVersion,
   MCPReadResourceResult,
   MCPResource,
+  MCPResourceContents,
   MCPResourceTemplate,
   MCPRoot,
+  MCPSkill,
   MCPToolCallResult,
   MCPToolDefinition,
 } from "./protocol.js";
@@ -155,6 +157,21 @@ export class MCPClient implements AsyncDisposable {
   /** Reads a resource. */
   readResource(uri: string, options?: MCPCallOptions): Promise<MCPReadResourceResult> {
     return this.#ask("readResource", { uri }, options);
+  }
+
+  /** The entry of every skill that the server lists. No file is read. */
+  listSkills(options?: MCPCallOptions): Promise<MCPSkill[]> {
+    return this.#ask("listSkills", {}, options);
+  }
+
+  /** The current entry of the skill whose `SKILL.md` is at `uri`, listed or not. */
+  getSkill(uri: string, options?: MCPCallOptions): Promise<MCPSkill> {
+    return this.#ask("getSkill", { uri }, options);
+  }
+
+  /** Reads a skill's `SKILL.md`, or its file at `path`. A file that differs from the entry is an error. */
+  readSkill(skill: MCPSkill, path?: string, options?: MCPCallOptions): Promise<MCPResourceContents> {
+    return this.#ask("readSkill", { skill, path }, options);
   }
 
   /** Asks for updates to a resource, also after a reconnect. Keeps the process alive until it ends. */

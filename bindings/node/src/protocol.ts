@@ -114,6 +114,13 @@ export interface MCPReadResourceResult extends Extensible {
   contents: MCPResourceContents[];
 }
 
+/** A skill's entry. `uri` is that of its `SKILL.md`. */
+export interface MCPSkill extends Extensible {
+  uri: string;
+  frontmatter: { name: string; description: string; [field: string]: unknown };
+  resources: { uri: string; digest: string; size: number }[] | "dynamic";
+}
+
 /** A prompt that a server offers. */
 export interface MCPPrompt extends Extensible {
   name: string;

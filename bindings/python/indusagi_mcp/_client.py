@@ -13,8 +13,10 @@ from ._protocol import (
     MCPResource,
     MCPResourceTemplate,
     MCPRoot,
+    MCPSkill,
     MCPToolCallResult,
     MCPToolDefinition,
+    read,
     read_all,
     read_result,
 )
@@ -62,6 +64,20 @@ class MCPClient(ClientBase):
     async def readResource(self, uri: str, **options: Unpack[MCPCallOptions]) -> Any:
         """The server's result: `{"contents": [...]}`."""
         return await self._ask("readResource", {"uri": uri}, options)
+
+    async def listSkills(self, **options: Unpack[MCPCallOptions]) -> list[MCPSkill]:
+        """The entry of every skill that the server lists. No file is read."""
+        return read_all(MCPSkill, await self._ask("listSkills", {}, options))
+
+    async def getSkill(self, uri: str, **options: Unpack[MCPCallOptions]) -> MCPSkill:
+        """The current entry of the skill whose `SKILL.md` is at `uri`, listed or not."""
+        return read(MCPSkill, await self._ask("getSkill", {"uri": uri}, options))
+
+    async def readSkill(
+        self, skill: MCPSkill, path: str | None = None, **options: Unpack[MCPCallOptions]
+    ) -> Any:
+        """A skill's `SKILL.md`, or its file at `path`, checked against the entry. It has `text` or `blob`."""
+        return await self._ask("readSkill", {"skill": skill, "path": path}, options)
 
     async def subscribeResource(self, uri: str, **options: Unpack[MCPCallOptions]) -> None:
         """Asks for updates to a resource, also after a reconnect."""

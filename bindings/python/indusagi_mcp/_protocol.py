@@ -94,6 +94,15 @@ class MCPResource:
 
 
 @record
+class MCPSkill:
+    """A skill's entry. `resources` has each file's `uri`, `digest` and `size`."""
+
+    uri: str
+    frontmatter: dict[str, Any]
+    resources: list[dict[str, Any]] | Literal["dynamic"]
+
+
+@record
 class MCPResourceTemplate:
     """A family of resources, named by an RFC 6570 template."""
 

@@ -260,7 +260,7 @@ impl Client {
         known.fresh().or(known.listing.filter(|_| is_best_to_be_had))
     }
 
-    async fn begin(&self, options: &CallOptions) -> Result<(Arc<Session>, Call)> {
+    pub(super) async fn begin(&self, options: &CallOptions) -> Result<(Arc<Session>, Call)> {
         let call =
             Call { _hold: self.setup().activity.in_use().map(Arc::new), ..Call::new(self.setup(), options)? };
         match self.member.session() {
@@ -288,7 +288,7 @@ impl Client {
     }
 
     /// Finishes a call within its span, which so sees only an error that is fit to show.
-    fn traced<'a, T: 'static>(
+    pub(super) fn traced<'a, T: 'static>(
         &'a self,
         method: &'a str,
         subject: Option<&'a str>,
@@ -306,7 +306,7 @@ impl Client {
         )
     }
 
-    fn finish<T>(&self, outcome: Result<T>) -> Result<T> {
+    pub(super) fn finish<T>(&self, outcome: Result<T>) -> Result<T> {
         outcome.map_err(|error| self.setup().fit_to_show(error))
     }
 }
@@ -320,7 +320,7 @@ fn object_or_empty(json: Json, what: &str) -> Result<Json> {
 }
 
 /// The URI is the only parameter, so bad parameters mean that it names nothing.
-fn missing_resource(failure: Failure) -> Error {
+pub(super) fn missing_resource(failure: Failure) -> Error {
     let missing = matches!(failure.rpc_code(), Some(code::RESOURCE_NOT_FOUND | code::INVALID_PARAMS));
     if missing { failure.error.with_code(ErrorCode::ResourceNotFound) } else { failure.error }
 }

@@ -168,6 +168,14 @@ impl Lists<'_> {
         })
     }
 
+    /// The entries of the skills extension, which are not kept.
+    pub(crate) async fn skills(&self, call: &Call) -> Result<Arc<Listing>> {
+        let names = Names { method: "skills/list", member: "skills", key: "uri", capability: "extensions" };
+        let mut listing = Listing::default();
+        self.fetch_pages(&names, &mut listing, call).await?;
+        Ok(listing.into())
+    }
+
     /// Returns the shortest `ttlMs` of any page.
     async fn fetch_pages(&self, names: &Names, listing: &mut Listing, call: &Call) -> Result<Duration> {
         let (limits, method) = (call.host.limits(), names.method);

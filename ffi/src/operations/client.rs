@@ -89,6 +89,17 @@ pub(super) const OPERATIONS: &[Operation] = &[
         let uri: String = call.param("uri")?;
         ask(call, |client, options| async move { client.read_resource(&uri, &options).await })
     }),
+    row("listSkills", "{...call options}", "[skill]", |call| {
+        ask(call, |client, options| async move { Ok(client.list_skills(&options).await?.to_json()) })
+    }),
+    row("getSkill", "{uri, ...call options}", "{uri, frontmatter, resources}", |call| {
+        let uri: String = call.param("uri")?;
+        ask(call, |client, options| async move { client.get_skill(&uri, &options).await })
+    }),
+    row("readSkill", "{skill, path?, ...call options}", "{uri, mimeType?, text?, blob?}", |call| {
+        let (skill, path): (Json, Option<String>) = (call.param("skill")?, call.param("path")?);
+        ask(call, |client, options| async move { client.read_skill(&skill, path.as_deref(), &options).await })
+    }),
     row("subscribeResource", "{uri, ...call options}", "null", |call| {
         let (client, uri, options) = (client(call)?, call.param::<String>("uri")?, call.options()?);
         finish(async move { client.subscribe_resource(&uri, &options).await })
