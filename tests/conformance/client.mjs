@@ -5,6 +5,11 @@ import { MCPClient } from "../../bindings/node/dist/index.mjs";
 
 const scenario = process.env.MCP_CONFORMANCE_SCENARIO;
 const context = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}");
+const grants = {
+  "client-credentials": "client_credentials",
+  wif: "jwt_bearer",
+  enterprise: "token_exchange",
+};
 
 /** In place of a browser: the suite's issuer redirects at once. */
 async function consent({ url }) {
@@ -16,11 +21,15 @@ function options() {
   if (scenario.startsWith("auth/")) {
     const document = "https://conformance-test.local/client-metadata.json";
     const oauth = {
-      grant: scenario.includes("client-credentials") ? "client_credentials" : undefined,
+      grant: Object.entries(grants).find(([name]) => scenario.includes(name))?.[1],
       clientId: context.client_id,
       clientSecret: context.client_secret,
       privateKey: context.private_key_pem,
       signingAlgorithm: context.signing_algorithm,
+      workloadToken: context.valid_jwt,
+      idToken: context.idp_id_token,
+      idpIssuer: context.idp_issuer,
+      idpClientId: context.idp_client_id,
       // Another scenario would try to fetch the document, off this machine.
       clientMetadataUrl: scenario === "auth/basic-cimd" ? document : undefined,
     };
@@ -35,6 +44,12 @@ function options() {
 }
 
 const client = new MCPClient({ name: "conformance", config: { url: process.argv.at(-1) }, ...options() });
+
+async function followSkill() {
+  const [skill] = await client.listSkills();
+  await client.readSkill(skill);
+  await client.readSkill(skill, "references/FORMS.md");
+}
 
 const actions = {
   tools_call: () => client.callTool("add_numbers", { a: 2, b: 3 }),
@@ -60,6 +75,10 @@ const actions = {
     const { inputSchema } = tools.find(({ name }) => name === "json_schema_2020_12_tool");
     return client.callTool("json_schema_echo", { schema: inputSchema });
   },
+  "sep-2640-client-no-prefetch": () => client.listSkills(),
+  "sep-2640-client-verify-digest": followSkill,
+  "sep-2640-client-verify-size": followSkill,
+  "sep-2640-client-verify-frontmatter": followSkill,
   auth: () => client.callTool("test-tool"),
 };
 

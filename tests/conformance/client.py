@@ -12,6 +12,7 @@ from indusagi_mcp import HttpServerConfig, MCPClient, MCPClientOptions, MCPElici
 
 SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
 CONTEXT = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+GRANTS = {"client-credentials": "client_credentials", "wif": "jwt_bearer", "enterprise": "token_exchange"}
 ROUND_TRIPS = ("echo_state", "no_state", "unrelated", "no_result_type")
 
 
@@ -27,11 +28,15 @@ def options() -> dict[str, Any]:
     if SCENARIO.startswith("auth/"):
         document = "https://conformance-test.local/client-metadata.json"
         oauth = {
-            "grant": "client_credentials" if "client-credentials" in SCENARIO else None,
+            "grant": next((grant for name, grant in GRANTS.items() if name in SCENARIO), None),
             "clientId": CONTEXT.get("client_id"),
             "clientSecret": CONTEXT.get("client_secret"),
             "privateKey": CONTEXT.get("private_key_pem"),
             "signingAlgorithm": CONTEXT.get("signing_algorithm"),
+            "workloadToken": CONTEXT.get("valid_jwt"),
+            "idToken": CONTEXT.get("idp_id_token"),
+            "idpIssuer": CONTEXT.get("idp_issuer"),
+            "idpClientId": CONTEXT.get("idp_client_id"),
             # Another scenario would try to fetch the document, off this machine.
             "clientMetadataUrl": document if SCENARIO == "auth/basic-cimd" else None,
         }
@@ -73,6 +78,12 @@ async def act(client: MCPClient) -> None:
         case "json-schema-2020-12-preservation":
             schema = tools["json_schema_2020_12_tool"].inputSchema
             await client.callTool("json_schema_echo", {"schema": schema})
+        case "sep-2640-client-no-prefetch":
+            await client.listSkills()
+        case _ if SCENARIO.startswith("sep-2640-client-verify"):
+            (skill,) = await client.listSkills()
+            await client.readSkill(skill)
+            await client.readSkill(skill, "references/FORMS.md")
         case _ if SCENARIO.startswith("auth/"):
             await client.callTool("test-tool")
 

@@ -14,9 +14,13 @@ from typing import Any, Literal
 
 HERE = Path(__file__).parent
 PACKAGE = HERE.parent / "node_modules/@modelcontextprotocol/conformance"
+PROGRAM = ["node", "--import", (HERE / "node20.mjs").as_uri(), str(PACKAGE / "dist/index.js")]
 REVISIONS = ("2025-11-25", "2026-07-28")
 RUN_LIMIT_S = 280
 SCENARIO_LIMIT_MS = 120_000
+DRIVERS_AT_ONCE = 3
+# It times a reconnection to within 200 ms, so it needs a suite that has nothing else to do.
+TIMED = "sse-retry"
 
 Side = Literal["client", "server"]
 
@@ -59,9 +63,26 @@ def scored(side: Side, revision: str) -> list[str]:
     return re.findall(r"^ +- (\S+)", section, flags=re.MULTILINE)
 
 
+def client_scenarios() -> list[str]:
+    """Every client scenario that the suite has."""
+    listed = subprocess.run([*PROGRAM, "list", "--client"], capture_output=True, text=True, check=True)
+    return re.findall(r"^ +- (\S+)", listed.stdout, flags=re.MULTILINE)
+
+
 def run_client(command: Sequence[str], revision: str, scenario: str | None = None) -> dict[str, Result]:
-    """Runs a driver through a revision's scenarios, scored or not, or through one of them."""
-    return _run("client", ["--command", shlex.join(command)], revision, scenario)
+    """Runs a driver through one scenario, or through all of a revision's but `TIMED`, scored or not."""
+    if scenario:
+        return _run("client", ["--command", shlex.join(command)], revision, scenario)
+    # The suite starts up to 39 drivers at once, and its one process serves all their mocks. Starved among
+    # them, it drops connections and answers probes too late. So the drivers take turns.
+    with tempfile.TemporaryDirectory() as folder:
+        queue = Path(folder, "queue")
+        os.mkfifo(queue)
+        with queue.open("r+b", buffering=0) as turns:
+            turns.write(b"\n" * DRIVERS_AT_ONCE)
+            in_turn = ["sh", str(HERE / "in_turn.sh"), str(queue), TIMED, *command]
+            results = _run("client", ["--command", shlex.join(in_turn)], revision, None, RUN_LIMIT_S * 1000)
+    return {name: result for name, result in results.items() if name != TIMED}
 
 
 def run_server(url: str, revision: str, scenario: str | None = None) -> dict[str, Result]:
@@ -69,13 +90,14 @@ def run_server(url: str, revision: str, scenario: str | None = None) -> dict[str
     return _run("server", ["--url", url], revision, scenario)
 
 
-def _run(side: Side, target: list[str], revision: str, scenario: str | None) -> dict[str, Result]:
+def _run(
+    side: Side, target: list[str], revision: str, scenario: str | None, limit_ms: int = SCENARIO_LIMIT_MS
+) -> dict[str, Result]:
     chosen = ["--requirements", revision]
     if scenario:
         chosen = ["--scenario", scenario, "--spec-version", revision, "--force"]
-    program = ["node", "--import", (HERE / "node20.mjs").as_uri(), str(PACKAGE / "dist/index.js")]
     with tempfile.TemporaryDirectory() as out:
-        command = [*program, side, *target, *chosen, "--timeout", str(SCENARIO_LIMIT_MS), "-o", out]
+        command = [*PROGRAM, side, *target, *chosen, "--timeout", str(limit_ms), "-o", out]
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
         ) as suite:

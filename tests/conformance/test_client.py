@@ -6,7 +6,6 @@ also make a least number of checks, and the driver must get to its end or refuse
 
 import functools
 import sys
-import warnings
 from pathlib import Path
 
 import pytest
@@ -17,11 +16,20 @@ DRIVERS = {"python": [sys.executable, str(HERE / "client.py")], "node": ["node",
 UNSCORED = [
     "auth/client-credentials-basic",
     "auth/client-credentials-jwt",
+    "auth/dpop",
+    "auth/dpop-nonce",
+    "auth/enterprise-managed-authorization",
+    "auth/wif-jwt-bearer",
     "json-schema-2020-12-preservation",
 ]
-EARLIER = [
+# No revision's set has these: two for a server with no resource metadata, and the skills extension's.
+OUTSIDE = [
     ("2025-03-26", "auth/2025-03-26-oauth-metadata-backcompat"),
     ("2025-03-26", "auth/2025-03-26-oauth-endpoint-fallback"),
+    ("2026-07-28", "sep-2640-client-no-prefetch"),
+    ("2026-07-28", "sep-2640-client-verify-digest"),
+    ("2026-07-28", "sep-2640-client-verify-size"),
+    ("2026-07-28", "sep-2640-client-verify-frontmatter"),
 ]
 
 # The checks that must succeed, where it is not the 14 of a whole sign-in and a call.
@@ -37,12 +45,18 @@ LEAST = {
     "http-invalid-tool-headers": 12,
     "json-schema-ref-no-deref": 1,
     "json-schema-2020-12-preservation": 9,
+    "sep-2640-client-no-prefetch": 1,
+    "sep-2640-client-verify-digest": 1,
+    "sep-2640-client-verify-size": 1,
+    "sep-2640-client-verify-frontmatter": 1,
     "auth/2025-03-26-oauth-endpoint-fallback": 6,
     "auth/2025-03-26-oauth-metadata-backcompat": 12,
     "auth/authorization-server-migration": 27,
     "auth/basic-cimd": 12,
     "auth/client-credentials-basic": 7,
     "auth/client-credentials-jwt": 7,
+    "auth/dpop": 12,
+    "auth/enterprise-managed-authorization": 8,
     "auth/iss-normalized": 8,
     "auth/iss-supported-missing": 8,
     "auth/iss-unexpected": 8,
@@ -52,6 +66,7 @@ LEAST = {
     "auth/resource-mismatch": 2,
     "auth/scope-retry-limit": 10,
     "auth/scope-step-up": 22,
+    "auth/wif-jwt-bearer": 7,
 }
 REFUSALS = {
     "auth/iss-normalized": "not the issuer",
@@ -61,6 +76,9 @@ REFUSALS = {
     "auth/metadata-issuer-mismatch": "names another issuer",
     "auth/resource-mismatch": "which is not this server",
     "auth/scope-retry-limit": "wants more scope",
+    "sep-2640-client-verify-digest": "its digest differs",
+    "sep-2640-client-verify-size": "its size is",
+    "sep-2640-client-verify-frontmatter": "its frontmatter differs",
 }
 CASES = [
     (revision, scenario)
@@ -71,8 +89,7 @@ CASES = [
 
 @functools.cache
 def whole_run(language: str, revision: str) -> dict[str, suite.Result]:
-    # One process serves every mock, and starves among so many drivers unless they give way.
-    return suite.run_client(["nice", *DRIVERS[language]], revision)
+    return suite.run_client(DRIVERS[language], revision)
 
 
 def problems(scenario: str, result: suite.Result) -> list[str]:
@@ -92,6 +109,7 @@ def alone(language: str, revision: str, scenario: str) -> list[str]:
 
 def test_the_sets_are_whole() -> None:
     assert [len(suite.scored("client", revision)) for revision in suite.REVISIONS] == [18, 32]
+    assert {scenario for _, scenario in CASES + OUTSIDE} == set(suite.client_scenarios())
 
 
 # One whole run at a time is all that a small machine can take.
@@ -99,17 +117,13 @@ def test_the_sets_are_whole() -> None:
 @pytest.mark.parametrize(("revision", "scenario"), CASES)
 @pytest.mark.parametrize("language", DRIVERS)
 def test_scenario(language: str, revision: str, scenario: str) -> None:
-    result = whole_run(language, revision)[scenario]
-    found = problems(scenario, result)
-    # The suite starts up to 39 drivers at once. That upsets the scenario that times a reconnection,
-    # and on a busy machine can stall a mock until it drops a connection, or is taken for an old server.
-    if found and (scenario == "sse-retry" or revision == "2026-07-28"):
-        warnings.warn(f"run again alone, after: {found}", stacklevel=1)
-        found = alone(language, revision, scenario)
-    assert found == []
+    if scenario == suite.TIMED:
+        assert alone(language, revision, scenario) == []
+    else:
+        assert problems(scenario, whole_run(language, revision)[scenario]) == []
 
 
-@pytest.mark.parametrize(("revision", "scenario"), EARLIER)
+@pytest.mark.parametrize(("revision", "scenario"), OUTSIDE)
 @pytest.mark.parametrize("language", DRIVERS)
-def test_a_server_with_no_resource_metadata(language: str, revision: str, scenario: str) -> None:
+def test_a_scenario_outside_the_sets(language: str, revision: str, scenario: str) -> None:
     assert alone(language, revision, scenario) == []
