@@ -29,6 +29,10 @@ function tool(names, run, input) {
   for (const name of [names].flat()) server.tool(name, { description: `The fixture ${name}`, input }, run);
 }
 
+function job(name, taskSupport, run, input) {
+  server.tool(name, { description: `The fixture ${name}`, input, taskSupport }, run);
+}
+
 function constant(name, ...content) {
   tool(name, () => ({ content }));
 }
@@ -158,6 +162,34 @@ tool("test_trigger_tool_change", () => {
 tool("test_trigger_prompt_change", () => {
   if (!server.removePrompt("transient")) prompt("transient", () => "Here for now.");
   return "Changed.";
+});
+
+tool("test_reconnection", (_, context) => {
+  context.closeStream();
+  return sleep(50, "Resumed.");
+});
+tool("greet", ({ name }) => `Hello, ${name}!`, z.object({ name: z.string() }));
+job(
+  "slow_compute",
+  "optional",
+  ({ seconds }, { signal }) => sleep(seconds * 1000, "Computed.", { signal }),
+  z.object({ seconds: z.number() }),
+);
+job("failing_job", "required", () => {
+  throw new Error("this job always fails");
+});
+// The suite lacks this capability, which is a JSON-RPC error.
+job("protocol_error_job", "optional", (_, context) => context.listRoots());
+job("confirm_delete", "optional", (_, context) =>
+  context.elicit(form("Delete it?", { confirm: { type: "boolean" } })),
+);
+job("multi_input", "optional", (_, context) =>
+  Promise.all(["Your", "Its"].map((who) => ask(context, who, `${who} name?`, "name"))),
+);
+tool("test_tool_with_task", async (_, context) => {
+  const name = await ask(context, "user_name", "What is your name?", "name");
+  context.startTask();
+  return `Hello, ${name}!`;
 });
 
 prompt("test_simple_prompt", () => "This is a simple prompt for testing.");

@@ -234,6 +234,54 @@ async def toggle_prompt(_: Object, context: MCPRequestContext) -> str:
     return "Changed."
 
 
+@server.tool(description="Closes its stream in mid-call")
+async def test_reconnection(context: MCPRequestContext) -> str:
+    context.closeStream()
+    await asyncio.sleep(0.05)
+    return "Resumed."
+
+
+@server.tool("greet", description="Never a task")
+async def say_hello(name: str) -> str:
+    return f"Hello, {name}!"
+
+
+@server.tool(description="Takes its time", taskSupport="optional")
+async def slow_compute(seconds: float, label: str = "") -> str:
+    await asyncio.sleep(seconds)
+    return f"Computed {label}."
+
+
+@server.tool(description="Fails as a tool", taskSupport="required")
+async def failing_job() -> str:
+    raise RuntimeError("this job always fails")
+
+
+@server.tool(description="Needs a capability that the suite lacks, a JSON-RPC error", taskSupport="optional")
+async def protocol_error_job(context: MCPRequestContext) -> Object:
+    return await context.listRoots()
+
+
+@server.tool(description="Asks from within its task", taskSupport="optional")
+async def confirm_delete(filename: str, context: MCPRequestContext) -> str:
+    answer = await context.elicit(form(f"Delete {filename}?", confirm={"type": "boolean"}))
+    return f"{filename}: {answer['action']}"
+
+
+@server.tool(description="Asks two things at once", taskSupport="optional")
+async def multi_input(context: MCPRequestContext) -> list[Object]:
+    return list(
+        await asyncio.gather(*(context.elicit(form(f"{who} name?", name=STRING)) for who in ("Your", "Its")))
+    )
+
+
+@server.tool(description="Asks, and then becomes a task")
+async def test_tool_with_task(context: MCPRequestContext) -> str:
+    answer = await context.elicit(form("What is your name?", name=STRING), key="user_name")
+    context.startTask()
+    return f"Hello, {answer['content']['name']}!"
+
+
 async def prompt_after_asking(_: Object, context: MCPRequestContext) -> str:
     answer = await context.elicit(
         form("What context should the prompt use?", context=STRING), key="user_context"

@@ -10,8 +10,22 @@ from conformance import suite
 
 REQUIRED = {"2025-11-25": 30, "2026-07-28": 37}
 UNSCORED = {
-    "2025-11-25": ["json-schema-2020-12", "server-session-lifecycle"],
-    "2026-07-28": ["json-schema-2020-12", "http-header-validation", "http-custom-header-server-validation"],
+    "2025-11-25": ["json-schema-2020-12", "server-session-lifecycle", "server-sse-polling"],
+    "2026-07-28": [
+        "json-schema-2020-12",
+        "http-header-validation",
+        "http-custom-header-server-validation",
+        "tasks-capability-negotiation",
+        "tasks-dispatch-and-envelope",
+        "tasks-lifecycle",
+        "tasks-mrtr-composition",
+        "tasks-mrtr-input",
+        "tasks-request-headers",
+        "tasks-request-state-removal",
+        "tasks-required-task-error",
+        "tasks-status-notifications",
+        "tasks-wire-fields",
+    ],
 }
 # A scenario can pass with a fixture missing, by skipping checks. Most make two: their own, and one
 # of every message against the schema.
@@ -34,7 +48,18 @@ CHECKS = {
     "server-initialize": 3,
     "server-session-lifecycle": 3,
     "server-sse-multiple-streams": 1,
+    "server-sse-polling": 3,
     "server-stateless": 30,
+    "tasks-capability-negotiation": 5,
+    "tasks-dispatch-and-envelope": 9,
+    "tasks-lifecycle": 9,
+    "tasks-mrtr-input": 4,
+    "tasks-request-headers": 5,
+    "tasks-request-state-removal": 3,
+    "tasks-required-task-error": 3,
+    # The suite skips its one check, for every server.
+    "tasks-status-notifications": 0,
+    "tasks-wire-fields": 4,
     "tools-list": 3,
 }
 
@@ -71,3 +96,9 @@ def test_scenario(host: str, revision: str, scenario: str) -> None:
     result = results(host, revision)[scenario]
     assert result.failures + result.warnings == []
     assert len(result.passed) >= CHECKS.get(scenario, 2)
+
+
+@pytest.mark.xdist_group("server-conformance")
+@pytest.mark.parametrize("revision", suite.REVISIONS)
+def test_no_scenario_is_left_out(revision: str) -> None:
+    assert results("listener", revision).keys() == {*suite.scored("server", revision), *UNSCORED[revision]}

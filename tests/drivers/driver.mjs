@@ -6,6 +6,10 @@ import * as mcp from "../../bindings/node/dist/index.mjs";
 /** Each method's parameters before its options, by their names in the protocol. */
 const POSITIONAL = {
   callTool: ["name", "arguments"],
+  startTask: ["name", "arguments"],
+  getTask: ["taskId"],
+  getTaskResult: ["taskId"],
+  cancelTask: ["taskId"],
   getPrompt: ["name", "arguments"],
   readResource: ["uri"],
   subscribeResource: ["uri"],
@@ -101,7 +105,7 @@ async function run(source, operation, params, signal) {
     case "searchTools":
       return target.searchTools(params.query, params);
   }
-  const { timeout, maxTotalTimeout, headers, meta, progress, raw } = params;
+  const { timeout, maxTotalTimeout, headers, meta, progress, raw, ttl } = params;
   const onProgress = progress ? teller(source, "progress") : undefined;
   const positional = (POSITIONAL[operation] ?? []).map((name) => params[name]);
   return target[operation](...positional, {
@@ -110,6 +114,7 @@ async function run(source, operation, params, signal) {
     maxTotalTimeout,
     headers,
     meta,
+    ttl,
     onProgress,
     raw,
   });

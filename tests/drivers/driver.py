@@ -14,6 +14,10 @@ import indusagi_mcp as mcp
 # Each method's positional parameters, by their names in the protocol.
 POSITIONAL = {
     "callTool": ["name", "arguments"],
+    "startTask": ["name", "arguments"],
+    "getTask": ["taskId"],
+    "getTaskResult": ["taskId"],
+    "cancelTask": ["taskId"],
     "getPrompt": ["name", "arguments"],
     "readResource": ["uri"],
     "subscribeResource": ["uri"],

@@ -2,6 +2,7 @@
 
 import { Handle } from "./calls.js";
 import { asOptions, type Callbacks, declared, Handlers, split, withOptions } from "./handlers.js";
+import { millis } from "./json.js";
 import type {
   MCPCallOptions,
   MCPClientOptions,
@@ -24,6 +25,8 @@ import type {
   MCPResource,
   MCPResourceTemplate,
   MCPRoot,
+  MCPStartedTask,
+  MCPTask,
   MCPToolCallResult,
   MCPToolDefinition,
 } from "./protocol.js";
@@ -140,6 +143,39 @@ export class MCPClient implements AsyncDisposable {
   ): Promise<MCPToolCallResult>;
   callTool(name: string, args?: Record<string, unknown>, options?: MCPCallOptions): Promise<unknown> {
     return this.#ask("callTool", { name, arguments: args }, options);
+  }
+
+  /**
+   * Starts a tool as a task, which the server is asked to keep for `ttl` milliseconds.
+   * If the server makes no task, this waits for the call, and gives its `result` with no `taskId`.
+   */
+  startTask(
+    name: string,
+    args?: Record<string, unknown>,
+    options?: MCPCallOptions & { ttl?: number | undefined },
+  ): Promise<MCPStartedTask> {
+    return this.#ask("startTask", { name, arguments: args, ttl: millis(options?.ttl) }, options);
+  }
+
+  /** How a task stands. Another process may have started it. */
+  getTask(taskId: string, options?: MCPCallOptions): Promise<MCPTask> {
+    return this.#ask("getTask", { taskId }, options);
+  }
+
+  /**
+   * Waits for a task's result, and answers its questions meanwhile. Giving up does not cancel the task.
+   * A client with an `afterCall` hook or `validateOutput` must be told the `toolName`.
+   */
+  getTaskResult(
+    taskId: string,
+    options?: MCPCallOptions & { toolName?: string | undefined },
+  ): Promise<MCPToolCallResult> {
+    return this.#ask("getTaskResult", { taskId, toolName: options?.toolName }, options);
+  }
+
+  /** Asks the server to stop a task. One that has ended stays as it is. */
+  async cancelTask(taskId: string, options?: MCPCallOptions): Promise<void> {
+    await this.#ask("cancelTask", { taskId }, options);
   }
 
   /** Every resource; none if the server offers none. */

@@ -19,6 +19,8 @@ export interface MCPServerTool {
   annotations?: object | undefined;
   icons?: readonly object[] | undefined;
   _meta?: Record<string, unknown> | undefined;
+  /** Runs it as a task for clients that take one. `required` refuses those that could and do not. */
+  taskSupport?: "optional" | "required" | "forbidden" | undefined;
   /** Returns `{content, structuredContent?, isError?}`, a string, or any other value to be sent as JSON text. */
   execute(
     toolCallId: string,

@@ -4,6 +4,7 @@ import { Handle, type HostEvent, type HostRequest, type Listener } from "./calls
 import { MCPClient } from "./client.js";
 import { type ErrorJSON, errorFromJSON, MCPError, MCPErrorCode } from "./errors.js";
 import { asOptions, type Callbacks, Handlers, split, withOptions } from "./handlers.js";
+import { millis } from "./json.js";
 import { printLog } from "./log.js";
 import type { MCPCallOptions, MCPClientOptions, MCPClientPoolOptions, MCPServerEntry } from "./options.js";
 import { pathOf } from "./paths.js";
@@ -12,6 +13,8 @@ import type {
   MCPPrompt,
   MCPResource,
   MCPServerStatus,
+  MCPStartedTask,
+  MCPTask,
   MCPToolCallResult,
   MCPToolDefinition,
 } from "./protocol.js";
@@ -276,6 +279,31 @@ export class MCPClientPool implements AsyncDisposable {
   /** Makes a model's call: `name` is from {@link getTools}, and `args` may be JSON text. */
   callTool(name: string, args?: unknown, options?: MCPCallOptions): Promise<MCPToolCallResult> {
     return this.#handle.call("callTool", withOptions({ name, arguments: args }, options), options);
+  }
+
+  /** As a client's `startTask`, for a name from {@link getTools}. The `taskId` names the server too. */
+  startTask(
+    name: string,
+    args?: unknown,
+    options?: MCPCallOptions & { ttl?: number | undefined },
+  ): Promise<MCPStartedTask> {
+    const params = { name, arguments: args, ttl: millis(options?.ttl) };
+    return this.#handle.call("startTask", withOptions(params, options), options);
+  }
+
+  /** How a task stands. Any pool that has its server may have started it. */
+  getTask(taskId: string, options?: MCPCallOptions): Promise<MCPTask> {
+    return this.#handle.call("getTask", withOptions({ taskId }, options), options);
+  }
+
+  /** Waits for a task's result, and answers its questions meanwhile. Giving up does not cancel the task. */
+  getTaskResult(taskId: string, options?: MCPCallOptions): Promise<MCPToolCallResult> {
+    return this.#handle.call("getTaskResult", withOptions({ taskId }, options), options);
+  }
+
+  /** Asks its server to stop a task. One that has ended stays as it is. */
+  async cancelTask(taskId: string, options?: MCPCallOptions): Promise<void> {
+    await this.#handle.call("cancelTask", withOptions({ taskId }, options), options);
   }
 
   async #change<T>(

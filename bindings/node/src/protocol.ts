@@ -221,3 +221,19 @@ export interface MCPHandlerContext {
   /** Aborts when the answer is no longer wanted. */
   readonly signal: AbortSignal;
 }
+
+/** A call that goes on at its server. */
+export interface MCPTask {
+  taskId: string;
+  status: "working" | "input_required" | "completed" | "failed" | "cancelled";
+  statusMessage?: string | undefined;
+  createdAt: string;
+  lastUpdatedAt: string;
+  /** How long after `createdAt` the server may forget it. */
+  ttlMs?: number | undefined;
+  pollIntervalMs?: number | undefined;
+}
+
+/** What `startTask` gives: a task or, if the server made none, the call's result. */
+export type MCPStartedTask =
+  (MCPTask & { result?: undefined }) | { taskId?: undefined; status: "completed"; result: MCPToolCallResult };

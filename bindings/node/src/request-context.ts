@@ -97,6 +97,16 @@ export class MCPRequestContext {
     return this.#ask("ask", { questions });
   }
 
+  /** Turns a tool's call into a task from here on, and gives its id, unless the client takes none. */
+  startTask(): string | undefined {
+    return this.#request.now<string | null>("startTask") ?? undefined;
+  }
+
+  /** Closes the HTTP connection of a 2025-11-25 client, which comes back while the call goes on. */
+  closeStream(): void {
+    tell(this.#request, "closeStream", {});
+  }
+
   #ask<T>(operation: string, params: unknown): Promise<T> {
     return this.#request.call(operation, params, { signal: this.signal });
   }

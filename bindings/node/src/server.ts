@@ -46,6 +46,11 @@ export interface MCPServerOptions {
         maxConnections?: number | undefined;
         sessionTimeout?: number | undefined;
         stopTimeout?: number | undefined;
+        maxTasks?: number | undefined;
+        maxTasksPerUser?: number | undefined;
+        maxTaskBytes?: number | undefined;
+        taskTtl?: number | undefined;
+        maxReplayBytes?: number | undefined;
       }
     | undefined;
 }

@@ -33,6 +33,8 @@ export interface MCPToolOptions<Args = unknown, Result = unknown> {
   output?: MCPStandardSchema<Result, unknown> | undefined;
   annotations?: object | undefined;
   icons?: readonly object[] | undefined;
+  /** Runs it as a task for clients that take one. `required` refuses those that could and do not. */
+  taskSupport?: "optional" | "required" | "forbidden" | undefined;
 }
 
 type Frozen<T> = T extends object ? { readonly [Key in keyof T]: Frozen<T[Key]> } : T;
@@ -46,7 +48,7 @@ export function typedTool<Args, Result>(
   options: MCPToolOptions<Args, Result>,
   run: (args: Args, context: MCPRequestContext) => unknown,
 ): [definition: object, handler: Run] {
-  const { input, output, title, description, annotations, icons, ...others } = options;
+  const { input, output, title, description, annotations, icons, taskSupport, ...others } = options;
   const [unknown] = Object.keys(others);
   if (unknown) throw unusable(name, `"${unknown}" is not an option; its schemas are input and output`);
   const inputSchema = jsonSchema(name, input, "input");
@@ -69,7 +71,7 @@ export function typedTool<Args, Result>(
   };
   const checksArguments = input !== undefined;
   return [
-    { name, title, description, annotations, icons, inputSchema, outputSchema, checksArguments },
+    { name, title, description, annotations, icons, taskSupport, inputSchema, outputSchema, checksArguments },
     handler,
   ];
 }

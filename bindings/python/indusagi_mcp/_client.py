@@ -7,16 +7,19 @@ from typing import Any
 
 from ._client_base import ClientBase
 from ._compat import Self, Unpack
+from ._json import finite
 from ._options import MCPCallOptions
 from ._protocol import (
     MCPPrompt,
     MCPResource,
     MCPResourceTemplate,
     MCPRoot,
+    MCPTask,
     MCPToolCallResult,
     MCPToolDefinition,
     read_all,
     read_result,
+    read_task,
 )
 
 
@@ -50,6 +53,41 @@ class MCPClient(ClientBase):
     ) -> MCPToolCallResult:
         """Calls a tool. A failure that the tool reports is returned with `isError`, not raised."""
         return read_result(await self._ask("callTool", {"name": name, "arguments": args}, options))
+
+    async def startTask(
+        self,
+        name: str,
+        args: Mapping[str, Any] | None = None,
+        *,
+        ttl: float | None = None,
+        **options: Unpack[MCPCallOptions],
+    ) -> MCPTask:
+        """Starts a tool as a task, which the server is asked to keep for `ttl` milliseconds.
+
+        If the server makes no task, this waits for the call, and gives its `result` with no `taskId`.
+        """
+        return read_task(
+            await self._ask("startTask", {"name": name, "arguments": args, **finite({"ttl": ttl})}, options)
+        )
+
+    async def getTask(self, taskId: str, **options: Unpack[MCPCallOptions]) -> MCPTask:
+        """How a task stands. Another process may have started it."""
+        return read_task(await self._ask("getTask", {"taskId": taskId}, options))
+
+    async def getTaskResult(
+        self, taskId: str, *, toolName: str | None = None, **options: Unpack[MCPCallOptions]
+    ) -> MCPToolCallResult:
+        """Waits for a task's result, and answers its questions meanwhile. Giving up does not cancel the task.
+
+        A client with an `afterCall` hook or `validateOutput` must be told the `toolName`.
+        """
+        return read_result(
+            await self._ask("getTaskResult", {"taskId": taskId, "toolName": toolName}, options)
+        )
+
+    async def cancelTask(self, taskId: str, **options: Unpack[MCPCallOptions]) -> None:
+        """Asks the server to stop a task. One that has ended stays as it is."""
+        await self._ask("cancelTask", {"taskId": taskId}, options)
 
     async def listResources(self, **options: Unpack[MCPCallOptions]) -> list[MCPResource]:
         """Every resource; none if the server offers none."""

@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 from ._client import MCPClient
 from ._compat import Self, Unpack
 from ._handlers import with_options
+from ._json import finite
 from ._options import MCPCallOptions
 from ._pool_base import PoolBase, by_server
 from ._protocol import (
     MCPPrompt,
     MCPResource,
     MCPServerStatus,
+    MCPTask,
     MCPToolCallResult,
     MCPToolDefinition,
     read_all,
     read_result,
+    read_task,
 )
 from ._providers import MCPToolFormat, MCPToolReport
 from ._search import MCPSearchOptions
@@ -155,3 +158,28 @@ class MCPClientPool(PoolBase[MCPClient]):
         """Makes a model's call: `name` is from `getTools`, and `args` may be JSON text."""
         params, on_progress = with_options({"name": name, "arguments": args}, options)
         return read_result(await self._handle.call("callTool", params, on_progress))
+
+    async def startTask(
+        self,
+        name: str,
+        args: Mapping[str, Any] | str | None = None,
+        *,
+        ttl: float | None = None,
+        **options: Unpack[MCPCallOptions],
+    ) -> MCPTask:
+        """As a client's `startTask`, for a name from `getTools`. The `taskId` names the server too."""
+        params = {"name": name, "arguments": args, **finite({"ttl": ttl})}
+        return read_task(await self._handle.call("startTask", *with_options(params, options)))
+
+    async def getTask(self, taskId: str, **options: Unpack[MCPCallOptions]) -> MCPTask:
+        """How a task stands. Any pool that has its server may have started it."""
+        return read_task(await self._handle.call("getTask", *with_options({"taskId": taskId}, options)))
+
+    async def getTaskResult(self, taskId: str, **options: Unpack[MCPCallOptions]) -> MCPToolCallResult:
+        """Waits for a task's result, and answers its questions. Giving up does not cancel the task."""
+        params, on_progress = with_options({"taskId": taskId}, options)
+        return read_result(await self._handle.call("getTaskResult", params, on_progress))
+
+    async def cancelTask(self, taskId: str, **options: Unpack[MCPCallOptions]) -> None:
+        """Asks its server to stop a task. One that has ended stays as it is."""
+        await self._handle.call("cancelTask", *with_options({"taskId": taskId}, options))

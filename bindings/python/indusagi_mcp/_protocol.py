@@ -80,6 +80,20 @@ class MCPToolCallResult:
 
 
 @record
+class MCPTask:
+    """A call that goes on at its server. If the server made no task, it has a `result` and no `taskId`."""
+
+    status: Literal["working", "input_required", "completed", "failed", "cancelled"]
+    taskId: str | None = None
+    statusMessage: str | None = None
+    createdAt: str | None = None
+    lastUpdatedAt: str | None = None
+    ttlMs: int | None = None
+    pollIntervalMs: int | None = None
+    result: MCPToolCallResult | None = None
+
+
+@record
 class MCPResource:
     """Something that a server lets clients read."""
 
@@ -220,6 +234,10 @@ def read(kind: type[_Record], wire: Mapping[str, Any]) -> _Record:
 
 def read_all(kind: type[_Record], wire: list[Mapping[str, Any]]) -> list[_Record]:
     return [read(kind, item) for item in wire]
+
+
+def read_task(wire: dict[str, Any]) -> MCPTask:
+    return read(MCPTask, (wire | {"result": read_result(wire["result"])}) if "result" in wire else wire)
 
 
 def read_result(wire: dict[str, Any]) -> MCPToolCallResult:

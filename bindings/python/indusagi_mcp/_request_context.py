@@ -135,6 +135,15 @@ class MCPRequestContext:
         """Asks several `{kind, params?, key?}` in one round trip. The kinds: elicitation, sampling, roots."""
         return list(await self._request.call("ask", {"questions": questions}))
 
+    def startTask(self) -> str | None:
+        """Turns a tool's call into a task from here on, and gives its id. `None` if the client takes none."""
+        taskId: str | None = self._request.now("startTask")
+        return taskId
+
+    def closeStream(self) -> None:
+        """Closes the HTTP connection of a 2025-11-25 client, which comes back while the call goes on."""
+        self._tell("closeStream", None)
+
     def _update(self, update: object) -> None:
         """A tool's `onUpdate`. The `details` of a partial result stay here, and need not be JSON."""
         self._tell("progress", update if isinstance(update, str) else pick(update, _UPDATE_FIELDS))

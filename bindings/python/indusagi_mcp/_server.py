@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from ._calls import OPENTELEMETRY, Handle, option_names, tracing
 from ._compat import Self
@@ -84,12 +84,14 @@ class MCPServer:
         description: str | None = None,
         annotations: Mapping[str, object] | None = None,
         icons: Sequence[Mapping[str, object]] | None = None,
+        taskSupport: Literal["optional", "required", "forbidden"] | None = None,
     ) -> Callable[[_Function], _Function]: ...
     def tool(self, name: Any = None, **details: Any) -> Any:
         """A decorator that makes a function a tool, and leaves the function as it is.
 
         Its type hints and docstring give the schemas. A parameter of type `MCPRequestContext` gets the
-        request. A plain `def` runs in a thread, and an `async def` on the server's loop.
+        request. A plain `def` runs in a thread, and an `async def` on the server's loop. With `taskSupport`,
+        it runs as a task for clients that take one.
         """
         from ._typed import declarations
 
@@ -98,7 +100,7 @@ class MCPServer:
             self.addTool(definition | {"execute": execute})
             return function
 
-        given = declarations.options(name, details, "annotations")
+        given = declarations.options(name, details, "annotations", "taskSupport")
         return declare(name) if callable(name) else declare
 
     def resource(

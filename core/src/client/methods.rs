@@ -260,7 +260,7 @@ impl Client {
         known.fresh().or(known.listing.filter(|_| is_best_to_be_had))
     }
 
-    async fn begin(&self, options: &CallOptions) -> Result<(Arc<Session>, Call)> {
+    pub(super) async fn begin(&self, options: &CallOptions) -> Result<(Arc<Session>, Call)> {
         let call =
             Call { _hold: self.setup().activity.in_use().map(Arc::new), ..Call::new(self.setup(), options)? };
         match self.member.session() {
@@ -288,7 +288,7 @@ impl Client {
     }
 
     /// Finishes a call within its span, which so sees only an error that is fit to show.
-    fn traced<'a, T: 'static>(
+    pub(super) fn traced<'a, T: 'static>(
         &'a self,
         method: &'a str,
         subject: Option<&'a str>,

@@ -2,6 +2,7 @@
 //! Depends on `member` and `session`.
 
 mod methods;
+mod tasks;
 
 use std::fmt;
 use std::sync::Arc;

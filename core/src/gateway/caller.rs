@@ -11,6 +11,7 @@ use tokio::sync::{RwLock, mpsc, oneshot};
 use super::listener::{Listener, declined, server_log};
 use super::traffic::Who;
 use crate::server::{Context, Question, QuestionKind, User};
+use crate::wire::task::relate;
 use crate::{Client, Event, EventKind, Handler, Json, Level, Request, RequestKind, Result, Source};
 
 pub(super) struct Caller {
@@ -42,7 +43,8 @@ pub(super) fn question(request: &Request) -> Option<Question> {
         RequestKind::Sampling => QuestionKind::Sampling,
         _ => return None,
     };
-    Some(Question::new(kind, request.params.clone()))
+    // The id of a server's task means nothing to the caller.
+    Some(Question::new(kind, relate(request.params.clone(), None)))
 }
 
 impl Caller {

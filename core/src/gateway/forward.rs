@@ -6,7 +6,7 @@
 //! | stateless | stateless | passes through with the server's own state, so any replica can take the answer |
 //! | stateless | handshake | ends the client's request; the server's is parked here until the answer comes |
 //!
-//! In no case does the server see the call start twice.
+//! In no case does the server see the call start twice, unless it has refused it for want of [`visits`].
 
 use std::collections::HashMap;
 use std::pin::pin;
@@ -24,9 +24,10 @@ use tokio::time::timeout;
 use super::access::Rules;
 use super::caller::{Asked, Caller, who};
 use super::listener::Listener;
+use super::visits;
 use crate::hex::unguessable;
 use crate::json::Object;
-use crate::server::Context;
+use crate::server::{Context, Question};
 use crate::session::{BEFORE_STRAY, Relay};
 use crate::tasks::Tasks;
 use crate::wire::meta;
@@ -73,13 +74,16 @@ impl Errand {
 }
 
 /// The gateway's `requestState`. The server's signature ties it to one request and its arguments.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct State {
     pub server: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     upstream: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ticket: Option<String>,
+    /// How many pages the caller was asked to visit, before the call is sent again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    visits: Option<usize>,
 }
 
 impl State {
@@ -90,6 +94,18 @@ impl State {
     fn attach(&self, result: Object) -> Json {
         result.value("requestState", self).finish()
     }
+
+    /// The result that puts these questions to a stateless client.
+    fn ask<'a>(&self, questions: impl Iterator<Item = (impl AsRef<str>, &'a Question)>) -> Json {
+        let requests = questions.map(|(key, it)| (key, it.as_input_request(&["elicitationId", "_meta"])));
+        self.attach(
+            Object::new().text("resultType", "input_required").raw("inputRequests", &Json::object(requests)),
+        )
+    }
+}
+
+fn visit_key(at: usize) -> String {
+    format!("visit-{}", at + 1)
 }
 
 /// A stateless client's call, whether or not one of its requests is waiting on it.
@@ -117,10 +133,26 @@ impl Forwarder {
     }
 
     pub(super) async fn forward(&self, client: &Client, errand: Errand, context: &Context) -> Result<Json> {
+        loop {
+            let failure = match self.send(client, errand.clone(), context).await {
+                Err(failure) if !matches!(errand, Errand::Completion(_)) => failure,
+                outcome => return outcome,
+            };
+            let pages = visits::demanded(&failure, context).unwrap_or(Err(failure))?;
+            if context.takes_rounds() {
+                let state =
+                    State { server: client.name().to_owned(), visits: Some(pages.len()), ..State::default() };
+                return Ok(state.ask(pages.iter().enumerate().map(|(at, page)| (visit_key(at), page))));
+            }
+            visits::check_agreed(Box::pin(context.ask(pages)).await?)?;
+        }
+    }
+
+    async fn send(&self, client: &Client, errand: Errand, context: &Context) -> Result<Json> {
         let begin = |questions| {
             let caller = Caller::new(context, questions, &self.listener);
             let log_level = context.log_level().filter(|_| self.listener.has_rules());
-            (CallOptions { log_level, ..options(context, caller.clone()) }, caller)
+            (CallOptions { log_level, ..options(client, context, caller.clone()) }, caller)
         };
         if !context.takes_rounds() {
             let (options, caller) = begin(None);
@@ -130,6 +162,9 @@ impl Forwarder {
             Some(state) if state.server != client.name() => return Err(moved()),
             Some(State { ticket: Some(ticket), .. }) => self.resume(&ticket, context)?,
             state => {
+                let answer = |at| context.input_responses().and_then(|all| all.get(&visit_key(at)));
+                let pages = state.as_ref().and_then(|state| state.visits).unwrap_or(0);
+                visits::check_agreed((0..pages).map(|at| answer(at).unwrap_or_default()))?;
                 let (sender, questions) = mpsc::unbounded_channel();
                 let (mut options, caller) = begin(Some(sender));
                 options.relay = relay(client, context, state.and_then(|state| state.upstream));
@@ -157,15 +192,13 @@ impl Forwarder {
     }
 
     fn park(&self, flight: Flight) -> Result<Json> {
-        let requests = Json::object(
-            flight
-                .open
-                .iter()
-                .map(|(key, asked)| (key, asked.question.as_input_request(&["elicitationId", "_meta"]))),
-        );
         let ticket = unguessable()?;
-        let state =
-            State { server: flight.client.name().to_owned(), upstream: None, ticket: Some(ticket.clone()) };
+        let state = State {
+            server: flight.client.name().to_owned(),
+            ticket: Some(ticket.clone()),
+            ..State::default()
+        };
+        let asking = state.ask(flight.open.iter().map(|(key, asked)| (key, &asked.question)));
         let (claim, claimed) = oneshot::channel();
         let mut parked = self.parked.lock();
         let who = &flight.caller.who;
@@ -188,7 +221,7 @@ impl Forwarder {
             }
             let _cancelled = table.upgrade().and_then(|table| table.lock().remove(&ticket));
         });
-        Ok(state.attach(Object::new().text("resultType", "input_required").raw("inputRequests", &requests)))
+        Ok(asking)
     }
 
     fn resume(&self, ticket: &str, context: &Context) -> Result<Flight> {
@@ -222,13 +255,20 @@ impl Flight {
 }
 
 /// Of the request's `_meta`, what is about the call goes on, and what is about this hop does not.
-fn options(context: &Context, caller: Arc<Caller>) -> CallOptions {
+fn options(client: &Client, context: &Context, caller: Arc<Caller>) -> CallOptions {
     let mut members = context.meta().map(Json::members).unwrap_or_default();
-    members.retain(|(key, _)| key != meta::PROGRESS_TOKEN && !key.starts_with("io.modelcontextprotocol/"));
+    members.retain(|(key, _)| {
+        ![meta::PROGRESS_TOKEN, meta::WANTED_TASK].contains(&key.as_str())
+            && !key.starts_with("io.modelcontextprotocol/")
+    });
     if trace::propagates() {
         members.retain(|(key, _)| !trace::is_context(key));
     }
+    // A task has its own limit, in place of the default ones. Those that the entry sets still hold.
+    let (entry, ttl) = (client.options(), context.task_ttl());
     CallOptions {
+        timeout: ttl.filter(|_| entry.timeout.is_none()),
+        max_total_timeout: ttl.filter(|_| entry.max_total_timeout.is_none()),
         meta: (!members.is_empty()).then(|| Json::object(members)),
         progress: context.wants_progress(),
         handler: Some(caller),
@@ -263,7 +303,7 @@ fn wrap_state(result: Json, client: &Client) -> Json {
     if kind.is_none_or(|kind| kind.text().as_deref() != Some("input_required")) {
         return result;
     }
-    State { server: client.name().to_owned(), upstream, ticket: None }
+    State { server: client.name().to_owned(), upstream, ..State::default() }
         .attach(Object::without(&result, &["requestState"]))
 }
 

@@ -29,6 +29,7 @@ mod tests;
 mod traffic;
 mod upstream;
 mod views;
+mod visits;
 
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -115,6 +116,7 @@ impl Gateway {
             disclosure: disclosure.clone(),
             forwarder: Forwarder::new(upstream.listener.clone(), tasks.clone()),
             instructions: options.instructions.clone(),
+            is_replica: options.state_key.is_some(),
         };
         let server = Server::new(options, front)?;
         let parts =

@@ -18,6 +18,8 @@ use crate::json::Object;
 use crate::pool::Step;
 use crate::server::{Announcer, Context, NO_COMPLETIONS, Service, User, unknown};
 use crate::tools::{Builtin, Disclosure, Format, Tool, cut};
+use crate::wire::Era;
+use crate::wire::task::TaskSupport;
 use crate::{CallOptions, Client, ErrorCode, Json, Result};
 
 /// How long a greeting waits for the instructions of servers that are starting. Clients soon give up on one.
@@ -32,6 +34,8 @@ pub(super) struct Front {
     pub forwarder: Forwarder,
     /// The gateway's own, which come before its servers'.
     pub instructions: Option<String>,
+    /// It shares its `stateKey`, so a stateless client's next request may go elsewhere.
+    pub is_replica: bool,
 }
 
 /// Where a request goes.
@@ -96,8 +100,22 @@ impl Front {
         kind: List,
         name: &str,
         user: Option<&User>,
-    ) -> Result<(Arc<View>, (Client, String))> {
-        self.find(kind, name, user, |found| (found.client().clone(), found.original_name().to_owned())).await
+    ) -> Result<(Arc<View>, (Client, String, TaskSupport))> {
+        let read = |found: &Tool| {
+            (found.client().clone(), found.original_name().to_owned(), TaskSupport::of(found.definition()))
+        };
+        self.find(kind, name, user, read).await
+    }
+
+    /// The gateway keeps its callers' tasks itself, and follows its servers' as any client does. So no
+    /// caller needs one, and a stateless caller gets one unasked only if it can be sure to find it again.
+    fn support(&self, listed: TaskSupport, context: &Context) -> TaskSupport {
+        let takes_task = match context.revision().era() {
+            Era::Handshake => listed != TaskSupport::Forbidden,
+            Era::Stateless if context.request_state().is_some() => false,
+            Era::Stateless => context.wants_task() || listed == TaskSupport::Required && !self.is_replica,
+        };
+        if takes_task { TaskSupport::Optional } else { TaskSupport::Forbidden }
     }
 
     /// Calls a tool or gets a prompt.
@@ -109,10 +127,14 @@ impl Front {
         context: &Context,
         record: &mut Record<'_>,
     ) -> Result<Json> {
-        let (view, (client, own_name)) = self.route(kind, name, context.user()).await.inspect_err(|_| {
-            record.outcome =
-                (!self.upstream.views.of(context.user()).permits(name)).then_some(Outcome::Denied);
-        })?;
+        let (view, (client, own_name, listed)) =
+            self.route(kind, name, context.user()).await.inspect_err(|_| {
+                record.outcome =
+                    (!self.upstream.views.of(context.user()).permits(name)).then_some(Outcome::Denied);
+            })?;
+        if kind == List::Tools {
+            context.follow(self.support(listed, context), name)?;
+        }
         let errand = if kind == List::Tools { Errand::Tool } else { Errand::Prompt };
         self.forward(
             Target { view: &view, client: &client, name },
@@ -134,6 +156,7 @@ impl Front {
         let result = match self.builtin(name) {
             None => self.call_named(List::Tools, name, arguments, context, record).await,
             Some(builtin) => {
+                context.follow(TaskSupport::Forbidden, name)?;
                 let inner = || arguments.get("name").and_then(|name| Builtin::named(&name.text()?));
                 let view = match [Some(builtin), inner()].contains(&Some(Builtin::SearchTools)) {
                     true => Box::pin(self.view(context.user())).await,
@@ -225,6 +248,10 @@ impl Service for Front {
         self.upstream.listener.announcer.get_or_init(|| announcer);
     }
 
+    fn has_tasks(&self) -> bool {
+        true
+    }
+
     async fn instructions_for(&self, user: Option<&User>) -> Option<String> {
         if !self.upstream.listener.has_rules() {
             return None;
@@ -240,6 +267,9 @@ impl Service for Front {
         let disclosure = self.disclosure.lock().clone();
         let view = self.view(user).await;
         let mut tools = view.pool.offer(Format::Mcp, &disclosure).await?.tools.elements();
+        for tool in tools.iter_mut().filter(|tool| TaskSupport::of(tool) == TaskSupport::Required) {
+            *tool = TaskSupport::Optional.put_in(tool);
+        }
         if view.pool.is_reserved(Builtin::ReadResult.name()) {
             // A result that was cut has no `structuredContent`, which clients demand of a tool with this schema.
             tools.iter_mut().for_each(|tool| *tool = Object::without(tool, &["outputSchema"]).finish());
@@ -324,7 +354,7 @@ impl Service for Front {
                 (client, Object::new().text("type", "ref/resource").text("uri", &uri))
             }
             None => {
-                let (_, (client, name)) =
+                let (_, (client, name, _)) =
                     self.route(List::Prompts, &text("name").unwrap_or_default(), user).await?;
                 (client, Object::new().text("type", "ref/prompt").text("name", &name))
             }

@@ -6,6 +6,7 @@ mod roster;
 mod routing;
 mod search;
 mod survey;
+mod tasks;
 mod view;
 mod watch;
 

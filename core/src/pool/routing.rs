@@ -213,7 +213,7 @@ impl Pool {
     }
 }
 
-fn not_found(name: &str, pool: &Pool) -> Error {
+pub(super) fn not_found(name: &str, pool: &Pool) -> Error {
     let hint = match (pool.clients().is_empty(), pool.failures().first()) {
         (false, _) => String::new(),
         (true, None) => " (no server of this pool is connected)".into(),

@@ -1,11 +1,12 @@
 //! One request in flight. It is answered at most once, by whichever thread gets there first.
+//! If the answer is a task, the work goes on, and its outcome is kept in that task.
 //!
 //! The call holds its own work rather than leaving it to a task, so that a thread which brings the
 //! answer can also write the response, instead of waking another thread to do it.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Wake, Waker};
 
 use futures_util::FutureExt;
@@ -20,8 +21,10 @@ use super::outlet::{Outlet, Route};
 use super::peer::{Peer, Terms};
 use super::rounds::Round;
 use super::shape::{self, Shape};
+use super::tasks::Task;
 use super::user::Place;
 use crate::trace::Span;
+use crate::wire::task::relate;
 use crate::wire::{Era, Id, RpcError, code};
 use crate::{Error, ErrorCode, Json};
 
@@ -34,6 +37,8 @@ pub(super) struct Incoming {
     pub progress_token: Option<Json>,
     /// Present when a stateless client can be asked for input.
     pub round: Option<Round>,
+    /// The `{ttl?}` with which the client asked for a task.
+    pub wanted_task: Option<Json>,
     pub shape: Shape,
     pub http: Option<Arc<Parts>>,
     pub span: Option<Span>,
@@ -42,9 +47,11 @@ pub(super) struct Incoming {
 
 pub(super) struct Life {
     /// Taken by whoever ends the call.
-    route: Mutex<Option<(Route, Option<Place>)>>,
+    pub route: Mutex<Option<(Route, Option<Place>)>>,
+    /// Set, with `route` locked, when the call becomes a task.
+    pub task: OnceLock<Arc<Task>>,
     work: Mutex<Option<BoxFuture<'static, Result<Json, RpcError>>>>,
-    runtime: Handle,
+    pub runtime: Handle,
     /// A poll is coming, or none is needed.
     scheduled: AtomicBool,
     /// Set once the work has been dropped.
@@ -58,6 +65,7 @@ impl Life {
     pub(super) fn new(route: Route, place: Option<Place>) -> Self {
         Self {
             route: Mutex::new(Some((route, place))),
+            task: OnceLock::new(),
             work: Mutex::default(),
             runtime: Handle::current(),
             scheduled: AtomicBool::new(true),
@@ -117,7 +125,13 @@ impl Incoming {
     }
 
     pub(super) fn finish(self: &Arc<Self>, outcome: Result<Json, RpcError>) {
-        let outcome = outcome.and_then(|result| shape::result(self, result));
+        // A task's outcome is fitted to whichever client fetches it.
+        let outcome = match (self.life.task.get(), outcome) {
+            (Some(_), Ok(result)) if result.is_object() => Ok(result),
+            (Some(_), Err(error)) => Err(error),
+            (_, Ok(result)) => shape::result_as(self, self.shape, result),
+            (_, Err(error)) => Err(shape::error(self, error)),
+        };
         self.end(Some(&outcome));
     }
 
@@ -131,13 +145,35 @@ impl Incoming {
         if let Some(span) = &self.span {
             self.peer.engine.end_span(span, outcome.map(Result::as_ref), &route);
         }
+        match self.life.task.get() {
+            Some(task) => self.peer.engine.tasks.settle(task, outcome),
+            None => self.respond(route, place, outcome),
+        }
+        self.wake_by_ref();
+    }
+
+    /// Ends the request, which for a task is sooner than the call.
+    pub(super) fn respond(
+        &self,
+        route: Route,
+        place: Option<Place>,
+        outcome: Option<&Result<Json, RpcError>>,
+    ) {
         // The slot is free before the client can know that it is.
         self.peer.engine.calls.fetch_sub(1, Ordering::Relaxed);
         drop(place);
         self.peer.end(&self.id, move |alone| {
             outcome.into_iter().for_each(|outcome| route.respond(&self.id, outcome, alone))
         });
-        self.wake_by_ref();
+    }
+
+    /// Sends progress or a log message. A task's go to its session, and the extension has none for them.
+    pub(super) fn notify(&self, method: &str, params: &Json) {
+        match self.life.task.get() {
+            None => drop(self.with_stream(|stream| stream.notify(method, params))),
+            Some(_) if self.is_stateless() || self.life.route.lock().is_none() => {}
+            Some(task) => self.peer.notify(method, &relate(params.clone(), Some(&task.id))),
+        }
     }
 
     /// Uses the stream that leads to the response, unless there is none or the call is over.

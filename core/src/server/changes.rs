@@ -195,6 +195,10 @@ impl Listener {
         });
     }
 
+    pub(super) fn notify(&self, method: &str, params: &Json) {
+        self.send(method, params, &|_| true);
+    }
+
     fn tell(&self, change: &Change, may_hear: MayHear<'_>) {
         let params = Object::new().optional("_meta", self.tag.as_ref());
         let (method, params) = match change {

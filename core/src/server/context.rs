@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::User;
 use super::call::Incoming;
 use super::question::{self, Question, QuestionKind};
 use crate::json::Object;
+use crate::wire::task::TaskSupport;
 use crate::{Json, Level, Result, Revision};
 
 /// The request being served. It can be cloned and used from any thread, and does nothing once
@@ -50,15 +52,46 @@ impl Context {
         self.0.span.as_ref()
     }
 
-    /// Whether the client asked for progress.
+    /// Turns a tool's call into a task from here on, and gives its id. `None` if the client cannot take one.
+    /// The handler of a task runs once, and its questions wait for their answers.
+    pub fn start_task(&self) -> Result<Option<String>> {
+        Ok(self.0.start_task()?.map(|task| task.id.clone()))
+    }
+
+    /// Makes a task of the call if the tool and the client both allow it, and fails if they cannot agree.
+    pub(crate) fn follow(&self, support: TaskSupport, tool: &str) -> Result<()> {
+        self.0.follow(support, tool)
+    }
+
+    /// Whether the client asked for a task.
+    pub(crate) fn wants_task(&self) -> bool {
+        self.0.wanted_task.is_some()
+    }
+
+    /// How long the call may last, if it is a task.
+    pub(crate) fn task_ttl(&self) -> Option<Duration> {
+        self.0.life.task.get().map(|task| task.ttl)
+    }
+
+    /// Closes the HTTP connection of a 2025-11-25 client, which comes back for the rest while the call
+    /// goes on. For any other client it does nothing.
+    pub fn close_stream(&self) {
+        if self.0.http.is_some() {
+            self.0.with_stream(|stream| stream.interrupt());
+        }
+    }
+
+    /// Whether the client asked for progress, or the call is a task, whose status shows it.
     pub fn wants_progress(&self) -> bool {
-        self.0.progress_token.is_some()
+        self.0.progress_token.is_some() || self.0.life.task.get().is_some()
     }
 
     /// Reports `{progress?, total?, message?}`. A string, or the text of a partial tool result, is
     /// the message. Without `progress` the count goes up by one; one that does not rise is dropped.
     pub fn progress(&self, update: &Json) {
-        let Some(token) = &self.0.progress_token else { return };
+        if !self.wants_progress() {
+            return;
+        }
         let [progress, total, message, content] = update.pick(["progress", "total", "message", "content"]);
         let number = |value: Option<Json>| value.and_then(|value| Some((value.decode::<f64>().ok()?, value)));
         let texts = content.iter().flat_map(Json::elements).filter_map(|block| block.get("text"));
@@ -78,12 +111,19 @@ impl Context {
             return;
         }
         *last = Some(count);
+        let total = number(total).map(|(_, total)| total);
+        let message = (!texts.is_empty()).then(|| texts.join("\n"));
+        if let Some(task) = self.0.life.task.get() {
+            let of_total = total.as_ref().map(|total| format!(" of {total}")).unwrap_or_default();
+            task.say(message.as_ref().unwrap_or(&format!("{written}{of_total}")));
+        }
+        let Some(token) = &self.0.progress_token else { return };
         let params = Object::new()
             .raw("progressToken", token)
             .raw("progress", &written)
-            .optional("total", number(total).map(|(_, total)| total).as_ref())
-            .optional("message", (!texts.is_empty()).then(|| Json::of(&texts.join("\n"))).as_ref());
-        self.0.with_stream(|stream| stream.notify("notifications/progress", &params.finish()));
+            .optional("total", total.as_ref())
+            .optional("message", message.as_ref().map(Json::of).as_ref());
+        self.0.notify("notifications/progress", &params.finish());
     }
 
     /// Sends the client a log message, if it wants this level.
@@ -101,7 +141,7 @@ impl Context {
     /// As [`log`](Self::log), given the whole params of `notifications/message`.
     pub(crate) fn log_params(&self, level: Level, params: &Json) {
         if self.0.terms.wants(level) {
-            self.0.with_stream(|stream| stream.notify("notifications/message", params));
+            self.0.notify("notifications/message", params);
         }
     }
 
@@ -128,7 +168,7 @@ impl Context {
     /// Whether a service may run the rounds itself, by returning an `input_required` result. The
     /// server signs that result's `requestState`, and hands it back as [`request_state`](Self::request_state).
     pub(crate) fn takes_rounds(&self) -> bool {
-        self.0.round.is_some()
+        self.0.round.is_some() && self.0.life.task.get().is_none()
     }
 
     /// The `requestState` that the service returned in the round before, verified.

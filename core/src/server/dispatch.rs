@@ -95,12 +95,13 @@ impl Peer {
         }
         let terms = if request.is_stateless() { request.stateless_terms()? } else { self.terms() };
         let era = terms.revision.era();
-        if self.run.draining.is_cancelled() {
+        // A task that is given time to finish may need answers for that.
+        if self.run.draining.is_cancelled() && !request.method.starts_with("tasks/") {
             return Err(RpcError::new(UNAVAILABLE, "the server is stopping"));
         }
         let user = route.user.as_ref();
         let place = self.engine.place_for(user)?;
-        let (job, shape) = self.job(request, era, user)?;
+        let (job, shape) = self.job(request, &terms, user)?;
         let subject = match &job {
             Job::Serve(Work::CallTool { .. } | Work::GetPrompt { .. }) => request.name.clone(),
             Job::Serve(Work::ReadResource { .. }) => request.uri.clone(),
@@ -117,6 +118,7 @@ impl Peer {
             id: request.id.clone(),
             peer: self.clone(),
             user: user.cloned(),
+            wanted_task: request.wanted_task(&terms),
             terms,
             meta: request.meta.clone(),
             progress_token: request.progress_token.clone().filter(|token| Id::new(token.clone()).is_some()),

@@ -1,5 +1,7 @@
 //! What each method does. This is where the two eras part.
 
+use std::sync::Arc;
+
 use futures_util::FutureExt;
 
 use super::call::Incoming;
@@ -7,12 +9,13 @@ use super::changes::{Listener, MAX_SUBSCRIPTIONS};
 use super::http::mirror;
 use super::paging::Page;
 use super::peer::{Peer, Terms};
-use super::request::{Request, invalid, level, supported, text};
+use super::request::{Request, invalid, level, supported, text, unknown_method};
 use super::service::Work;
 use super::shape::Shape;
-use super::{Change, Context, User, quoted};
+use super::tasks::{self, Task};
+use super::{Change, Context, User};
 use crate::json::Object;
-use crate::wire::{self, Era, RpcError, code, meta};
+use crate::wire::{self, Era, RpcError, code, meta, task};
 use crate::{Json, Level, Revision};
 
 /// A session keeps its client's capabilities, so their size is bounded.
@@ -21,6 +24,7 @@ const CAPABILITIES: Json = Json::from_static(concat!(
     r#"{"tools":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"#,
     r#""prompts":{"listChanged":true},"logging":{},"completions":{}}"#
 ));
+const TASKS: Json = Json::from_static(r#"{"cancel":{},"requests":{"tools":{"call":{}}}}"#);
 
 /// What a request asks for.
 pub(super) enum Job {
@@ -30,20 +34,22 @@ pub(super) enum Job {
     Serve(Work),
     Subscribe(String),
     Listen(Json),
+    TaskStatus(Arc<Task>),
+    TaskResult(Arc<Task>),
 }
 
 impl Peer {
     pub(super) fn job(
         &self,
         request: &Request,
-        era: Era,
+        terms: &Terms,
         user: Option<&User>,
     ) -> Result<(Job, Shape), RpcError> {
         let name = || text(request.name.as_ref(), "name");
         let uri = || text(request.uri.as_ref(), "uri");
         let page = || Page::new(request.params.get("cursor"), self.engine.limits.page_size);
         let done = |result| (Job::Done(result), Shape::Plain);
-        Ok(match (request.method.as_str(), era) {
+        Ok(match (request.method.as_str(), terms.revision.era()) {
             ("tools/call", _) => (
                 Job::Serve(Work::CallTool { name: name()?, arguments: request.arguments()? }),
                 Shape::ToolResult,
@@ -74,17 +80,24 @@ impl Peer {
                 )
             }
 
-            ("server/discover", Era::Stateless) => (
-                self.greet(Object::new().raw("supportedVersions", &supported()).finish(), user),
-                Shape::Cacheable,
-            ),
+            ("server/discover", Era::Stateless) => {
+                let offered =
+                    Object::new().extend(&CAPABILITIES).raw("extensions", &task::EXTENSION).finish();
+                let greeting =
+                    Object::new().raw("capabilities", &offered).raw("supportedVersions", &supported());
+                (self.greet(greeting.finish(), user), Shape::Cacheable)
+            }
             ("subscriptions/listen", Era::Stateless) => {
                 let filter = request.params.get("notifications").filter(Json::is_object);
-                (Job::Listen(filter.ok_or_else(|| invalid("notifications must be an object"))?), Shape::Plain)
+                let filter = filter.ok_or_else(|| invalid("notifications must be an object"))?;
+                if filter.get("taskIds").is_some() && !task::is_declared_in(&terms.capabilities) {
+                    return Err(tasks::needs_extension());
+                }
+                (Job::Listen(filter), Shape::Plain)
             }
 
             ("initialize", Era::Handshake) => {
-                (self.greet(self.initialize(&request.params)?, user), Shape::Plain)
+                (self.greet(self.initialize(&request.params, user)?, user), Shape::Plain)
             }
             ("ping", Era::Handshake) => done(Json::empty_object()),
             ("logging/setLevel", Era::Handshake) => {
@@ -97,16 +110,13 @@ impl Peer {
                 self.listener().unsubscribe(&uri()?);
                 done(Json::empty_object())
             }
-            (method, _) => {
-                return Err(RpcError::new(
-                    code::METHOD_NOT_FOUND,
-                    format!("unknown method {}", quoted(method)),
-                ));
-            }
+
+            (method, _) if method.starts_with("tasks/") => self.task_job(request, terms, user)?,
+            (method, _) => return Err(unknown_method(method)),
         })
     }
 
-    fn initialize(&self, params: &Json) -> Result<Json, RpcError> {
+    fn initialize(&self, params: &Json, user: Option<&User>) -> Result<Json, RpcError> {
         let [version, capabilities] = params.pick(["protocolVersion", "capabilities"]);
         let revision = Revision::parse(&text(version.as_ref(), "protocolVersion")?)
             .map_or(Revision::LATEST_HANDSHAKE, |revision| revision.min(Revision::LATEST_HANDSHAKE));
@@ -115,8 +125,16 @@ impl Peer {
         if capabilities.as_str().len() > MAX_CAPABILITIES {
             return Err(invalid(format!("capabilities are larger than {MAX_CAPABILITIES} bytes")));
         }
-        self.agree(Terms { revision, capabilities, log_level: Some(Level::Info) });
+        let has_tasks = revision == Revision::V2025_11_25 && self.engine.service.has_tasks();
+        self.agree(Terms { revision, capabilities, log_level: Some(Level::Info), has_tasks });
+        let listing = user.map(|_| Json::empty_object());
+        let tasks =
+            has_tasks.then(|| Object::new().extend(&TASKS).optional("list", listing.as_ref()).finish());
         Ok(Object::new()
+            .raw(
+                "capabilities",
+                &Object::new().extend(&CAPABILITIES).optional("tasks", tasks.as_ref()).finish(),
+            )
             .value("protocolVersion", &revision)
             .raw("serverInfo", &self.engine.identity)
             .finish())
@@ -132,9 +150,7 @@ impl Peer {
 
     fn greeting(&self, instructions: Option<String>, rest: &Json) -> Json {
         let instructions = instructions.as_ref().map(Json::of).or_else(|| self.engine.instructions.clone());
-        let greeting =
-            Object::new().raw("capabilities", &CAPABILITIES).optional("instructions", instructions.as_ref());
-        greeting.extend(rest).finish()
+        Object::new().optional("instructions", instructions.as_ref()).extend(rest).finish()
     }
 }
 
@@ -145,6 +161,8 @@ pub(super) async fn perform(context: Context, job: Job) -> Result<Json, RpcError
         Job::Done(result) => Ok(result),
         Job::Greet(rest) => Ok(call.peer.greeting(service.instructions(user).await, &rest)),
         Job::Listen(filter) => listen(call, &filter).await,
+        Job::TaskStatus(task) => tasks::status(call, &task),
+        Job::TaskResult(task) => Box::pin(tasks::await_result(call, &task)).await,
         Job::Subscribe(uri) => {
             call.peer
                 .listener()

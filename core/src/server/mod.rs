@@ -34,6 +34,7 @@ mod service;
 mod shape;
 mod spans;
 mod stdio;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod user;
@@ -93,6 +94,7 @@ struct Engine {
     audience: Arc<changes::Audience>,
     callers: watch::Sender<Arc<Callers>>,
     calls: AtomicUsize,
+    tasks: tasks::TaskStore,
     run: Mutex<Run>,
     observer: OnceLock<spans::Observer>,
     monitor: OnceLock<Box<dyn Monitor>>,
@@ -126,6 +128,7 @@ impl Server {
             audience,
             callers: watch::Sender::default(),
             calls: AtomicUsize::new(0),
+            tasks: tasks::TaskStore::new(options.limits),
             run: Mutex::default(),
             observer: OnceLock::new(),
             monitor: OnceLock::new(),
@@ -135,7 +138,7 @@ impl Server {
     }
 
     /// Replaces [`auth`](ServerOptions::auth) and [`users`](ServerOptions::users). Those who may no longer
-    /// call lose their sessions, streams and running calls at once. A server that has had users stays
+    /// call lose their sessions, streams, tasks and running calls at once. A server that has had users stays
     /// closed when none is left.
     pub fn set_callers(&self, auth: Option<AuthOptions>, users: BTreeMap<String, UserOptions>) -> Result<()> {
         check_callers(auth.as_ref(), &users)?;

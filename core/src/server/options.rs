@@ -62,6 +62,8 @@ impl ServerOptions {
             "limits: maxMessageBytes, maxCalls, maxSessions and maxConnections must be at least 1".to_owned()
         } else if limits.max_calls_per_user == 0 || limits.max_rate_per_user == 0 {
             "limits: maxCallsPerUser and maxRatePerUser must be at least 1".to_owned()
+        } else if [limits.max_tasks, limits.max_tasks_per_user, limits.max_task_bytes].contains(&0) {
+            "limits: maxTasks, maxTasksPerUser and maxTaskBytes must be at least 1".to_owned()
         } else {
             return Ok(());
         };
@@ -113,6 +115,17 @@ pub struct ServerLimits {
     /// How long running calls get after `stop` or the end of input. 10 s.
     #[serde(deserialize_with = "stop_timeout")]
     pub stop_timeout: Duration,
+    /// Tasks that are running, or whose result has yet to be fetched. 4,096.
+    pub max_tasks: usize,
+    /// Those of one user. 256.
+    pub max_tasks_per_user: usize,
+    /// The results of all tasks together, of which one user may have a quarter. 128 MiB.
+    pub max_task_bytes: usize,
+    /// How long after its start a task is ended and forgotten, unless its client asks for less. 24 hours.
+    #[serde(deserialize_with = "task_ttl")]
+    pub task_ttl: Duration,
+    /// The events kept on one HTTP address for sessions that resume a stream. 32 MiB.
+    pub max_replay_bytes: usize,
 }
 
 impl Default for ServerLimits {
@@ -128,6 +141,11 @@ impl Default for ServerLimits {
             max_connections: 4096,
             session_timeout: Duration::from_secs(30 * 60),
             stop_timeout: Duration::from_secs(10),
+            max_tasks: 4096,
+            max_tasks_per_user: 256,
+            max_task_bytes: 128 << 20,
+            task_ttl: Duration::from_secs(24 * 3600),
+            max_replay_bytes: 32 << 20,
         }
     }
 }
@@ -140,6 +158,10 @@ impl ServerLimits {
 
 fn session_timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     Ok(millis::deserialize(deserializer)?.unwrap_or(ServerLimits::default().session_timeout))
+}
+
+fn task_ttl<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    Ok(millis::deserialize(deserializer)?.unwrap_or(ServerLimits::default().task_ttl))
 }
 
 /// Here alone zero is not the default: it gives running calls no time.

@@ -8,6 +8,7 @@ use http::request::Parts;
 use parking_lot::Mutex;
 
 use super::User;
+use super::callers::Pass;
 use crate::Json;
 use crate::wire::{Id, RpcError, encode};
 
@@ -25,6 +26,9 @@ pub(super) trait Outlet: Send + Sync {
         false
     }
 
+    /// Asks for the connection to be closed, if the client can resume the stream.
+    fn interrupt(&self) {}
+
     fn notify(&self, method: &str, params: &Json) {
         if self.backlog() < MAX_BACKLOG {
             self.send(encode::notification(method, params), false);
@@ -41,6 +45,7 @@ struct Waiting {
     messages: VecDeque<Json>,
     bytes: usize,
     end: Option<End>,
+    is_interrupted: bool,
     reader: Option<Waker>,
 }
 
@@ -54,6 +59,8 @@ pub(super) struct End {
 
 pub(super) enum Item {
     Message(Json),
+    /// See [`Outlet::interrupt`].
+    Break,
     End(End),
 }
 
@@ -68,6 +75,9 @@ impl Outbox {
             waiting.bytes -= message.as_str().len();
             return Poll::Ready(Item::Message(message));
         }
+        if std::mem::take(&mut waiting.is_interrupted) {
+            return Poll::Ready(Item::Break);
+        }
         if let Some(end) = &mut waiting.end {
             return Poll::Ready(Item::End(std::mem::take(end)));
         }
@@ -77,6 +87,13 @@ impl Outbox {
 
     pub(super) async fn next(&self) -> Item {
         std::future::poll_fn(|context| self.poll_next(context)).await
+    }
+
+    /// Undoes the taking of a message.
+    pub(super) fn put_back(&self, message: Json) {
+        let mut waiting = self.0.lock();
+        waiting.bytes += message.as_str().len();
+        waiting.messages.push_front(message);
     }
 
     /// The reader has gone.
@@ -106,6 +123,10 @@ impl Outlet for Outbox {
     fn backlog(&self) -> usize {
         self.0.lock().bytes
     }
+
+    fn interrupt(&self) {
+        self.change(|waiting| waiting.is_interrupted = true);
+    }
 }
 
 /// The way back to the sender of a request.
@@ -116,6 +137,8 @@ pub(super) struct Route {
     /// The head of the POST that brought the request.
     pub http: Option<Arc<Parts>>,
     pub user: Option<User>,
+    /// What let that POST in.
+    pub pass: Option<Arc<Pass>>,
     gathered: Option<Arc<Gathered>>,
 }
 
@@ -133,7 +156,7 @@ enum Target {
 
 impl Route {
     pub(super) fn direct(outlet: Arc<dyn Outlet>, user: Option<User>) -> Self {
-        Self { stream: Some(outlet), http: None, user, gathered: None }
+        Self { stream: Some(outlet), http: None, user, pass: None, gathered: None }
     }
 
     pub(super) fn batch(outlet: Arc<dyn Outlet>, user: Option<User>) -> Self {
@@ -145,13 +168,19 @@ impl Route {
         streams: bool,
         batch: bool,
         head: &Arc<Parts>,
-        user: Option<User>,
+        pass: &Arc<Pass>,
     ) -> Self {
         let stream = streams.then(|| outbox.clone() as _);
         Self {
             http: Some(head.clone()),
-            ..Self::gathering(stream, batch, Target::Reply(outbox.clone()), user)
+            pass: Some(pass.clone()),
+            ..Self::gathering(stream, batch, Target::Reply(outbox.clone()), pass.user.clone())
         }
+    }
+
+    /// For a call whose request has been answered with a task.
+    pub(super) fn leading_nowhere(&self) -> Self {
+        Self { stream: None, gathered: None, ..self.clone() }
     }
 
     fn gathering(stream: Option<Arc<dyn Outlet>>, batch: bool, target: Target, user: Option<User>) -> Self {
@@ -159,6 +188,7 @@ impl Route {
             stream,
             http: None,
             user,
+            pass: None,
             gathered: Some(Arc::new(Gathered { responses: Mutex::default(), batch, target })),
         }
     }

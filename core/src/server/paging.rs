@@ -46,7 +46,8 @@ impl Page {
 }
 
 fn mark(item: &Json) -> String {
-    let name = item.pick(["uri", "uriTemplate", "name"]).into_iter().flatten().next().unwrap_or_default();
+    let name =
+        item.pick(["uri", "uriTemplate", "name", "taskId"]).into_iter().flatten().next().unwrap_or_default();
     fingerprint(name.as_str(), 8)
 }
 

@@ -23,6 +23,8 @@ pub(super) struct Terms {
     pub capabilities: Json,
     /// The least severe messages that it wants.
     pub log_level: Option<Level>,
+    /// Its handshake offered the tasks of 2025-11-25.
+    pub has_tasks: bool,
 }
 
 impl Terms {
@@ -80,6 +82,7 @@ impl Peer {
             revision: Revision::LATEST_HANDSHAKE,
             capabilities: Json::empty_object(),
             log_level: Some(Level::Info),
+            has_tasks: false,
         })
     }
 
@@ -103,6 +106,12 @@ impl Peer {
             listener
         };
         self.state.lock().listener.get_or_insert_with(join).clone()
+    }
+
+    /// Sends a notification outside any request, if the client is still there.
+    pub(super) fn notify(&self, method: &str, params: &Json) {
+        let listener = self.state.lock().listener.clone();
+        listener.inspect(|listener| listener.notify(method, params));
     }
 
     /// Fails if the id is taken.

@@ -1,4 +1,5 @@
 //! Questions to the client: requests of the server's own in the handshake era, round trips after it.
+//! A task keeps its questions until a client comes for them.
 
 use std::sync::Arc;
 
@@ -62,7 +63,7 @@ impl Question {
         Object::new().text("method", self.method()).raw("params", &params).finish()
     }
 
-    fn is_url(&self) -> bool {
+    pub(crate) fn is_url(&self) -> bool {
         self.kind == QuestionKind::Elicitation
             && self.params.get("mode").is_some_and(|mode| mode.as_str() == "\"url\"")
     }
@@ -91,7 +92,7 @@ impl Question {
         (!present).then(|| Json::from_static(needed))
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let needed: &[&str] = match self.kind {
             QuestionKind::Elicitation if self.is_url() => &["message", "url"],
             QuestionKind::Elicitation => &["message", "requestedSchema"],
@@ -106,7 +107,7 @@ impl Question {
     }
 
     /// A handler may rely on the shape of an answer, and on an accepted form fitting its schema.
-    fn check_answer(&self, answer: &Json) -> Result<(), String> {
+    pub(super) fn check_answer(&self, answer: &Json) -> Result<(), String> {
         let [action, content, roots] = answer.pick(["action", "content", "roots"]);
         let problem = match (self.kind, action.as_ref().and_then(Json::text).as_deref()) {
             (QuestionKind::Elicitation, Some("accept")) => {
@@ -134,14 +135,15 @@ pub(super) async fn ask(call: &Arc<Incoming>, questions: Vec<Question>) -> Resul
             let message =
                 format!("the client cannot answer {}: it lacks the capability {needed}", question.method());
             if call.is_stateless() {
-                let data = Object::new().raw("requiredCapabilities", &needed).finish();
-                *call.life.lack.lock() =
-                    Some(RpcError::new(code::MISSING_CAPABILITY, &message).with_data(data));
+                *call.life.lack.lock() = Some(RpcError::missing_capability(&message, &needed));
             }
             return Err(Error::new(ErrorCode::ProtocolError, message));
         }
     }
     let asking = async {
+        if let Some(task) = call.life.task.get() {
+            return try_join_all(questions.iter().map(|question| task.ask(question))).await;
+        }
         match &call.round {
             Some(round) => match replay(call, round, &questions) {
                 Some(answers) => Ok(answers),
@@ -185,7 +187,7 @@ fn replay(call: &Arc<Incoming>, round: &Round, questions: &[Question]) -> Option
     None
 }
 
-async fn request(call: &Incoming, question: &Question) -> Result<Json> {
+pub(super) async fn request(call: &Incoming, question: &Question) -> Result<Json> {
     let mut params = question.params.clone();
     if question.is_url() && params.get("elicitationId").is_none() {
         params = Object::new().extend(&params).text("elicitationId", &unguessable()?).finish();

@@ -27,6 +27,8 @@ pub(super) struct Request {
     capabilities: Option<Json>,
     log_level: Option<Json>,
     pub progress_token: Option<Json>,
+    /// How each era asks for a task: in the params, and in their `_meta`.
+    task: [Option<Json>; 2],
     /// The HTTP head of a stateless request, whose headers must mirror its body.
     pub mirror: Option<Arc<Parts>>,
 }
@@ -34,10 +36,17 @@ pub(super) struct Request {
 impl Request {
     pub(super) fn new(id: Id, method: String, params: Json) -> Self {
         let present = |value: Option<Json>| value.filter(|value| !value.is_null());
-        let [name, uri, arguments, state, responses, meta] =
-            params.pick(["name", "uri", "arguments", "requestState", "inputResponses", "_meta"]).map(present);
-        let keys = [meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::LOG_LEVEL, meta::PROGRESS_TOKEN];
-        let [version, capabilities, log_level, progress_token] =
+        let [name, uri, arguments, state, responses, task, meta] = params
+            .pick(["name", "uri", "arguments", "requestState", "inputResponses", "task", "_meta"])
+            .map(present);
+        let keys = [
+            meta::PROTOCOL_VERSION,
+            meta::CLIENT_CAPABILITIES,
+            meta::LOG_LEVEL,
+            meta::PROGRESS_TOKEN,
+            meta::WANTED_TASK,
+        ];
+        let [version, capabilities, log_level, progress_token, wanted_task] =
             meta.as_ref().map(|meta| meta.pick(keys).map(present)).unwrap_or_default();
         Self {
             id,
@@ -53,6 +62,7 @@ impl Request {
             capabilities,
             log_level,
             progress_token,
+            task: [task, wanted_task],
             mirror: None,
         }
     }
@@ -77,7 +87,17 @@ impl Request {
         }
         let revision = Revision::parse(&version).filter(|revision| revision.era() == Era::Stateless);
         let revision = revision.ok_or_else(|| unsupported(&version))?;
-        Ok(Terms { revision, capabilities, log_level: self.log_level.as_ref().map(level).transpose()? })
+        let log_level = self.log_level.as_ref().map(level).transpose()?;
+        Ok(Terms { revision, capabilities, log_level, has_tasks: false })
+    }
+
+    /// Where no tasks were offered, asking for one means nothing.
+    pub(super) fn wanted_task(&self, terms: &Terms) -> Option<Json> {
+        let [in_params, in_meta] = &self.task;
+        match terms.revision.era() {
+            Era::Handshake => in_params.clone().filter(|_| terms.has_tasks),
+            Era::Stateless => in_meta.clone(),
+        }
     }
 
     pub(super) fn arguments(&self) -> Result<Json, RpcError> {
@@ -97,6 +117,10 @@ pub(super) fn unsupported(version: &str) -> RpcError {
 
 pub(super) fn supported() -> Json {
     Json::array(Revision::ALL.iter().rev().map(Json::of))
+}
+
+pub(super) fn unknown_method(method: &str) -> RpcError {
+    RpcError::new(code::METHOD_NOT_FOUND, format!("unknown method {}", quoted(method)))
 }
 
 pub(super) fn invalid(message: impl Into<String>) -> RpcError {

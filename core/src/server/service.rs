@@ -145,6 +145,12 @@ pub trait Service: Send + Sync + 'static {
         }
     }
 
+    /// Whether to offer the tasks of 2025-11-25. Each call must then follow its tool's `taskSupport`.
+    #[doc(hidden)]
+    fn has_tasks(&self) -> bool {
+        false
+    }
+
     /// Instructions in place of those in the options.
     #[doc(hidden)]
     fn instructions_for(&self, _user: Option<&User>) -> impl Future<Output = Option<String>> + Send {
@@ -184,6 +190,7 @@ pub(super) trait Erased: Send + Sync {
     ) -> BoxFuture<'a, Result<()>>;
     fn unsubscribe<'a>(&'a self, uri: &'a str, user: Option<&'a User>, is_last: bool) -> BoxFuture<'a, ()>;
     fn instructions<'a>(&'a self, user: Option<&'a User>) -> BoxFuture<'a, Option<String>>;
+    fn has_tasks(&self) -> bool;
 }
 
 impl<S: Service> Erased for S {
@@ -224,5 +231,9 @@ impl<S: Service> Erased for S {
 
     fn instructions<'a>(&'a self, user: Option<&'a User>) -> BoxFuture<'a, Option<String>> {
         Box::pin(self.instructions_for(user))
+    }
+
+    fn has_tasks(&self) -> bool {
+        Service::has_tasks(self)
     }
 }

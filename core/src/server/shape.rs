@@ -1,4 +1,4 @@
-//! Fits a result, written for any revision, to the revision of the client that gets it.
+//! Fits a result or an error, written for any revision, to the revision of the client that gets it.
 
 use super::call::Incoming;
 use crate::json::Object;
@@ -19,12 +19,12 @@ pub(super) enum Shape {
 
 const STATELESS_ONLY: [&str; 4] = ["resultType", "ttlMs", "cacheScope", "_meta"];
 
-pub(super) fn result(call: &Incoming, result: Json) -> Result<Json, RpcError> {
+pub(super) fn result_as(call: &Incoming, shape: Shape, result: Json) -> Result<Json, RpcError> {
     if !result.is_object() {
         return Err(RpcError::new(code::INTERNAL_ERROR, "the handler's result is not an object"));
     }
     let revision = call.terms.revision;
-    let result = match call.shape {
+    let result = match shape {
         Shape::Tools if !call.is_stateless() => map_list(&result, "tools", without_loose_output),
         Shape::ToolResult if !call.is_stateless() => tool_result(result, revision),
         Shape::Prompt if revision < Revision::V2025_06_18 => map_list(&result, "messages", |message| {
@@ -52,13 +52,22 @@ pub(super) fn result(call: &Incoming, result: Json) -> Result<Json, RpcError> {
     let signature = &call.peer.engine.signature;
     let own_meta = own_meta.map(|own| own.extend(signature).finish());
     let body = body.text("resultType", "complete").raw("_meta", own_meta.as_ref().unwrap_or(signature));
-    Ok(match call.shape {
+    Ok(match shape {
         Shape::Cacheable | Shape::Tools => body
             .raw("ttlMs", &ttl.unwrap_or(Json::from_static("0")))
             .raw("cacheScope", &scope.unwrap_or(Json::from_static("\"private\"")))
             .finish(),
         _ => body.finish(),
     })
+}
+
+/// 2026-07-28 forbids two codes that a server behind a gateway may use.
+pub(super) fn error(call: &Incoming, error: RpcError) -> RpcError {
+    match error.code {
+        code::RESOURCE_NOT_FOUND if call.is_stateless() => RpcError { code: code::INVALID_PARAMS, ..error },
+        code::URL_REQUIRED if call.is_stateless() => RpcError { code: code::INTERNAL_ERROR, ..error },
+        _ => error,
+    }
 }
 
 fn unfinished(call: &Incoming, result: &Json) -> Result<Json, RpcError> {

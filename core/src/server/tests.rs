@@ -10,39 +10,45 @@ use tokio::time::sleep;
 use super::*;
 use crate::Level;
 
-struct Wire(Channel);
+pub(super) struct Wire(Channel);
 
 impl Wire {
-    fn to(server: &Server) -> Self {
+    pub(super) fn to(server: &Server) -> Self {
         Self(server.connector().open().unwrap())
     }
 
-    async fn initialized(server: &Server, version: &str) -> Self {
+    pub(super) fn of_user(server: &Server, name: &str) -> Self {
+        let (server, user, (ours, theirs)) = (server.clone(), User::new(name, &[]), Channel::pair());
+        tokio::spawn(async move { server.serve_channel_as(theirs, Some(user)).await });
+        Self(ours)
+    }
+
+    pub(super) async fn initialized(server: &Server, version: &str) -> Self {
         let wire = Self::to(server);
         let params = json!({"protocolVersion": version, "capabilities": {"elicitation": {}}});
         assert_eq!(wire.ask("initialize", params).await["result"]["protocolVersion"], version);
         wire
     }
 
-    async fn send(&self, message: Value) {
+    pub(super) async fn send(&self, message: Value) {
         self.0.send(message.into()).await.unwrap();
     }
 
-    async fn request(&self, id: u32, method: &str, params: Value) {
+    pub(super) async fn request(&self, id: u32, method: &str, params: Value) {
         self.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).await;
     }
 
-    async fn next(&self) -> Value {
+    pub(super) async fn next(&self) -> Value {
         timeout(Duration::from_secs(1000), self.0.receive()).await.unwrap().unwrap().decode().unwrap()
     }
 
-    async fn ask(&self, method: &str, params: Value) -> Value {
+    pub(super) async fn ask(&self, method: &str, params: Value) -> Value {
         self.request(0, method, params).await;
         self.next().await
     }
 }
 
-fn stateless(mut params: Value) -> Value {
+pub(super) fn stateless(mut params: Value) -> Value {
     params["_meta"] = json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
@@ -90,7 +96,7 @@ fn fixture(limits: ServerLimits) -> (Server, Registry, Arc<AtomicUsize>) {
     (Server::new(options, registry.clone()).unwrap(), registry, naps)
 }
 
-fn text(response: &Value) -> &str {
+pub(super) fn text(response: &Value) -> &str {
     response["result"]["content"][0]["text"].as_str().unwrap()
 }
 

@@ -47,6 +47,8 @@ pub struct CallOptions {
     /// The level to ask for, where each request states its own and the client's options have none.
     #[serde(skip)]
     pub(crate) log_level: Option<Level>,
+    #[serde(skip)]
+    pub(crate) tasking: Option<Arc<Tasking>>,
 }
 
 impl CallOptions {
@@ -63,6 +65,15 @@ pub(crate) struct Relay {
     pub capabilities: Json,
     /// The `inputResponses` and `requestState` of this round.
     pub continuation: Json,
+}
+
+/// What a call has to do with a task, beyond waiting for one that it makes.
+#[derive(Debug)]
+pub(crate) enum Tasking {
+    /// It asks for one with this `{ttl?}`, and does not wait for it.
+    Start(Json),
+    /// It stays open for the task with this id, whose questions are therefore its own.
+    Await(String),
 }
 
 /// Told when a `subscriptions/listen` is acknowledged, with what was granted, or refused.
@@ -102,6 +113,7 @@ pub(crate) struct Call {
     pub listen: Option<Acknowledgement>,
     pub relay: Option<Arc<Relay>>,
     pub log_level: Option<Level>,
+    pub tasking: Option<Arc<Tasking>>,
     /// Keeps the server from being stopped for idleness.
     pub _hold: Option<Arc<Hold>>,
 }
@@ -113,6 +125,7 @@ impl Call {
             progress: options.progress,
             relay: options.relay.clone(),
             log_level: options.log_level,
+            tasking: options.tasking.clone(),
             host: setup.host.for_call(options.handler.clone()),
             ..Self::timed(setup, options.timeout, options.max_total_timeout)
         })
@@ -149,6 +162,7 @@ impl Call {
             listen: None,
             relay: None,
             log_level: None,
+            tasking: None,
             _hold: None,
         }
     }
@@ -169,6 +183,10 @@ impl Call {
 
     pub(crate) fn meta(&self) -> Option<&Json> {
         self.personal.as_ref()?.meta.as_ref()
+    }
+
+    pub(crate) fn task_to_start(&self) -> Option<&Json> {
+        if let Tasking::Start(wish) = self.tasking.as_deref()? { Some(wish) } else { None }
     }
 
     /// Awaits the host, whose time is not charged to the call.

@@ -17,7 +17,7 @@ use crate::link::Host;
 use crate::tasks::Tasks;
 use crate::transport::{Failure, Inbox, Outgoing, Transport};
 use crate::wire::{Reply, encode};
-use crate::{Error, ErrorCode, EventKind, Json, Level, Result, Revision};
+use crate::{Error, ErrorCode, EventKind, Json, Level, RequestKind, Result, Revision};
 
 /// Notifications and replies being sent at once. Over HTTP each takes a socket.
 const MAX_POSTS: usize = 32;
@@ -183,6 +183,16 @@ impl Connection {
     pub(super) fn emit(&self, host: &Host, kind: EventKind, params: Json) {
         if let Err(overflow) = host.notify(kind, params) {
             self.fail(overflow);
+        }
+    }
+
+    /// Tells of progress, if its call `asked` for that or the host wants all.
+    pub(super) fn report_progress(&self, host: &Host, asked: bool, params: Json) {
+        if asked
+            || host.handles(RequestKind::Progress)
+            || self.setup.options.enable_progress_tracking == Some(true)
+        {
+            self.emit(host, EventKind::Progress, params);
         }
     }
 

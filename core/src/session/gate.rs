@@ -10,11 +10,13 @@ use super::call::{Call, Outbound, ToolCall};
 use super::kept::Freshness;
 use super::lists::Lists;
 use super::rounds::complete;
+use super::task::{RemoteTask, call_as_task, is_started};
 use crate::catalog::List;
 use crate::error::Delivery;
 use crate::json::Object;
 use crate::transport::Failure;
 use crate::wire::content::text_result;
+use crate::wire::task::TaskSupport;
 use crate::wire::{Reply, code};
 use crate::{Error, ErrorCode, Json, Listing, Request, RequestKind, Result};
 
@@ -53,15 +55,8 @@ impl Gate<'_> {
                     return Err(not_found(name));
                 }
             }
-            let meta = self.call.meta().cloned();
-            let about = |arguments: &Json| {
-                Object::new()
-                    .text("toolName", name)
-                    .raw("arguments", arguments)
-                    .optional("meta", meta.as_ref())
-            };
 
-            match self.ask(RequestKind::BeforeCall, about(&self.tool.arguments)).await {
+            match self.ask(RequestKind::BeforeCall, self.about()).await {
                 Some(Ok(answer)) => {
                     if let Some(arguments) = answer.get("arguments").filter(Json::is_object) {
                         self.tool.arguments = arguments;
@@ -72,10 +67,7 @@ impl Gate<'_> {
                 }
                 None => {}
             }
-            match self
-                .ask(RequestKind::Approval, about(&self.tool.arguments).optional("tool", definition.as_ref()))
-                .await
-            {
+            match self.ask(RequestKind::Approval, self.about().optional("tool", definition.as_ref())).await {
                 Some(Ok(answer)) if !answer.is_true() => {
                     return Ok(refusal(&format!("The call to {name} was not approved.")));
                 }
@@ -85,57 +77,97 @@ impl Gate<'_> {
                 _ => {}
             }
 
-            let outcome = self.send_call().await.and_then(|reply| {
-                let schema =
-                    definition.and_then(|definition| definition.get("outputSchema")).filter(Json::is_object);
-                schema
-                    .filter(|_| validates && !reply.is_error)
-                    .map_or(Ok(()), |schema| validate(&reply.body, &schema))?;
-                Ok(reply.body)
-            });
-
-            let report = match &outcome {
-                Ok(result) => about(&self.tool.arguments).raw("result", result),
-                Err(error) => about(&self.tool.arguments)
-                    .value("error", &self.call.host.secrets().mask_error(error.clone())),
-            };
-            match self.ask(RequestKind::AfterCall, report).await {
-                Some(Ok(answer)) => answer.get("result").filter(Json::is_object).map_or(outcome, Ok),
-                // The hook may be what removes secrets, so the result does not get past its failure.
-                Some(Err(error)) => {
-                    Ok(refusal(&format!("{name} was called, but its result was withheld: {error}")))
+            match self.send_call().await {
+                Ok(started) if self.call.task_to_start().is_some() && is_started(&started.body) => {
+                    Ok(started.body)
                 }
-                None => outcome,
+                outcome => self.conclude(outcome, definition).await,
             }
         })
     }
 
+    /// The second half of the way, for the result of a task that was started earlier.
+    pub(crate) async fn collect(&mut self, task: &str) -> Result<Json> {
+        let validates = self.session.setup().options.validate_output == Some(true);
+        if self.tool.name.is_empty() && (validates || self.call.host.handles(RequestKind::AfterCall)) {
+            let message = "pass the task's toolName, which afterCall and validateOutput need";
+            return Err(Error::new(ErrorCode::InvalidParameters, message));
+        }
+        let mut definition = None;
+        if validates {
+            definition = self.tools(Freshness::Valid).await?.get(self.tool.name).cloned();
+        }
+        let outcome = RemoteTask::new(self.session, task, &mut self.call).result().await;
+        self.conclude(outcome.and_then(well_formed).map_err(Error::from), definition).await
+    }
+
+    async fn conclude(&mut self, outcome: Result<Reply>, definition: Option<Json>) -> Result<Json> {
+        let (validates, name) = (self.session.setup().options.validate_output == Some(true), self.tool.name);
+        let outcome = outcome.and_then(|reply| {
+            let schema =
+                definition.and_then(|definition| definition.get("outputSchema")).filter(Json::is_object);
+            schema
+                .filter(|_| validates && !reply.is_error)
+                .map_or(Ok(()), |schema| validate(&reply.body, &schema))?;
+            Ok(reply.body)
+        });
+
+        let report = match &outcome {
+            Ok(result) => self.about().raw("result", result),
+            Err(error) => self.about().value("error", &self.call.host.secrets().mask_error(error.clone())),
+        };
+        match self.ask(RequestKind::AfterCall, report).await {
+            Some(Ok(answer)) => answer.get("result").filter(Json::is_object).map_or(outcome, Ok),
+            // The hook may be what removes secrets, so the result does not get past its failure.
+            Some(Err(error)) => {
+                Ok(refusal(&format!("{name} was called, but its result was withheld: {error}")))
+            }
+            None => outcome,
+        }
+    }
+
+    /// What each hook is told.
+    fn about(&self) -> Object {
+        Object::new()
+            .text("toolName", self.tool.name)
+            .raw("arguments", &self.tool.arguments)
+            .optional("meta", self.call.meta())
+    }
+
     async fn send_call(&mut self) -> Result<Reply> {
-        let outcome = if self.session.connection.terms().mirrors_in_headers() {
+        let terms = self.session.connection.terms();
+        let outcome = if terms.mirrors_in_headers() {
             Box::pin(self.send_mirrored()).await
+        } else if terms.asks_for_tasks && self.needs_task().await? {
+            call_as_task(self.session, &Outbound::tool_call(&self.tool, None), &mut self.call).await
         } else {
             complete(self.session, &Outbound::tool_call(&self.tool, None), &mut self.call).await
         };
-        match outcome {
-            Ok(reply) if !reply.body.is_object() => {
-                Err(Error::new(ErrorCode::ProtocolError, "the result of tools/call is not an object"))
-            }
+        match outcome.and_then(well_formed) {
             Ok(reply) if !reply.is_error => Ok(reply),
             failed => Box::pin(self.diagnose(failed)).await,
         }
+    }
+
+    /// Only the list says which tools take a task. A caller who has written `task` itself follows it itself.
+    fn needs_task(&self) -> BoxFuture<'_, Result<bool>> {
+        Box::pin(async move {
+            let tools = self.tools_if_any(Freshness::Hint).await?;
+            let support = tools.and_then(|tools| tools.get(self.tool.name).map(TaskSupport::of));
+            Ok(match support.unwrap_or_default() {
+                TaskSupport::Required => self.tool.extra.get("task").is_none(),
+                TaskSupport::Optional => self.call.task_to_start().is_some(),
+                TaskSupport::Forbidden => false,
+            })
+        })
     }
 
     /// A header mismatch means that the call was not run, and that our copy of its schema is old.
     async fn send_mirrored(&mut self) -> Result<Reply, Failure> {
         let mut freshness = Freshness::Hint;
         loop {
-            let mirrored = match self.tools(freshness).await {
-                Ok(tools) => Some(tools.mirror(self.tool.name, &self.tool.arguments)),
-                Err(error) if error.code() == ErrorCode::Timeout => {
-                    return Err(Delivery::NotSent.mark(error).into());
-                }
-                Err(_) => None,
-            };
+            let tools = self.tools_if_any(freshness).await?;
+            let mirrored = tools.map(|tools| tools.mirror(self.tool.name, &self.tool.arguments));
             match complete(self.session, &Outbound::tool_call(&self.tool, mirrored.as_ref()), &mut self.call)
                 .await
             {
@@ -173,11 +205,26 @@ impl Gate<'_> {
         Lists(self.session).get(List::Tools, freshness, &self.call).await
     }
 
+    /// For a call that can do without the list, unless waiting for it has used up its time.
+    async fn tools_if_any(&self, freshness: Freshness) -> Result<Option<Arc<Listing>>> {
+        match self.tools(freshness).await {
+            Err(error) if error.code() == ErrorCode::Timeout => Err(Delivery::NotSent.mark(error)),
+            listed => Ok(listed.ok()),
+        }
+    }
+
     /// `None` if the host does not take part in this step.
     async fn ask(&mut self, kind: RequestKind, params: Object) -> Option<Result<Json>> {
         let host = Some(self.call.host.clone()).filter(|host| host.handles(kind))?;
         Some(self.call.uncharged(host.ask_between_requests(Request { kind, params: params.finish() })).await)
     }
+}
+
+fn well_formed(reply: Reply) -> Result<Reply, Failure> {
+    if reply.body.is_object() {
+        return Ok(reply);
+    }
+    Err(Error::new(ErrorCode::ProtocolError, "the result of tools/call is not an object").into())
 }
 
 fn validate(result: &Json, schema: &Json) -> Result<()> {

@@ -16,6 +16,7 @@ mod reader;
 mod rounds;
 mod setup;
 mod subscriptions;
+mod task;
 mod terms;
 mod vetting;
 
@@ -24,7 +25,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 pub use self::call::CallOptions;
-pub(crate) use self::call::{Call, Outbound, Relay, TimeLimit, ToolCall};
+pub(crate) use self::call::{Call, Outbound, Relay, Tasking, TimeLimit, ToolCall};
 pub(crate) use self::connection::BEFORE_STRAY;
 use self::connection::Connection;
 pub(crate) use self::gate::Gate;
@@ -37,6 +38,7 @@ use self::reader::Reader;
 pub(crate) use self::rounds::complete;
 pub(crate) use self::setup::{Known, Setup};
 use self::subscriptions::Subscriptions;
+pub(crate) use self::task::{RemoteTask, is_started};
 pub use self::terms::Handshake;
 use self::terms::Terms;
 use crate::error::Delivery;

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::call::{Acknowledgement, Call, Personal, TimeLimit};
+use super::call::{Acknowledgement, Call, Personal, Tasking, TimeLimit};
 use crate::Error;
 use crate::link::{Clock, Host};
 use crate::transport::Failure;
@@ -61,6 +61,7 @@ struct Entry {
     host: Host,
     personal: Option<Arc<Personal>>,
     progress: bool,
+    tasking: Option<Arc<Tasking>>,
     listen: Option<Acknowledgement>,
     /// Its `timeout`, and when that runs out.
     idle: Duration,
@@ -139,6 +140,7 @@ impl Pending {
             host: call.host.clone(),
             personal: call.personal.clone(),
             progress: call.progress,
+            tasking: call.tasking.clone(),
             listen: call.listen.clone(),
             idle: call.idle,
             idle_ends: self.clock.now() + call.idle,
@@ -187,6 +189,13 @@ impl Pending {
 
     pub(super) fn sole_call(&self) -> Option<u64> {
         self.table.lock().sole_call()
+    }
+
+    /// A request that stays open for this task.
+    pub(super) fn awaiting(&self, task: &str) -> Option<u64> {
+        let awaits =
+            |entry: &Entry| matches!(entry.tasking.as_deref(), Some(Tasking::Await(id)) if id == task);
+        self.table.lock().requests.iter().find(|(_, entry)| awaits(entry)).map(|(id, _)| *id)
     }
 
     pub(super) fn calls(&self) -> Vec<u64> {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::answers::answer;
 use super::connection::Connection;
-use crate::wire::{Id, RpcError, code, encode};
+use crate::wire::{Id, RpcError, code, encode, task};
 use crate::{Error, ErrorCode, Json, Level, Limits};
 
 /// The server's requests that we have not answered yet.
@@ -39,6 +39,8 @@ impl Questions {
         let admitted = self.0.lock().admit(&id, size, connection.host().limits());
         let Ok(Some(withdrawn)) = admitted.map_err(|overflow| connection.fail(overflow)) else { return };
 
+        let related = task::related(&params);
+        let origin = origin.or_else(|| pending.awaiting(related.as_ref()?));
         let call = origin.or_else(|| pending.sole_call().filter(|_| !connection.host().serves_several()));
         // Without its call's own headers, a server may not know whose answer this is.
         let headers = call.and_then(|id| pending.headers_of(id)).unwrap_or_default();
@@ -65,7 +67,8 @@ impl Questions {
             };
             drop(answering);
             askers.inspect(|askers| connection.pending.resume(askers));
-            if let Some(outcome) = outcome
+            let relate = |result| task::relate(result, related.as_deref());
+            if let Some(outcome) = outcome.map(|outcome| outcome.map(relate))
                 && let Err(failure) = connection.send(encode::response(&id, &outcome), headers).await
             {
                 host.log(Level::Warning, format_args!("could not answer {method}: {}", failure.error));

@@ -17,7 +17,7 @@ use crate::json::Object;
 use crate::link::{Host, excerpt};
 use crate::transport::{Failure, Inbox};
 use crate::wire::{self, Decoded, Id, Malformed, Message, Reply, RpcError, code, encode, meta};
-use crate::{Error, ErrorCode, EventKind, Json, Level, RequestKind};
+use crate::{Error, ErrorCode, EventKind, Json, Level};
 
 /// The first request of a connection, which is the probe if there is one.
 const PROBE: u64 = 1;
@@ -158,12 +158,7 @@ impl Reader {
                 else {
                     return;
                 };
-                if asked
-                    || host.handles(RequestKind::Progress)
-                    || self.connection.setup.options.enable_progress_tracking == Some(true)
-                {
-                    self.connection.emit(&host, EventKind::Progress, params);
-                }
+                self.connection.report_progress(&host, asked, params);
             }
             "notifications/message" => self.on_log(&params, origin),
             "notifications/tools/list_changed" => changed(&[List::Tools]),

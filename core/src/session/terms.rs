@@ -11,10 +11,9 @@ use super::setup::Setup;
 use crate::catalog::List;
 use crate::json::Object;
 use crate::transport::Failure;
-use crate::wire::{Era, header, meta};
+use crate::wire::{Era, header, meta, task};
 use crate::{Json, Level, RequestKind, Revision};
 
-const TASKS: &str = r#"{"io.modelcontextprotocol/tasks":{}}"#;
 const OWN_INFO: &str = concat!(r#"{"name":"indusagi-mcp","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 /// What counts as "until the server says otherwise".
 pub(super) const LONGEST_KEPT: Duration = Duration::from_secs(365 * 86_400);
@@ -42,6 +41,8 @@ pub(crate) struct Terms {
     pub headers: HeaderMap,
     /// The capabilities that our `initialize` declared; none in the stateless era.
     pub declared: Json,
+    /// Whether it is for the client to ask for a task, with a tool that is listed as taking one.
+    pub asks_for_tasks: bool,
 }
 
 impl Terms {
@@ -74,7 +75,11 @@ impl Terms {
             instructions: instructions.and_then(|text| text.decode().ok()),
             transport,
         };
-        Self { handshake, headers, declared: Json::empty_object() }
+        let offer = ["tasks", "requests", "tools", "call"]
+            .iter()
+            .try_fold(handshake.capabilities.clone(), |it, key| it.get(key));
+        let asks_for_tasks = revision == Revision::V2025_11_25 && offer.is_some_and(|it| it.is_object());
+        Self { handshake, headers, declared: Json::empty_object(), asks_for_tasks }
     }
 
     pub(super) fn revision(&self) -> Revision {
@@ -190,6 +195,7 @@ impl Terms {
             .raw(meta::CLIENT_CAPABILITIES, &capabilities)
             .raw(meta::CLIENT_INFO, &client_info(setup))
             .optional(meta::LOG_LEVEL, level.as_ref())
+            .optional(meta::WANTED_TASK, call.task_to_start())
     }
 
     /// The HTTP headers of a request. The protocol's own win over the caller's.
@@ -233,6 +239,6 @@ pub(super) fn capabilities(setup: &Setup, revision: Revision) -> Json {
         .optional("elicitation", elicitation.as_ref())
         .optional("sampling", sampling.as_ref())
         .optional("roots", setup.roots.lock().is_some().then_some(&roots))
-        .optional("extensions", stateless.then_some(&Json::from_static(TASKS)))
+        .optional("extensions", stateless.then_some(&task::EXTENSION))
         .finish()
 }

@@ -54,6 +54,12 @@ impl RpcError {
         Self { data: Some(data), ..self }
     }
 
+    /// Tells a stateless client which capabilities it `needed`.
+    pub(crate) fn missing_capability(message: impl Into<String>, needed: &Json) -> Self {
+        let data = Json::object([("requiredCapabilities", needed.clone())]);
+        Self::new(code::MISSING_CAPABILITY, message).with_data(data)
+    }
+
     /// An error of any other shape is still an error, and keeps what it said.
     fn read(json: &Json) -> Self {
         json.decode().unwrap_or_else(|_| {

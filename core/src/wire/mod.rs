@@ -8,6 +8,7 @@ mod lines;
 mod message;
 mod revision;
 mod sse;
+pub(crate) mod task;
 
 pub(crate) use self::lines::{Line, LineDecoder};
 pub(crate) use self::message::{Decoded, Id, Malformed, Message, Reply, RpcError, decode};
@@ -23,7 +24,10 @@ pub(crate) mod meta {
     pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
     pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
     pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+    pub(crate) const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
     pub(crate) const PROGRESS_TOKEN: &str = "progressToken";
+    /// Ours. The extension gives a client no way to say that it wants a task, which a gateway needs to know.
+    pub(crate) const WANTED_TASK: &str = "indusagi/task";
 }
 
 /// JSON-RPC error codes.
@@ -37,6 +41,7 @@ pub(crate) mod code {
     pub(crate) const HEADER_MISMATCH: i64 = -32020;
     pub(crate) const MISSING_CAPABILITY: i64 = -32021;
     pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
+    pub(crate) const URL_REQUIRED: i64 = -32042;
 }
 
 /// The error for a message that outgrew `maxMessageBytes`.

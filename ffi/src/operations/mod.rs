@@ -11,6 +11,7 @@ mod pool;
 mod request;
 mod schema;
 mod server;
+mod tasks;
 mod tools;
 mod trace;
 
@@ -39,6 +40,7 @@ const TABLE: &[(&str, &[Operation])] = &[
     ("endpoint", interop::ENDPOINT),
     ("fleet", interop::FLEET),
     ("client", client::OPERATIONS),
+    ("client", tasks::CLIENT),
     ("request", request::OPERATIONS),
     ("request", server::REQUEST),
     (PURE, server::FUNCTIONS),
@@ -48,6 +50,7 @@ const TABLE: &[(&str, &[Operation])] = &[
     ("connection", server::CONNECTION),
     ("pool", pool::OPERATIONS),
     ("pool", tools::OPERATIONS),
+    ("pool", tasks::POOL),
     (PURE, tools::FUNCTIONS),
     (PURE, options::FUNCTIONS),
 ];

@@ -134,7 +134,7 @@ fn object<'a>(call: &'a Submission<'_>) -> Result<&'a ServerObject> {
 pub(super) const OPERATIONS: &[Operation] = &[
     row(
         "addTool",
-        "{name, description?, inputSchema?, outputSchema?, checksArguments?, hostKeys?: {names, closed}, ...}",
+        "{name, description?, inputSchema?, outputSchema?, taskSupport?, checksArguments?, hostKeys?: {names, closed}, ...}",
         "null",
         |call| value(&object(call)?.add_tool(&call.params)?),
     ),
@@ -238,6 +238,13 @@ pub(super) const REQUEST: &[Operation] = &[
     }),
     row("log", "{level, data}", "null", |call| {
         context(call)?.log(call.param::<Level>("level")?, &call.params.get("data").unwrap_or_default());
+        done(Json::null())
+    }),
+    row("startTask", "{}", "the task's id, or null if the client cannot take one", |call| {
+        value(&context(call)?.start_task()?)
+    }),
+    row("closeStream", "{}", "null", |call| {
+        context(call)?.close_stream();
         done(Json::null())
     }),
     row("getCaller", "{}", "{protocolVersion, capabilities, meta?, user?: {name, scopes}}", |call| {

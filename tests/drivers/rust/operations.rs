@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use indusagi_mcp::tools::{Disclosure, Format};
 use indusagi_mcp::{
@@ -79,6 +80,10 @@ async fn on_client(client: &Client, operation: &str, params: &Json) -> Result<Js
         "listResourceTemplates" => client.list_resource_templates(options).await?.to_json(),
         "listPrompts" => client.list_prompts(options).await?.to_json(),
         "callTool" => client.call_tool(&text("name")?, json("arguments"), options).await?,
+        "startTask" => client.start_task(&text("name")?, json("arguments"), ttl(params)?, options).await?,
+        "getTask" => client.get_task(&text("taskId")?, options).await?,
+        "getTaskResult" => client.get_task_result(&text("taskId")?, None, options).await?,
+        "cancelTask" => Json::of(&client.cancel_task(&text("taskId")?, options).await?),
         "getPrompt" => client.get_prompt(&text("name")?, json("arguments"), options).await?,
         "readResource" => client.read_resource(&text("uri")?, options).await?,
         "subscribeResource" => Json::of(&client.subscribe_resource(&text("uri")?, options).await?),
@@ -107,6 +112,10 @@ async fn on_pool(pool: &Pool, operation: &str, params: &Json) -> Result<Json> {
             pool.search_tools(&text("query")?, field(params, "limit")?, format, options).await?.tools
         }
         "callTool" => pool.call_tool(&text("name")?, json("arguments"), options).await?,
+        "startTask" => pool.start_task(&text("name")?, json("arguments"), ttl(params)?, options).await?,
+        "getTask" => pool.get_task(&text("taskId")?, options).await?,
+        "getTaskResult" => pool.get_task_result(&text("taskId")?, options).await?,
+        "cancelTask" => Json::of(&pool.cancel_task(&text("taskId")?, options).await?),
         "listAllTools" => by_server(pool.list_all_tools(options).await),
         "listAllResources" => by_server(pool.list_all_resources(options).await),
         "listAllPrompts" => by_server(pool.list_all_prompts(options).await),
@@ -116,6 +125,10 @@ async fn on_pool(pool: &Pool, operation: &str, params: &Json) -> Result<Json> {
 
 fn by_server(listings: impl IntoIterator<Item = (String, Arc<Listing>)>) -> Json {
     Json::of(&listings.into_iter().map(|(name, list)| (name, list.to_json())).collect::<BTreeMap<_, _>>())
+}
+
+fn ttl(params: &Json) -> Result<Option<Duration>> {
+    Ok(field::<Option<u64>>(params, "ttl")?.map(Duration::from_millis))
 }
 
 fn field<T: DeserializeOwned>(params: &Json, key: &str) -> Result<T> {

@@ -64,6 +64,10 @@ class MCPClient(ClientBase):
     disconnect = _blocking(_AsyncClient.disconnect)
     listTools = _blocking(_AsyncClient.listTools)
     callTool = _blocking(_AsyncClient.callTool)
+    startTask = _blocking(_AsyncClient.startTask)
+    getTask = _blocking(_AsyncClient.getTask)
+    getTaskResult = _blocking(_AsyncClient.getTaskResult)
+    cancelTask = _blocking(_AsyncClient.cancelTask)
     listResources = _blocking(_AsyncClient.listResources)
     listResourceTemplates = _blocking(_AsyncClient.listResourceTemplates)
     readResource = _blocking(_AsyncClient.readResource)
@@ -104,6 +108,10 @@ class MCPClientPool(PoolBase[MCPClient]):
     searchTools = _blocking(_AsyncPool.searchTools)
     inspectTools = _blocking(_AsyncPool.inspectTools)
     callTool = _blocking(_AsyncPool.callTool)
+    startTask = _blocking(_AsyncPool.startTask)
+    getTask = _blocking(_AsyncPool.getTask)
+    getTaskResult = _blocking(_AsyncPool.getTaskResult)
+    cancelTask = _blocking(_AsyncPool.cancelTask)
 
     if TYPE_CHECKING:  # Overloads do not pass through `_blocking`.
 

@@ -5,6 +5,7 @@ mod instances;
 mod questions;
 mod rules;
 mod subscriptions;
+mod tasks;
 mod team;
 
 use std::time::Duration;

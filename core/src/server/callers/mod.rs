@@ -23,6 +23,8 @@ pub use self::options::{AuthOptions, UserOptions};
 use super::user::{Allowance, User};
 use crate::auth::key_set;
 
+pub(super) const REVOKED: &str = "the caller's token is no longer accepted";
+
 /// Tokens are kept and compared only as digests, so the time of a comparison tells nothing about them.
 pub(super) type Digest = [u8; 32];
 

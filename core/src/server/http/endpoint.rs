@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::gate::{Gate, bearer};
+use super::replay::{EventId, Missed};
 use super::reply::{self, Accepted, Caller, Refusal, Reply};
 use super::sessions::{Sessions, Visit};
 use super::{PATIENCE, resource};
@@ -29,6 +30,9 @@ use crate::wire::{self, Decoded, Era, Id, Message, RpcError, code};
 use crate::{Json, Revision};
 
 const METHODS: HeaderValue = HeaderValue::from_static("GET, POST, DELETE");
+const LAST_EVENT_ID: &str = "last-event-id";
+const FORGOTTEN: &str = "the stream cannot be resumed: this session never had it, or its events are older \
+                         than 5 minutes or made room for others (maxReplayBytes)";
 
 type Routed = Result<Response, Box<Refusal>>;
 
@@ -120,13 +124,7 @@ impl Site {
             (&Method::GET, Some(_)) if !accepted(headers).events => {
                 refuse(StatusCode::NOT_ACCEPTABLE, "Accept must name text/event-stream")
             }
-            (&Method::GET, Some(_)) => {
-                let visit = self.session(headers, None, &pass)?;
-                let too_many = |error| Refusal { status: StatusCode::TOO_MANY_REQUESTS, id: None, error };
-                let place = self.engine.place_for(pass.user.as_ref()).map_err(too_many)?;
-                Ok(Reply { outbox: visit.listen(&pass), caller: Caller::Stream(visit, place), pass }
-                    .into_stream(reply::comment()))
-            }
+            (&Method::GET, Some(_)) => self.get(headers, pass),
             (&Method::DELETE, Some(id)) => {
                 self.session(headers, None, &pass)?;
                 self.sessions.remove(id);
@@ -134,6 +132,27 @@ impl Site {
             }
             _ => refuse(StatusCode::METHOD_NOT_ALLOWED, "use POST; GET and DELETE need an Mcp-Session-Id"),
         }
+    }
+
+    /// Opens a session's stream of notifications, or resumes any of its streams.
+    fn get(&self, headers: &HeaderMap, pass: Arc<Pass>) -> Routed {
+        let visit = self.session(headers, None, &pass)?;
+        let last = headers.get(LAST_EVENT_ID).filter(|id| !id.is_empty());
+        let (reader, caller) = match last.map(|id| id.to_str().ok().and_then(EventId::parse)) {
+            Some(None) => return refuse(StatusCode::BAD_REQUEST, "Last-Event-ID is not the id of an event"),
+            Some(Some(last)) if !last.stream.is_listening => match visit.resume(last) {
+                Ok(reader) => (reader, Caller::Session(visit)),
+                Err(Missed::Nothing) => return Ok(reply::empty(StatusCode::NO_CONTENT)),
+                // Not 404, which would say that the session has ended.
+                Err(Missed::Forgotten) => return refuse(StatusCode::GONE, FORGOTTEN),
+            },
+            last => {
+                let too_many = |error| Refusal { status: StatusCode::TOO_MANY_REQUESTS, id: None, error };
+                let place = self.engine.place_for(pass.user.as_ref()).map_err(too_many)?;
+                (visit.listen(last.flatten(), &pass), Caller::Stream(visit, place))
+            }
+        };
+        Ok(Reply::stream(reader, caller, pass, accepted(headers)))
     }
 
     async fn post(&self, head: &Arc<Parts>, body: Body, pass: Arc<Pass>) -> Routed {
@@ -152,7 +171,7 @@ impl Site {
         let body = read(body, self.engine.limits.max_message_bytes).await?;
         let says_stateless = revision(headers).is_some_and(|revision| revision.era() == Era::Stateless);
         let outbox = Arc::new(Outbox::default());
-        let route = |batch| Route::reply(&outbox, accepted.events, batch, head, pass.user.clone());
+        let route = |batch| Route::reply(&outbox, accepted.events, batch, head, &pass);
 
         let caller = match wire::decode(body, &self.engine.limits.wire()) {
             Decoded::Single(Ok(Message::Request { id, method, params })) => {
@@ -191,7 +210,7 @@ impl Site {
                 Caller::Session(visit)
             }
         };
-        Ok(Reply { outbox, caller, pass }.into_response(accepted).await)
+        Ok(Reply::new(outbox, caller, pass).into_response(accepted).await)
     }
 
     async fn initialize(
@@ -210,15 +229,14 @@ impl Site {
         let session = unguessable().map_err(|error| unavailable(error.to_string()))?;
         let (peer, outbox) =
             (Peer::new(&self.engine, &self.run, None, pass.user.clone()), Arc::new(Outbox::default()));
-        peer.request(request, &Route::reply(&outbox, false, false, head, pass.user.clone()));
+        peer.request(request, &Route::reply(&outbox, false, false, head, &pass));
         if !peer.has_agreed() {
-            return Ok(Reply { outbox, caller: Caller::Stateless(peer), pass }.into_response(accepted).await);
+            return Ok(Reply::new(outbox, Caller::Stateless(peer), pass).into_response(accepted).await);
         }
         let visit = self.sessions.insert(session.clone(), peer, pass.clone()).ok_or_else(|| {
             unavailable(format!("all {} sessions are in use (maxSessions)", self.engine.limits.max_sessions))
         })?;
-        let mut response =
-            Reply { outbox, caller: Caller::Session(visit), pass }.into_response(accepted).await;
+        let mut response = Reply::new(outbox, Caller::Session(visit), pass).into_response(accepted).await;
         response.headers_mut().extend(HeaderValue::try_from(session).map(|session| (SESSION_ID, session)));
         Ok(response)
     }
@@ -297,6 +315,7 @@ fn accepted(headers: &HeaderMap) -> Accepted {
     Accepted {
         json: named(["application/json", "application/*", "*/*"]),
         events: named(["text/event-stream", "text/*", "*/*"]),
+        priming: revision(headers) == Some(Revision::V2025_11_25),
     }
 }
 

@@ -14,11 +14,11 @@ pub(in crate::server) fn check_routing(headers: &HeaderMap, request: &Request) -
     plain(header::PROTOCOL_VERSION, request.version.as_ref().and_then(Json::text).as_deref())?;
     plain(header::METHOD, Some(&request.method))?;
     let subject = match header::name_key(&request.method) {
-        Some("name") => request.name.as_ref(),
-        Some("uri") => request.uri.as_ref(),
-        _ => None,
+        Some("name") => request.name.clone(),
+        Some(key) => request.params.get(key),
+        None => None,
     };
-    match subject.and_then(Json::text) {
+    match subject.as_ref().and_then(Json::text) {
         Some(subject) => check(headers, &header::NAME, Some(&subject), |sent, expected| sent == expected),
         None => Ok(()),
     }

@@ -5,9 +5,12 @@ mod gate;
 pub(super) mod mirror;
 mod mount;
 mod pages;
+mod replay;
 mod reply;
 mod resource;
 mod sessions;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 use std::convert::Infallible;

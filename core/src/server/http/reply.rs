@@ -14,23 +14,30 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, StatusCode};
 use tokio::time::timeout;
 
-use super::sessions::{REVOKED, Visit};
+use super::replay::Reader;
+use super::sessions::Visit;
 use crate::Json;
-use crate::server::callers::Pass;
+use crate::server::callers::{Pass, REVOKED};
 use crate::server::dispatch::UNAVAILABLE;
-use crate::server::outlet::{End, Item, Outbox};
+use crate::server::outlet::{End, Item, Outbox, Outlet};
 use crate::server::peer::{Peer, STOPPED};
 use crate::server::user::{Place, TOO_MANY};
 use crate::wire::{Id, RpcError, code, encode};
 
 /// Proxies and clients give up on a response that stays silent for long.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// A reply that takes longer becomes a stream, since only that can be resumed.
+const PRIME_AFTER: Duration = Duration::from_millis(200);
+/// How long a client is to wait before it resumes.
+const RETRY_MS: u32 = 500;
 
 /// The forms of response that a client takes.
 #[derive(Clone, Copy)]
 pub(super) struct Accepted {
     pub json: bool,
     pub events: bool,
+    /// An event with no data, which clients before 2025-11-25 fail to parse.
+    pub priming: bool,
 }
 
 pub(super) enum Caller {
@@ -62,37 +69,64 @@ impl Caller {
 }
 
 pub(super) struct Reply {
-    pub outbox: Arc<Outbox>,
-    pub caller: Caller,
-    pub pass: Arc<Pass>,
+    outbox: Arc<Outbox>,
+    caller: Caller,
+    pass: Arc<Pass>,
+    /// Set once a session's reply is a stream, which can then be resumed.
+    reader: Option<Reader>,
 }
 
 impl Reply {
-    pub(super) async fn into_response(self, accepted: Accepted) -> Response {
+    pub(super) fn new(outbox: Arc<Outbox>, caller: Caller, pass: Arc<Pass>) -> Self {
+        Self { outbox, caller, pass, reader: None }
+    }
+
+    /// The response to a GET.
+    pub(super) fn stream(reader: Reader, caller: Caller, pass: Arc<Pass>, accepted: Accepted) -> Response {
+        Self { outbox: reader.outbox.clone(), caller, pass, reader: Some(reader) }.open(accepted)
+    }
+
+    pub(super) async fn into_response(mut self, accepted: Accepted) -> Response {
+        let polls = accepted.events && accepted.priming && matches!(self.caller, Caller::Session(_));
         loop {
-            match self.next().await {
+            match self.next(if polls { PRIME_AFTER } else { KEEP_ALIVE }).await {
                 Some(Item::End(End { response: Some(response), code })) => {
                     let status = self.status(code);
                     return if accepted.json || status != StatusCode::OK {
                         json(status, response)
                     } else {
-                        self.into_stream(event(&response))
+                        let only = self.event(&response);
+                        self.into_stream(only, false)
                     };
                 }
                 Some(Item::End(_)) if !accepted.events => return empty(StatusCode::ACCEPTED),
-                Some(Item::Message(message)) => return self.into_stream(event(&message)),
-                _ if accepted.events => return self.into_stream(comment()),
+                Some(Item::Message(message)) => break self.outbox.put_back(message),
+                Some(Item::Break) if polls => break self.outbox.interrupt(),
+                Some(Item::End(_)) | None if accepted.events => break,
                 _ => {}
             }
         }
+        if let Caller::Session(visit) = &self.caller {
+            self.reader = Some(visit.record(self.outbox.clone(), false, &self.pass));
+        }
+        self.open(accepted)
     }
 
-    pub(super) fn into_stream(self, first: Bytes) -> Response {
-        let rest = stream::unfold(self, |reply| async {
-            let chunk = match reply.next().await {
-                Some(Item::Message(message)) => event(&message),
-                Some(Item::End(end)) => event(&end.response?),
-                None => comment(),
+    /// A client that is primed has an id to resume from, though nothing else has been sent.
+    fn open(self, accepted: Accepted) -> Response {
+        match self.reader.as_ref().filter(|_| accepted.priming).map(Reader::place) {
+            Some(id) => self.into_stream(format!("id: {id}\nretry: {RETRY_MS}\ndata:\n\n").into(), true),
+            None => self.into_stream(comment(), false),
+        }
+    }
+
+    fn into_stream(self, first: Bytes, is_primed: bool) -> Response {
+        let rest = stream::unfold(self, move |reply| async move {
+            let chunk = match reply.next(KEEP_ALIVE).await {
+                Some(Item::Message(message)) => reply.event(&message),
+                Some(Item::End(end)) => reply.event(&end.response?),
+                Some(Item::Break) if is_primed => return None,
+                Some(Item::Break) | None => comment(),
             };
             Some((chunk, reply))
         });
@@ -105,25 +139,37 @@ impl Reply {
         response
     }
 
+    fn event(&self, message: &Json) -> Bytes {
+        let id = self.reader.as_ref().map(|reader| format!("id: {}\n", reader.place())).unwrap_or_default();
+        [id.as_str(), "event: message\ndata: ", message.as_str(), "\n\n"].concat().into()
+    }
+
+    async fn item(&self) -> Item {
+        match &self.reader {
+            Some(reader) => reader.next().await,
+            None => self.outbox.next().await,
+        }
+    }
+
     /// The next item, or `None` when it is time to show a sign of life.
-    async fn next(&self) -> Option<Item> {
+    async fn next(&self, patience: Duration) -> Option<Item> {
         let next = async {
             // A call that has begun is answered though its token expires: it may have had its effect.
             let is_listening = matches!(self.caller, Caller::Listening(_) | Caller::Stream(..));
             let peer = self.caller.lone_peer();
             tokio::select! {
                 biased;
-                item = self.outbox.next(), if !self.pass.revoked.is_cancelled() => return item,
+                item = self.item(), if !self.pass.revoked.is_cancelled() => return item,
                 () = self.pass.revoked.cancelled() => self.caller.end(REVOKED),
                 () = self.pass.expired(), if is_listening => match peer {
                     Some(peer) => peer.close("the token has expired; listen again with a new one"),
-                    None => self.outbox.close(End::default()),
+                    None => return Item::End(End::default()),
                 },
                 Some(()) = OptionFuture::from(peer.map(|peer| peer.run.ended.cancelled())) => self.caller.end(STOPPED),
             }
-            self.outbox.next().await
+            self.item().await
         };
-        timeout(KEEP_ALIVE, next).await.ok()
+        timeout(patience, next).await.ok()
     }
 
     fn status(&self, code: Option<i64>) -> StatusCode {
@@ -141,19 +187,17 @@ impl Reply {
 
 impl Drop for Reply {
     fn drop(&mut self) {
-        self.outbox.abandon();
+        if self.reader.is_none() {
+            self.outbox.abandon();
+        }
         if let Some(peer) = self.caller.lone_peer() {
             peer.hang_up();
         }
     }
 }
 
-pub(super) fn comment() -> Bytes {
+fn comment() -> Bytes {
     Bytes::from_static(b":\n\n")
-}
-
-fn event(message: &Json) -> Bytes {
-    ["event: message\ndata: ", message.as_str(), "\n\n"].concat().into()
 }
 
 pub(super) fn empty(status: StatusCode) -> Response {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -10,17 +11,18 @@ use tokio::sync::watch;
 use tokio::time::{Instant, interval};
 use tokio_util::sync::CancellationToken;
 
+use super::replay::{EventId, Missed, Reader, Replay, StreamId};
 use crate::server::ServerLimits;
-use crate::server::callers::{Callers, Pass};
+use crate::server::callers::{Callers, Pass, REVOKED};
 use crate::server::outlet::{End, Outbox};
 use crate::server::peer::{Peer, STOPPED};
-
-pub(super) const REVOKED: &str = "the caller's token is no longer accepted";
 
 pub(super) struct Sessions {
     open: Mutex<HashMap<String, Arc<Session>>>,
     most: usize,
     timeout: Duration,
+    replay: Arc<Replay>,
+    opened: AtomicU64,
 }
 
 struct Session {
@@ -30,6 +32,10 @@ struct Session {
     last_used: Mutex<Instant>,
     /// The reply to the latest GET.
     stream: Mutex<Option<Arc<Outbox>>>,
+    /// Which session it is to `replay`, and how many streams it has had.
+    number: u64,
+    streams: AtomicU64,
+    replay: Arc<Replay>,
 }
 
 /// A session in use by one HTTP request. It cannot expire meanwhile.
@@ -37,7 +43,13 @@ pub(super) struct Visit(Arc<Session>);
 
 impl Sessions {
     pub(super) fn new(limits: &ServerLimits) -> Self {
-        Self { open: Mutex::default(), most: limits.max_sessions, timeout: limits.session_timeout }
+        Self {
+            open: Mutex::default(),
+            most: limits.max_sessions,
+            timeout: limits.session_timeout,
+            replay: Replay::new(limits.max_replay_bytes),
+            opened: AtomicU64::new(0),
+        }
     }
 
     /// Many clients never say goodbye, so at the limit an idle session makes room. Fails when all are in use.
@@ -54,6 +66,9 @@ impl Sessions {
             pass: Mutex::new(pass),
             last_used: Mutex::new(Instant::now()),
             stream: Mutex::default(),
+            number: self.opened.fetch_add(1, Ordering::Relaxed),
+            streams: AtomicU64::new(0),
+            replay: self.replay.clone(),
         });
         open.insert(id, session.clone());
         Some(Visit(session))
@@ -98,6 +113,7 @@ impl Sessions {
     }
 
     fn expire(&self) {
+        self.replay.expire();
         let is_stale =
             |session: &Arc<Session>| idle_since(session).is_some_and(|since| since.elapsed() >= self.timeout);
         let mut open = self.open.lock();
@@ -142,13 +158,27 @@ impl Visit {
         self.0.end(reason);
     }
 
+    /// Makes a stream that can be resumed of what comes out of `outbox`.
+    pub(super) fn record(&self, outbox: Arc<Outbox>, is_listening: bool, pass: &Pass) -> Reader {
+        let stream = StreamId { is_listening, number: self.0.streams.fetch_add(1, Ordering::Relaxed) };
+        self.0.replay.open((self.0.number, stream), outbox, pass.name())
+    }
+
+    pub(super) fn resume(&self, last: EventId) -> Result<Reader, Missed> {
+        self.0.replay.resume(self.0.number, last)
+    }
+
     /// Opens the stream for notifications that belong to no request, in place of any earlier one.
-    pub(super) fn listen(&self, pass: &Pass) -> Arc<Outbox> {
-        let outbox = Arc::new(Outbox::default());
+    /// It goes on after `last` if it can. Clients take a refusal for the end of all notifications.
+    pub(super) fn listen(&self, last: Option<EventId>, pass: &Pass) -> Reader {
         let mut stream = self.0.stream.lock();
-        self.0.peer.listener().direct_to(outbox.clone(), pass.user.clone(), || ());
-        stream.replace(outbox.clone()).into_iter().for_each(|earlier| earlier.close(End::default()));
-        outbox
+        let is_latest = |reader: &Reader| stream.as_ref().is_some_and(|it| Arc::ptr_eq(it, &reader.outbox));
+        let resumed = last.and_then(|last| self.resume(last).ok()).filter(is_latest);
+        let reader = resumed.unwrap_or_else(|| self.record(Arc::default(), true, pass));
+        self.0.peer.listener().direct_to(reader.outbox.clone(), pass.user.clone(), || ());
+        let earlier = stream.replace(reader.outbox.clone()).filter(|it| !Arc::ptr_eq(it, &reader.outbox));
+        earlier.inspect(|earlier| earlier.close(End::default()));
+        reader
     }
 }
 

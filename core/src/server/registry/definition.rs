@@ -8,10 +8,11 @@ use crate::schema::Validator;
 use crate::server::quoted;
 use crate::uri_template::Template;
 use crate::wire::header::ParamHeaders;
+use crate::wire::task::TaskSupport;
 use crate::{Error, ErrorCode, Json, Result};
 
 /// What is read of a host's tool. A binding sends only these, since the rest need not be JSON.
-pub const TOOL_FIELDS: [&str; 10] = [
+pub const TOOL_FIELDS: [&str; 11] = [
     "name",
     "title",
     "description",
@@ -22,6 +23,7 @@ pub const TOOL_FIELDS: [&str; 10] = [
     "annotations",
     "icons",
     "_meta",
+    "taskSupport",
 ];
 
 /// What a tool may hold besides: its function, an agent tool's `category`, and the `execution` of a tool
@@ -41,6 +43,7 @@ pub(super) struct Schemas {
     /// Unset if the handler checks its own arguments.
     pub input: Option<Validator>,
     pub output: Option<Validator>,
+    pub task: TaskSupport,
 }
 
 /// An agent tool's `parameters` and `label` stand in for `inputSchema` and `description`.
@@ -77,12 +80,19 @@ pub(super) fn tool(written: &Json) -> Result<(String, Json, Schemas)> {
     let input = (!checks_itself).then(|| compile(&input_schema, "input")).transpose()?;
     let output = output.map(|schema| compile(&schema, "output")).transpose()?;
 
+    let task = written.get("taskSupport").map(|said| said.decode::<TaskSupport>()).transpose();
+    let task =
+        task.map_err(|_| unusable(r#"taskSupport must be "optional", "required" or "forbidden""#.into()))?;
+
     let description = description.filter(|text| text.as_str() != "\"\"").or(label);
-    let read = ["inputSchema", "parameters", "description", "label", "checksArguments", "hostKeys"];
+    let read =
+        ["inputSchema", "parameters", "description", "label", "checksArguments", "hostKeys", "taskSupport"];
     let definition = Object::without(&written, &read)
         .optional("description", description.as_ref())
-        .raw("inputSchema", &input_schema);
-    Ok((name, definition.finish(), Schemas { input_schema, input, output }))
+        .raw("inputSchema", &input_schema)
+        .finish();
+    let definition = task.map(|task| task.put_in(&definition)).unwrap_or(definition);
+    Ok((name, definition, Schemas { input_schema, input, output, task: task.unwrap_or_default() }))
 }
 
 impl HostKeys {

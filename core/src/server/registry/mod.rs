@@ -55,6 +55,7 @@ impl Registry {
     /// becomes JSON text. Its error becomes a result with `isError`.
     ///
     /// With `checksArguments: true` in the definition, the handler gets any arguments and checks them itself.
+    /// With `taskSupport` set to `"optional"` or `"required"`, it runs as a task for clients that take one.
     pub fn add_tool<F>(
         &self,
         definition: &Json,

@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 use super::{Entry, Registry, Shelf, definition, definitions, results};
 use crate::json::Object;
 use crate::server::{Announcer, Context, Service, unknown};
+use crate::wire::task::TaskSupport;
 use crate::{Error, ErrorCode, Json, Result};
 
 impl Service for Registry {
@@ -25,6 +26,7 @@ impl Service for Registry {
 
     async fn call_tool(&self, name: &str, arguments: Json, context: &Context) -> Result<Json> {
         let tool = find(&self.0.tools, name, ErrorCode::ToolNotFound)?;
+        context.follow(tool.parsed.task, name)?;
         if let Some(Err(problem)) = tool.parsed.input.as_ref().map(|input| input.check(&arguments)) {
             return Ok(results::failure(&format!("Invalid arguments for tool {name}: {problem}")));
         }
@@ -38,6 +40,10 @@ impl Service for Registry {
             Ok(Err(error)) => Ok(results::failure(&format!("Error: {error}"))),
             Err(_) => Ok(results::failure("Error: the tool panicked")),
         }
+    }
+
+    fn has_tasks(&self) -> bool {
+        self.0.tools.read().values().any(|tool| tool.parsed.task != TaskSupport::Forbidden)
     }
 
     async fn resources(&self) -> Result<Vec<Json>> {
