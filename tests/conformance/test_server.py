@@ -82,7 +82,6 @@ def test_the_suite_requires_what_the_docs_say() -> None:
     assert {revision: len(suite.scored("server", revision)) for revision in suite.REVISIONS} == REQUIRED
 
 
-@pytest.mark.xdist_group("server-conformance")
 @pytest.mark.parametrize(
     ("revision", "scenario"),
     [
@@ -91,14 +90,16 @@ def test_the_suite_requires_what_the_docs_say() -> None:
         for name in suite.scored("server", revision) + UNSCORED[revision]
     ],
 )
-@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize(
+    "host", [pytest.param(host, marks=pytest.mark.xdist_group(f"conformance-{host}")) for host in HOSTS]
+)
 def test_scenario(host: str, revision: str, scenario: str) -> None:
     result = results(host, revision)[scenario]
     assert result.failures + result.warnings == []
     assert len(result.passed) >= CHECKS.get(scenario, 2)
 
 
-@pytest.mark.xdist_group("server-conformance")
+@pytest.mark.xdist_group("conformance-listener")
 @pytest.mark.parametrize("revision", suite.REVISIONS)
 def test_no_scenario_is_left_out(revision: str) -> None:
     assert results("listener", revision).keys() == {*suite.scored("server", revision), *UNSCORED[revision]}

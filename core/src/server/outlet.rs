@@ -89,11 +89,17 @@ impl Outbox {
         std::future::poll_fn(|context| self.poll_next(context)).await
     }
 
-    /// Undoes the taking of a message.
-    pub(super) fn put_back(&self, message: Json) {
+    /// Undoes the taking of an item.
+    pub(super) fn put_back(&self, item: Item) {
         let mut waiting = self.0.lock();
-        waiting.bytes += message.as_str().len();
-        waiting.messages.push_front(message);
+        match item {
+            Item::Message(message) => {
+                waiting.bytes += message.as_str().len();
+                waiting.messages.push_front(message);
+            }
+            Item::Break => waiting.is_interrupted = true,
+            Item::End(end) => waiting.end = Some(end),
+        }
     }
 
     /// The reader has gone.

@@ -56,7 +56,10 @@ pub(super) fn cover(span: Span, started: Result<Started>) -> Result<Started> {
 /// The request that an operation makes, if it makes just one.
 fn method<'a>(operation: &str, given: Option<&'a str>) -> Option<&'a str> {
     Some(match operation {
-        "callTool" | "callAndShow" | "invoke" | "runTool" => "tools/call",
+        "callTool" | "callAndShow" | "invoke" | "runTool" | "startTask" => "tools/call",
+        "getTask" => "tasks/get",
+        "getTaskResult" => "tasks/result",
+        "cancelTask" => "tasks/cancel",
         "listTools" => "tools/list",
         "listResources" => "resources/list",
         "listResourceTemplates" => "resources/templates/list",

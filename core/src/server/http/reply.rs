@@ -19,7 +19,7 @@ use super::sessions::Visit;
 use crate::Json;
 use crate::server::callers::{Pass, REVOKED};
 use crate::server::dispatch::UNAVAILABLE;
-use crate::server::outlet::{End, Item, Outbox, Outlet};
+use crate::server::outlet::{End, Item, Outbox};
 use crate::server::peer::{Peer, STOPPED};
 use crate::server::user::{Place, TOO_MANY};
 use crate::wire::{Id, RpcError, code, encode};
@@ -100,10 +100,10 @@ impl Reply {
                     };
                 }
                 Some(Item::End(_)) if !accepted.events => return empty(StatusCode::ACCEPTED),
-                Some(Item::Message(message)) => break self.outbox.put_back(message),
-                Some(Item::Break) if polls => break self.outbox.interrupt(),
-                Some(Item::End(_)) | None if accepted.events => break,
-                _ => {}
+                Some(Item::Break) if !polls => {}
+                Some(first) => break self.outbox.put_back(first),
+                None if accepted.events => break,
+                None => {}
             }
         }
         if let Caller::Session(visit) = &self.caller {

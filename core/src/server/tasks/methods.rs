@@ -146,13 +146,13 @@ fn update(task: &Task, responses: Option<&Json>) -> Result<Json, RpcError> {
 }
 
 fn cancel(task: &Task, era: Era) -> Result<Json, RpcError> {
-    match task.call.upgrade().filter(|_| task.state.borrow().ending.is_none()) {
-        Some(call) => {
-            call.cancel();
-            task.note_collected();
-        }
-        None if era == Era::Handshake => return Err(invalid("the task has already ended")),
-        None => {}
+    let running = task.call.upgrade().filter(|_| task.state.borrow().ending.is_none());
+    running.as_ref().inspect(|call| call.cancel());
+    // A caller who gives up just as its task ends will not come for the result.
+    task.note_collected();
+    match (era, running) {
+        (Era::Stateless, _) => Ok(Json::empty_object()),
+        (Era::Handshake, Some(_)) => Ok(task.summary(era)),
+        (Era::Handshake, None) => Err(invalid("the task has already ended")),
     }
-    Ok(if era == Era::Stateless { Json::empty_object() } else { task.summary(era) })
 }

@@ -40,7 +40,7 @@ pub(super) struct Task {
     began: Instant,
     call: Weak<Incoming>,
     state: watch::Sender<State>,
-    /// Its owner knows how it ended, so it may make room for another.
+    /// Its owner has fetched or cancelled it, so it may make room for another.
     is_collected: AtomicBool,
     /// It has left the store, or the server has stopped.
     forgotten: CancellationToken,

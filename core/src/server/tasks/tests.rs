@@ -226,7 +226,7 @@ async fn another_user_finds_no_trace_of_a_task() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_a_task_that_was_fetched_makes_room_for_another() {
+async fn only_a_task_that_was_fetched_or_cancelled_makes_room_for_another() {
     let (server, _) =
         fixture(ServerLimits { max_tasks: 3, max_tasks_per_user: 2, ..ServerLimits::default() });
     let [ann, bob] = ["ann", "bob"].map(|name| Wire::of_user(&server, name));
@@ -240,6 +240,8 @@ async fn only_a_task_that_was_fetched_makes_room_for_another() {
         [status(&ann, &finished).await, status(&ann, &running).await],
         [json!(-32602), json!("working")]
     );
+    ann.ask("tasks/cancel", running).await;
+    assert!(start(&bob, json!({})).await["taskId"].is_string());
 }
 
 #[tokio::test(start_paused = true)]
