@@ -3,6 +3,7 @@
 
 mod methods;
 mod skills;
+mod tasks;
 
 use std::fmt;
 use std::sync::Arc;
