@@ -22,6 +22,9 @@ pub struct Limits {
     /// Events of one kind from one server that the host has not taken yet, and that server's
     /// unanswered requests. 10,000.
     pub max_queued_events: usize,
+    /// Requests in flight over HTTP, each of which takes a connection or an HTTP/2 stream. The rest wait. 256.
+    #[serde(deserialize_with = "at_least_one")]
+    pub max_connections: usize,
 }
 
 impl Default for Limits {
@@ -32,8 +35,20 @@ impl Default for Limits {
             max_pages: 10_000,
             max_stderr_bytes: 16 << 10,
             max_queued_events: 10_000,
+            max_connections: 256,
         }
     }
+}
+
+impl Limits {
+    /// `max_connections`, as the size of a semaphore.
+    pub(crate) fn places(&self) -> usize {
+        self.max_connections.clamp(1, tokio::sync::Semaphore::MAX_PERMITS)
+    }
+}
+
+fn at_least_one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    std::num::NonZeroUsize::deserialize(deserializer).map(usize::from)
 }
 
 fn depth<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {

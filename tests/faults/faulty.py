@@ -11,7 +11,8 @@ so that one call can script its own fault.
 
 A step is a list: its name, then its arguments. TEXT stands for any number of strings and
 `[string, count]` pairs, joined; `$ID` in them becomes the request's id, and a surrogate from
-U+DC80 up becomes that one raw byte. Steps that do not answer leave the request waiting.
+U+DC80 up becomes that one raw byte. `{"hex": DIGITS}` in place of a string is those bytes.
+Steps that do not answer leave the request waiting.
 
 Answers   reply (the correct one) | result VALUE | text TEXT | error CODE [MESSAGE [DATA]]
           raw TEXT (one framed message) | pages (a list without end) | describe (pid, env, cwd)
@@ -26,8 +27,9 @@ Process   exit STATUS | kill SIGNAME | trap SIGNAME (in a `start` rule) | spawn 
 stdio     close stdin|stdout | deafen (nothing is read until these steps end)
 HTTP      http STATUS [BODY [HEADERS]] | stream [CONTENT_TYPE] (starts a chunked response)
           drop (the connection) | cut (the listening streams) | forget (the sessions)
+          header NAME VALUE (for the response that follows)
 
-Settings: era ("stateless"), version (the one to answer with), capabilities, tools, ttlMs,
+Settings: era ("stateless"), version (the one to answer with), identity, capabilities, tools, ttlMs,
 sessions (False for none), port, certificate (a PEM file with its key), record (False for speed).
 """
 
@@ -58,7 +60,7 @@ class Faulty:
     ) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="faulty-", dir=folder))
         script, self._record = self.folder / "script.json", self.folder / "record.jsonl"
-        script.write_text(json.dumps({"rules": rules, **settings}))
+        self.rewrite(*rules, **settings)
         self._record.touch()
         args = ["-S", "-E", str(SERVER), transport, str(script), str(self._record)]
         self.config: dict[str, Any] = {"command": sys.executable, "args": args}
@@ -69,6 +71,10 @@ class Faulty:
             )
             self.url = self.process.stdout.readline().decode().strip()
             self.config = {"url": self.url}
+
+    def rewrite(self, *rules: dict[str, Any], **settings: Any) -> None:
+        """Replaces the script, from the server's next start."""
+        (self.folder / "script.json").write_text(json.dumps({"rules": rules, **settings}))
 
     def events(self, *kinds: str) -> list[dict[str, Any]]:
         """The record, in order: start, message, request (GET, DELETE), hangup, eof, signal, child, mark.

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import harness
 import pytest
@@ -65,6 +66,17 @@ async def test_a_token_guards_every_method() -> None:
                 401
             ] * 3
         assert await status(url, LIST[0], LIST[1] | {"Authorization": "bearer open-sesame"}) == 200
+
+
+async def test_a_connection_past_the_limit_waits_until_another_closes() -> None:
+    async with serving(limits={"maxConnections": 2}) as (url, _):
+        address = urlsplit(url)
+        held = [(await asyncio.open_connection(address.hostname, address.port))[1] for _ in range(2)]
+        third = asyncio.create_task(status(url, *LIST))
+        assert not (await asyncio.wait([third], timeout=0.3))[0]
+        held[0].close()
+        assert await asyncio.wait_for(third, 5) == 200
+        held[1].close()
 
 
 async def test_unusable_options_are_named() -> None:

@@ -119,3 +119,29 @@ def test_a_proxy_that_cannot_be_reached_is_blamed_without_its_password() -> None
         message = driver.client(name="peer", config={"url": "https://mcp.test/mcp"}).fail("connect").message
     assert "proxy" in message
     assert "hidden" not in message
+
+
+@pytest.mark.parametrize(
+    ("variable", "hosts", "is_exempt"),
+    [
+        ("NO_PROXY", "other.test, 0.0.0.0", True),
+        ("no_proxy", "0.0.0.0/8", True),
+        ("NO_PROXY", "*", True),
+        ("NO_PROXY", "other.test,192.0.2.0/24", False),
+    ],
+)
+def test_no_proxy_exempts_the_hosts_that_it_names(
+    scripted: Scripted, variable: str, hosts: str, is_exempt: bool
+) -> None:
+    server = scripted("http")
+    # No loopback address, yet a request that goes past the proxy reaches only our own server.
+    config = {"url": server.url.replace("127.0.0.1", "0.0.0.0")}
+    with (
+        Proxy(server.url) as proxy,
+        Driver("rust", env={**NO_PROXIES, "HTTP_PROXY": proxy.url, variable: hosts}) as driver,
+    ):
+        assert_usable(driver.connect(config))
+        assert (proxy.heads == []) == is_exempt
+        if is_exempt:
+            server.close()
+            assert "proxy" not in driver.client(name="peer", config=config).fail("connect").message

@@ -154,7 +154,12 @@ export interface MCPClientOptions extends BaseServerOptions, Defaults {
   limits?:
     | Partial<
         Record<
-          "maxMessageBytes" | "maxDepth" | "maxPages" | "maxStderrBytes" | "maxQueuedEvents",
+          | "maxMessageBytes"
+          | "maxDepth"
+          | "maxPages"
+          | "maxStderrBytes"
+          | "maxQueuedEvents"
+          | "maxConnections",
           number | undefined
         >
       >

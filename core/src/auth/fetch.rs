@@ -15,7 +15,7 @@ use super::reach::{Zone, is_secure};
 use super::{Server, failed, misconfigured};
 use crate::error::root_cause;
 use crate::link::{Host, excerpt};
-use crate::network;
+use crate::network::{self, BodyError};
 use crate::{Error, Json, Result};
 
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
@@ -119,7 +119,7 @@ impl<'a> Fetcher<'a> {
         body: Option<Vec<u8>>,
     ) -> Result<Response> {
         self.vet(url).map_err(|why| failed(format!("refused a request to {}: {why}", origin(url))))?;
-        let mut builder = network::client_builder(url, self.server.http.ca_file.as_deref())?;
+        let mut builder = network::Settings::new(url, self.server.http.ca_file.as_deref())?.client_builder();
         if let Some(name) = url.domain().filter(|_| !self.is_configured(url)) {
             builder = builder.dns_resolver(Guard { name: name.to_owned(), from: self.zone });
         }
@@ -132,9 +132,14 @@ impl<'a> Fetcher<'a> {
     }
 }
 
-async fn read(mut response: Response) -> Result<Reply> {
+async fn read(response: Response) -> Result<Reply> {
+    let mut response = network::Response::new(response);
     let (url, mut body) = (response.url().clone(), Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(|error| broken(&url, error))? {
+    let unreadable = |error| match error {
+        BodyError::Lost(error) => broken(&url, error),
+        BodyError::Undecodable(why) => failed(format!("cannot read the response of {}: {why}", origin(&url))),
+    };
+    while let Some(chunk) = response.chunk().await.map_err(unreadable)? {
         body.extend_from_slice(&chunk);
         if body.len() > MAX_BODY {
             return Err(failed(format!("{} sent more than {MAX_BODY} bytes", origin(&url))));

@@ -234,6 +234,7 @@ impl Driver {
                     if lazily && saved::recall(&setup).await {
                         return member.apply(Machine::recalled);
                     }
+                    saved::recall_revision(&setup).await;
                     let opening = async {
                         let place = setup.options.instance.as_ref().map(|instance| instance.places.take());
                         *member.place.lock() = place.transpose()?;

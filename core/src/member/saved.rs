@@ -16,7 +16,7 @@ use tokio::task::spawn_blocking;
 use crate::auth::OAuthOptions;
 use crate::catalog::List;
 use crate::hex::fingerprint;
-use crate::session::{Known, Setup};
+use crate::session::{Detected, Known, Setup};
 use crate::{
     CatalogCache, ClientOptions, Handshake, Json, Level, Listing, RequestKind, Revision, ServerConfig, sys,
 };
@@ -42,6 +42,9 @@ struct Saved {
     capabilities: Json,
     instructions: Option<String>,
     transport: String,
+    /// Finding that revision was slow, so the next start goes straight to the handshake.
+    #[serde(default)]
+    skips_probe: bool,
     /// In the order of [`List::ALL`].
     lists: [Option<SavedList>; 4],
 }
@@ -53,9 +56,9 @@ struct SavedList {
     expires: Option<SystemTime>,
 }
 
-/// Takes the saved catalogue as what the server last listed. False if there is none that can be used.
-pub(super) async fn recall(setup: &Setup) -> bool {
-    let Some(stem) = stem(&setup.options) else { return false };
+/// The server's file, and whether it is one that a program with other handlers saved.
+async fn load(setup: &Setup) -> Option<(Saved, bool)> {
+    let stem = stem(&setup.options)?;
     let limit = setup.host.limits().max_message_bytes.saturating_mul(List::ALL.len()) as u64;
     let ours = variant(setup);
     let found = spawn_blocking(move || {
@@ -63,14 +66,35 @@ pub(super) async fn recall(setup: &Setup) -> bool {
             once(ours).chain(0..1 << ANSWERS.len()).find(|variant| path(&stem, *variant).is_file())?;
         Some((variant, read(&path(&stem, variant), limit).ok()?))
     });
-    let Ok(Some((variant, text))) = found.await else { return false };
-    let Ok(saved) = serde_json::from_str::<Saved>(&setup.host.secrets().put_back(text)) else { return false };
+    let (variant, text) = found.await.ok()??;
+    let saved: Saved = serde_json::from_str(&setup.host.secrets().put_back(text)).ok()?;
+    (saved.version == VERSION).then_some((saved, variant != ours))
+}
+
+/// Spares a start the probe, if an earlier program found that slow. This holds whoever is signed in.
+pub(super) async fn recall_revision(setup: &Setup) {
+    if setup.detected.lock().handshake.is_some() {
+        return;
+    }
+    if let Some((saved, _)) = load(setup).await.filter(|(saved, _)| saved.skips_probe) {
+        *setup.detected.lock() = Detected {
+            handshake: Some(saved.protocol_version),
+            legacy_sse: saved.transport == "sse",
+            skips_probe: true,
+            recalled: Some(saved.server_info),
+        };
+    }
+}
+
+/// Takes the saved catalogue as what the server last listed. False if there is none that can be used.
+pub(super) async fn recall(setup: &Setup) -> bool {
+    let Some((saved, is_borrowed)) = load(setup).await else { return false };
     let known = saved.lists.map(|list| {
         let Some(SavedList { items, offered, expires }) = list else { return Known::default() };
         Known { listing: Some(Arc::new(Listing::new(items, offered))), expires, ..Known::default() }
     });
     let transport = ["stdio", "http", "sse"].into_iter().find(|name| *name == saved.transport);
-    let is_usable = saved.version == VERSION && known[List::Tools as usize].fresh().is_some();
+    let is_usable = known[List::Tools as usize].fresh().is_some();
     let Some(transport) = transport.filter(|_| is_usable) else { return false };
     if setup.stored_identity().await.ok() != Some(saved.signed_in) {
         return false;
@@ -79,7 +103,7 @@ pub(super) async fn recall(setup: &Setup) -> bool {
     *setup.handshake.lock() =
         Some(Handshake { protocol_version, server_info, capabilities, instructions, transport });
     *setup.known.lock() = known;
-    setup.is_borrowed.store(variant != ours, Ordering::Relaxed);
+    setup.is_borrowed.store(is_borrowed, Ordering::Relaxed);
     true
 }
 
@@ -124,6 +148,7 @@ fn text(setup: &Setup) -> Option<String> {
         capabilities,
         instructions,
         transport,
+        skips_probe: setup.detected.lock().skips_probe,
         lists,
     };
     setup.host.secrets().take_out(&Json::of(&saved))

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue};
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 
 use super::call::{Call, Outbound};
 use super::pending::{Ending, Pending, Registered};
+use super::queue::{Errand, Place, Queue};
 use super::setup::Setup;
 use super::terms::Terms;
 use crate::error::Delivery;
@@ -19,9 +20,7 @@ use crate::transport::{Failure, Inbox, Outgoing, Transport};
 use crate::wire::{Reply, encode};
 use crate::{Error, ErrorCode, EventKind, Json, Level, Result, Revision};
 
-/// Notifications and replies being sent at once. Over HTTP each takes a socket.
-const MAX_POSTS: usize = 32;
-/// How long one that is on its way may hold up a disconnect.
+/// How long a notification or reply that is on its way may hold up a disconnect.
 const LAST_POST: Duration = Duration::from_millis(250);
 
 /// In an error, what introduces the server's stray output.
@@ -34,8 +33,8 @@ pub(crate) struct Connection {
     pub(super) pending: Pending,
     /// The last output that belonged to no request, which may explain a timeout.
     pub(super) stray: Mutex<Option<String>>,
+    pub(super) queue: Queue,
     terms: RwLock<Arc<Terms>>,
-    posts: Semaphore,
     /// Takes what comes in the response to an HTTP request.
     inbox: Weak<dyn Inbox>,
 }
@@ -51,7 +50,7 @@ impl Connection {
             pending: Pending::new(setup.host.clock().clone()),
             terms: Arc::new(Terms::proposed(Revision::LATEST_HANDSHAKE, transport.name())).into(),
             stray: Mutex::default(),
-            posts: Semaphore::new(MAX_POSTS),
+            queue: Queue::new(setup.host.limits().places()),
             inbox,
             setup,
             transport,
@@ -90,11 +89,6 @@ impl Connection {
         self.pending.closed()
     }
 
-    /// Whether another notification or reply would have to wait its turn.
-    pub(super) fn is_congested(&self) -> bool {
-        self.posts.available_permits() == 0
-    }
-
     pub(super) fn fail(&self, cause: Error) {
         self.pending.close(cause);
         self.tasks.stop.cancel();
@@ -118,7 +112,7 @@ impl Connection {
             .register(call, request.method.ends_with("/list"))
             .map_err(|cause| Delivery::NotSent.mark(cause))?;
         let silent = request.is_opening() || terms.cancels_by_closing();
-        let mut flight = Flight { connection: self, id, call, silent, over: false };
+        let mut flight = Flight { connection: self, id, call, silent, is_queued: false, over: false };
 
         let token = Some(id).filter(|_| !request.is_opening() && call.listen.is_none());
         crate::trace::note_request(request.method, id, terms.handshake.protocol_version);
@@ -130,10 +124,23 @@ impl Connection {
             stdio.send(message, Some(id), busy);
             (&mut ending).await.ok()
         } else {
-            let (headers, resumable) = (terms.request_headers(request, call), terms.resumes_streams());
-            let outgoing = Outgoing { message, id: Some(id), headers, resumable, host: &call.host };
-            // Boxed, so that the state of a call over stdio stays small.
-            Box::pin(self.post(outgoing, &mut ending, &mut session)).await
+            let errand = if self.transport.is_http() { Errand::of(request) } else { Errand::Free };
+            let is_urgent = self.queue.is_urgent(errand);
+            // Both futures are boxed, so that the state of a call over stdio stays small.
+            let entered = match self.queue.try_enter(errand) {
+                Some(place) => Ok(place),
+                None => Box::pin(flight.wait_for_place(errand, &mut ending)).await,
+            };
+            match entered {
+                Ok(place) => {
+                    let (headers, resumable) =
+                        (terms.request_headers(request, call), terms.resumes_streams());
+                    let outgoing =
+                        Outgoing { message, id: Some(id), headers, resumable, is_urgent, host: &call.host };
+                    Box::pin(self.post(outgoing, place, &mut ending, &mut session)).await
+                }
+                Err(ended) => ended,
+            }
         };
         match ended.unwrap_or_else(|| Ending::Closed(disconnected())) {
             Ending::Answered(Ok(reply)) => {
@@ -146,7 +153,9 @@ impl Connection {
                 Err(failure)
             }
             Ending::TimedOut(limit) => {
-                Err(flight.abandon().mark(self.with_stray(call.timed_out(request.method, limit))).into())
+                let error = call.timed_out(request.method, limit);
+                let error = if flight.is_queued { self.with_queue(error) } else { self.with_stray(error) };
+                Err(flight.abandon().mark(error).into())
             }
             Ending::Closed(cause) => {
                 flight.silent = true;
@@ -159,6 +168,7 @@ impl Connection {
     async fn post(
         &self,
         outgoing: Outgoing<'_>,
+        place: Place<'_>,
         ending: &mut oneshot::Receiver<Ending>,
         session: &mut Option<HeaderValue>,
     ) -> Option<Ending> {
@@ -166,6 +176,8 @@ impl Connection {
             biased;
             sent = self.carry(outgoing) => match sent {
                 Ok(issued) => {
+                    // Over legacy SSE the answer is still to come, on a stream that all requests share.
+                    drop(place);
                     *session = issued;
                     ending.await.ok()
                 }
@@ -197,11 +209,22 @@ impl Connection {
         error.with_message(message)
     }
 
+    fn with_queue(&self, error: Error) -> Error {
+        let size = self.host().limits().places();
+        let message = format!(
+            "{}; it was still queued behind {size} requests in flight (maxConnections)",
+            error.message()
+        );
+        error.with_message(message)
+    }
+
     /// Sends a notification or a reply. `headers` are the caller's, if a call is behind it.
     pub(crate) async fn send(&self, message: Json, mut headers: HeaderMap) -> Result<(), Failure> {
-        let _turn = self.posts.acquire().await;
+        let _place = self.queue.enter(Errand::Post).await;
         headers.extend(self.terms().headers.clone());
-        let outgoing = Outgoing { message, id: None, headers, resumable: false, host: self.host() };
+        let is_urgent = self.queue.is_urgent(Errand::Post);
+        let outgoing =
+            Outgoing { message, id: None, headers, resumable: false, is_urgent, host: self.host() };
         let call = Call::routine(&self.setup);
         let sent = call.within_timeout(self.carry(outgoing)).await;
         sent.unwrap_or_else(|| {
@@ -241,14 +264,33 @@ struct Flight<'a> {
     call: &'a Call,
     /// The server needs no notification.
     silent: bool,
+    /// It waits for a place, so nothing of it has left.
+    is_queued: bool,
     over: bool,
 }
 
-impl Flight<'_> {
+impl<'a> Flight<'a> {
+    /// Fails with the request's end, if that comes first.
+    async fn wait_for_place(
+        &mut self,
+        errand: Errand,
+        ending: &mut oneshot::Receiver<Ending>,
+    ) -> Result<Place<'a>, Option<Ending>> {
+        self.is_queued = true;
+        let place = tokio::select! {
+            biased;
+            ended = ending => return Err(ended.ok()),
+            place = self.connection.queue.enter(errand) => place,
+        };
+        self.is_queued = false;
+        Ok(place)
+    }
+
     fn abandon(&mut self) -> Delivery {
         self.over = true;
         self.connection.pending.abandon(self.id);
-        let outcome = self.connection.transport.withdraw(self.id);
+        let outcome =
+            if self.is_queued { Delivery::NotSent } else { self.connection.transport.withdraw(self.id) };
         if outcome == Delivery::Unknown && !self.silent {
             let params =
                 Object::new().value("requestId", &self.id).text("reason", "the caller stopped waiting");

@@ -12,6 +12,7 @@ mod negotiate;
 mod open;
 mod pending;
 mod questions;
+mod queue;
 mod reader;
 mod rounds;
 mod setup;
@@ -35,7 +36,7 @@ use self::negotiate::Negotiation;
 pub(crate) use self::open::open;
 use self::reader::Reader;
 pub(crate) use self::rounds::complete;
-pub(crate) use self::setup::{Known, Setup};
+pub(crate) use self::setup::{Detected, Known, Setup};
 use self::subscriptions::Subscriptions;
 pub use self::terms::Handshake;
 use self::terms::Terms;
@@ -131,6 +132,7 @@ impl Session {
         if !Arc::ptr_eq(stale, &self.connection.terms()) {
             return Ok(());
         }
+        self.connection.transport.streamable().inspect(|http| http.forget_session(&stale.headers));
         Negotiation(&self.connection).initialize(stale.revision()).await.map_err(|failure| {
             let error = failure.error.with_code(ErrorCode::SessionError);
             error.context("the session expired and could not be renewed")

@@ -17,7 +17,7 @@ use crate::wire::{Era, code, encode};
 use crate::{Error, ErrorCode, Json, Revision};
 
 /// After this long without an answer to the probe, the server is old or slow, and both are tried.
-const SILENCE: Duration = Duration::from_secs(3);
+pub(super) const SILENCE: Duration = Duration::from_secs(3);
 /// Over HTTP an old server refuses the probe at once, so silence nearly always means a slow one.
 const HTTP_SILENCE: Duration = Duration::from_secs(10);
 
@@ -27,6 +27,8 @@ pub(super) enum Opening {
     Probe,
     /// With `initialize`, offering this revision.
     Handshake(Revision),
+    /// With `initialize`, because that is what an earlier program found the server to need.
+    Recalled,
 }
 
 pub(super) struct Negotiation<'a>(pub &'a Arc<Connection>);
@@ -37,6 +39,7 @@ impl Negotiation<'_> {
             (Some(pinned), _) => self.insist_on(pinned).await?,
             (None, Opening::Probe) => self.detect().await?,
             (None, Opening::Handshake(revision)) => self.shake_hands(revision).await?,
+            (None, Opening::Recalled) => self.confirm().await?,
         };
         self.0.adopt(terms);
         Ok(())
@@ -88,11 +91,28 @@ impl Negotiation<'_> {
         }
     }
 
+    /// The handshake, and late in the day the probe: a server that was upgraded may ignore `initialize`.
+    async fn confirm(&self) -> Result<Arc<Terms>, Failure> {
+        let clock = self.0.host().clock();
+        let late_probe = async {
+            clock.sleep_until(clock.now().saturating_add(self.half_time())).await;
+            self.discover().await
+        };
+        tokio::select! {
+            biased;
+            agreed = self.shake_hands(Revision::LATEST_HANDSHAKE) => agreed,
+            Ok(Some(terms)) = late_probe => Ok(terms),
+        }
+    }
+
     /// How long the probe is left alone. Half of `connectTimeout` stays for the handshake.
     fn patience(&self) -> Duration {
+        self.0.transport.streamable().map_or(SILENCE, |_| self.half_time().clamp(SILENCE, HTTP_SILENCE))
+    }
+
+    fn half_time(&self) -> Duration {
         let options = &self.0.setup.options;
-        let limit = options.connect_timeout.unwrap_or_else(|| options.request_timeout());
-        self.0.transport.streamable().map_or(SILENCE, |_| (limit / 2).clamp(SILENCE, HTTP_SILENCE))
+        options.connect_timeout.unwrap_or_else(|| options.request_timeout()) / 2
     }
 
     /// `None` for a server of the handshake era.

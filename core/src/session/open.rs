@@ -3,9 +3,12 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+
 use super::Session;
-use super::negotiate::{Negotiation, Opening};
+use super::negotiate::{Negotiation, Opening, SILENCE};
 use super::setup::{Detected, Setup};
+use crate::error::Delivery;
 use crate::tasks::Tasks;
 use crate::transport::{Failure, LegacySse, Memory, Remote, Stdio, Streamable, Transport};
 use crate::wire::code;
@@ -32,9 +35,7 @@ pub(crate) async fn open(setup: &Arc<Setup>, tasks: &Tasks) -> Result<Arc<Sessio
     };
     let error = match opened {
         Some(Ok(session)) => {
-            let legacy_sse = matches!(session.connection.transport, Transport::LegacySse(_));
-            *setup.detected.lock() =
-                Detected { handshake: session.connection.terms().handshake_revision(), legacy_sse };
+            *setup.detected.lock() = attempt.findings(&session);
             setup.known.lock().iter_mut().for_each(|known| known.failure = None);
             return Ok(session);
         }
@@ -62,16 +63,13 @@ type Opened = Result<Arc<Session>, Failure>;
 
 impl Attempt<'_> {
     async fn run(&mut self) -> Opened {
-        let opening = self.detected.handshake.map_or(Opening::Probe, Opening::Handshake);
-        let session = match &self.setup.options.config {
-            ServerConfig::Stdio(config) => self.stdio(config, opening).await?,
-            ServerConfig::Http(config) => self.http(config, opening).await?,
-            ServerConfig::Channel(connector) => {
-                let tasks = self.tasks.child();
-                self.over(Transport::Memory(Memory::open(connector, tasks.clone())?), tasks, opening).await?
+        let session = match self.reach().await {
+            Err(failure) if self.detected.recalled.is_some() && suggests_upgrade(&failure) => {
+                self.detected = Detected::default();
+                self.reach().await
             }
-            ServerConfig::Invalid(error) => return Err(error.clone().into()),
-        };
+            opened => opened,
+        }?;
         if let Transport::Stdio(stdio) = &session.connection.transport {
             stdio.be_patient();
         }
@@ -79,12 +77,52 @@ impl Attempt<'_> {
         Ok(session)
     }
 
+    fn reach(&mut self) -> BoxFuture<'_, Opened> {
+        Box::pin(async move {
+            let opening = match self.detected {
+                Detected { recalled: Some(_), .. } => Opening::Recalled,
+                Detected { handshake, .. } => handshake.map_or(Opening::Probe, Opening::Handshake),
+            };
+            match &self.setup.options.config {
+                ServerConfig::Stdio(config) => self.stdio(config, opening).await,
+                ServerConfig::Http(config) => self.http(config, opening).await,
+                ServerConfig::Channel(connector) => {
+                    let tasks = self.tasks.child();
+                    self.over(Transport::Memory(Memory::open(connector, tasks.clone())?), tasks, opening)
+                        .await
+                }
+                ServerConfig::Invalid(error) => Err(error.clone().into()),
+            }
+        })
+    }
+
+    /// What the next connection can go by.
+    fn findings(&self, session: &Session) -> Detected {
+        let terms = session.connection.terms();
+        let handshake = terms.handshake_revision();
+        // A new release of the server may speak both eras, which only a probe would show.
+        let is_unchanged =
+            self.detected.recalled.as_ref().is_none_or(|info| *info == terms.handshake.server_info);
+        let may_skip = handshake.is_some() && is_unchanged && self.setup.options.protocol_version.is_none();
+        Detected {
+            handshake,
+            legacy_sse: matches!(session.connection.transport, Transport::LegacySse(_)),
+            skips_probe: self.detected.skips_probe && may_skip,
+            recalled: None,
+        }
+    }
+
     async fn over(&mut self, transport: Transport, tasks: Tasks, opening: Opening) -> Opened {
         if let Some(failed) = &self.latest {
             failed.connection.tasks.stop.cancel();
         }
         let session = self.latest.insert(Session::start(transport, self.setup.clone(), tasks));
-        Box::pin(Negotiation(&session.connection).run(opening)).await.map(|()| session.clone())
+        let clock = self.setup.host.clock();
+        let started = clock.now();
+        let agreed = Box::pin(Negotiation(&session.connection).run(opening)).await;
+        self.detected.skips_probe |=
+            opening == Opening::Probe && clock.now().saturating_sub(started) >= SILENCE;
+        agreed.map(|()| session.clone())
     }
 
     async fn stdio(&mut self, config: &StdioConfig, opening: Opening) -> Opened {
@@ -95,6 +133,7 @@ impl Attempt<'_> {
             && probed
             && self.latest.as_ref().is_some_and(|session| session.connection.ended().is_some())
         {
+            self.detected.skips_probe = true;
             return self.spawn(config, Opening::Handshake(Revision::LATEST_HANDSHAKE)).await;
         }
         opened
@@ -107,7 +146,7 @@ impl Attempt<'_> {
     }
 
     async fn http(&mut self, config: &HttpConfig, opening: Opening) -> Opened {
-        let remote = Arc::new(Remote::new(config, self.setup.authorizer()?)?);
+        let remote = Arc::new(Remote::new(config, self.setup.authorizer()?, self.setup.host.limits())?);
         let (sse_first, may_switch) = match config.transport {
             HttpTransport::Http => (false, false),
             HttpTransport::Sse => (true, false),
@@ -142,6 +181,11 @@ impl Attempt<'_> {
         let Some(session) = &self.latest else { return error };
         session.connection.with_stderr(session.connection.with_stray(error))
     }
+}
+
+/// Whether a server was reached, and took a handshake badly for some reason other than who we are.
+fn suggests_upgrade(failure: &Failure) -> bool {
+    !Delivery::NotSent.is_marked_on(&failure.error) && !failure.has_status(&[401, 403])
 }
 
 fn suggests_other_transport(failure: &Failure, tried_legacy: bool) -> bool {

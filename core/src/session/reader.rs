@@ -243,7 +243,7 @@ impl Reader {
 
     /// Refuses a malformed request, unless the server is not taking what it has been sent already.
     fn reply(&self, message: Json) {
-        if self.connection.is_congested() {
+        if self.connection.queue.is_congested() {
             return;
         }
         let connection = self.connection.clone();

@@ -12,7 +12,7 @@ use super::activity::Activity;
 use crate::auth::Authorizer;
 use crate::catalog::List;
 use crate::link::Host;
-use crate::{ClientOptions, Error, Handshake, Level, Listing, Result, Revision, Root};
+use crate::{ClientOptions, Error, Handshake, Json, Level, Listing, Result, Revision, Root};
 
 pub(crate) struct Setup {
     pub options: ClientOptions,
@@ -54,10 +54,14 @@ impl Known {
 }
 
 /// What the last connection found out, so that the next need not probe.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Detected {
     pub handshake: Option<Revision>,
     pub legacy_sse: bool,
+    /// The probe cost a long wait or a second start, which the next program should be spared too.
+    pub skips_probe: bool,
+    /// If an earlier program found this out: the `serverInfo` that it saw. The server may have changed since.
+    pub recalled: Option<Json>,
 }
 
 impl Setup {

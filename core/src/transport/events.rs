@@ -2,11 +2,11 @@
 
 use http::header::ACCEPT;
 use http::{HeaderMap, HeaderValue, Method};
-use reqwest::Response;
 
 use super::Failure;
 use super::remote::{Remote, has_media_type, refusal};
 use crate::link::Host;
+use crate::network::Response;
 use crate::wire::{SseDecoder, SseEvent};
 use crate::{Error, Result};
 
@@ -61,7 +61,7 @@ impl Events {
             match response.chunk().await {
                 Ok(Some(chunk)) => self.decoder.feed(&chunk),
                 ended => {
-                    (self.response, self.broken) = (None, ended.err().map(|error| remote.broken(error)));
+                    (self.response, self.broken) = (None, ended.err().map(|error| remote.unreadable(error)));
                     // An event without its blank line counts only if it is visibly whole.
                     return Ok(self
                         .decoder

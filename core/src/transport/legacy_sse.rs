@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use url::Url;
 
 use super::events::Events;
-use super::remote::Remote;
+use super::remote::{Body, Remote};
 use super::{Failure, Inbox, Outgoing, transport_error};
 use crate::link::Host;
 use crate::tasks::Tasks;
@@ -75,10 +75,10 @@ impl LegacySse {
     }
 
     pub(super) async fn send(&self, outgoing: Outgoing<'_>) -> Result<(), Failure> {
-        let Outgoing { message, mut headers, host, .. } = outgoing;
+        let Outgoing { message, mut headers, is_urgent, host, .. } = outgoing;
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let sent =
-            self.endpoint.send(Method::POST, &self.post_url, headers, Some(message.into_bytes()), host);
+        let body = Body { bytes: message.into_bytes(), is_urgent };
+        let sent = self.endpoint.send(Method::POST, &self.post_url, headers, Some(body), host);
         let response = sent.await.map_err(|mut failure| {
             if failure.has_status(&[404]) {
                 let path = self.post_url.path();

@@ -1,8 +1,11 @@
 //! Carries messages to and from one server. A transport only reads, writes and closes:
 //! what the messages mean is the client's business. Depends on `wire`, `link`, `process` and `auth`.
 
+mod connector;
+mod cookies;
 mod events;
 mod legacy_sse;
+mod lines;
 mod memory;
 mod remote;
 mod stdio;
@@ -45,6 +48,8 @@ pub(crate) struct Outgoing<'a> {
     pub headers: HeaderMap,
     /// Whether a broken reply stream can be taken up again.
     pub resumable: bool,
+    /// It must not wait for an HTTP/2 stream behind the calls in flight.
+    pub is_urgent: bool,
     pub host: &'a Host,
 }
 
@@ -141,6 +146,10 @@ impl Transport {
             Self::Stdio(stdio) if stdio.withdraw(id) => Delivery::NotSent,
             _ => Delivery::Unknown,
         }
+    }
+
+    pub(crate) fn is_http(&self) -> bool {
+        matches!(self, Self::Streamable(_) | Self::LegacySse(_))
     }
 
     pub(crate) fn streamable(&self) -> Option<&Streamable> {

@@ -1,44 +1,59 @@
 //! One server's HTTP endpoint. Every request of both HTTP transports leaves through here,
-//! which is where the configured headers, the redirect rule and the wording of failures live.
+//! which is where the configured headers, cookies, the redirect rule and the wording of failures live.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST, LOCATION};
 use http::{HeaderMap, Method, StatusCode};
-use reqwest::Response;
 use url::Url;
 
+use super::cookies::{self, Cookies};
+use super::lines::Lines;
 use super::{Failure, transport_error};
 use crate::auth::{Attempt, Authorizer, Challenge, Effort};
 use crate::error::{Delivery, root_cause, with_causes};
 use crate::link::{Host, excerpt};
-use crate::network;
+use crate::network::{self, BodyError, Response, Settings};
 use crate::wire::{self, Decoded, Message};
-use crate::{Error, ErrorCode, HttpConfig, Json, Result};
+use crate::{Error, ErrorCode, HttpConfig, Json, Limits, Result};
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_ERROR_BODY: usize = 64 << 10;
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(2);
-/// Node and uvicorn drop an idle connection after 5 s. A request sent into that moment is lost, and
-/// cannot be repeated safely, so we let go first.
-const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 
 pub(crate) struct Remote {
-    client: reqwest::Client,
+    pub(super) lines: Lines,
+    pub(super) cookies: Cookies,
     pub url: Url,
     headers: HeaderMap,
     authorizer: Option<Arc<Authorizer>>,
 }
 
+/// A message to post.
+#[derive(Clone)]
+pub(super) struct Body {
+    pub bytes: Bytes,
+    pub is_urgent: bool,
+}
+
 impl Remote {
-    pub(crate) fn new(config: &HttpConfig, authorizer: Option<Arc<Authorizer>>) -> Result<Self> {
-        let builder = network::client_builder(&config.url, config.ca_file.as_deref())?
-            .pool_idle_timeout(IDLE_CONNECTION);
-        let client =
-            builder.build().map_err(|error| Error::new(ErrorCode::ConfigError, with_causes(&error)))?;
-        Ok(Self { client, url: config.url.clone(), headers: config.headers.to_headers()?, authorizer })
+    pub(crate) fn new(
+        config: &HttpConfig,
+        authorizer: Option<Arc<Authorizer>>,
+        limits: &Limits,
+    ) -> Result<Self> {
+        let mut settings = Settings::new(&config.url, config.ca_file.as_deref())?;
+        let headers = config.headers.to_headers()?;
+        // HTTP/2 takes the host from the URL, and a server refuses a request that names two.
+        if headers.contains_key(HOST) {
+            settings = settings.without_http2();
+        }
+        let lines = Lines::new(settings, limits.places())
+            .map_err(|error| Error::new(ErrorCode::ConfigError, with_causes(&error)))?;
+        Ok(Self { lines, cookies: Cookies::default(), url: config.url.clone(), headers, authorizer })
     }
 
     /// Sends one request, whose `headers` replace configured ones. Any status but 2xx is a failure.
@@ -47,14 +62,18 @@ impl Remote {
         method: Method,
         url: &Url,
         headers: HeaderMap,
-        body: Option<Bytes>,
+        body: Option<Body>,
         host: &Host,
     ) -> Result<Response, Failure> {
         // A call's own Authorization header turns OAuth off for that call.
         let authorizer = self.authorizer.as_ref().filter(|_| !headers.contains_key(AUTHORIZATION));
         let mut attempt = Attempt::new(effort_for(&method, &headers));
-        let mut all_headers = self.headers.clone();
-        all_headers.extend(headers);
+        let keeps_cookies = !cookies::is_personal(&headers);
+        let mut all_headers = headers;
+        if !self.headers.is_empty() {
+            let own = std::mem::replace(&mut all_headers, self.headers.clone());
+            all_headers.extend(own);
+        }
         loop {
             if let Some(authorizer) = authorizer
                 && let Some(token) = authorizer
@@ -65,7 +84,7 @@ impl Remote {
                 all_headers.insert(AUTHORIZATION, token);
             }
             let response =
-                self.follow_redirects(method.clone(), url.clone(), &all_headers, body.clone()).await?;
+                self.follow_redirects(&method, url, &all_headers, body.as_ref(), keeps_cookies).await?;
             if response.status().is_success() {
                 return Ok(response);
             }
@@ -80,17 +99,30 @@ impl Remote {
 
     async fn follow_redirects(
         &self,
-        method: Method,
-        mut url: Url,
+        method: &Method,
+        url: &Url,
         headers: &HeaderMap,
-        body: Option<Bytes>,
+        body: Option<&Body>,
+        keeps_cookies: bool,
     ) -> Result<Response> {
+        let mut url = Cow::Borrowed(url);
         for _ in 0..=MAX_REDIRECTS {
-            let mut request = self.client.request(method.clone(), url).headers(headers.clone());
-            if let Some(body) = &body {
-                request = request.body(body.clone());
+            let request = |client: &reqwest::Client| {
+                let mut request = client.request(method.clone(), Url::clone(&url)).build()?;
+                // The builder would copy the headers one by one. All that it has added is the URL's password.
+                let mut from_url = std::mem::replace(request.headers_mut(), headers.clone());
+                if let Some(basic) = from_url.remove(AUTHORIZATION) {
+                    request.headers_mut().entry(AUTHORIZATION).or_insert(basic);
+                }
+                self.cookies.add_to(request.headers_mut(), &url);
+                *request.body_mut() = body.map(|body| body.bytes.clone().into());
+                Ok(request)
+            };
+            let sent = self.lines.send(body.is_some_and(|body| body.is_urgent), request);
+            let response = sent.await.map_err(|error| self.broken(error))?;
+            if keeps_cookies {
+                self.cookies.keep(headers, response.headers(), &url);
             }
-            let response = request.send().await.map_err(|error| self.broken(error))?;
             let status = response.status();
             let location = response.headers().get(LOCATION).filter(|_| status.is_redirection());
             let Some(mut next) =
@@ -114,7 +146,7 @@ impl Remote {
                 ));
             }
             self.add_credentials(&mut next);
-            url = next;
+            url = Cow::Owned(next);
         }
         Err(transport_error(format!("more than {MAX_REDIRECTS} redirects")))
     }
@@ -125,10 +157,12 @@ impl Remote {
     }
 
     /// The error for a request that got no whole response. It shows the origin, never the URL.
-    pub(super) fn broken(&self, error: reqwest::Error) -> Error {
+    fn broken(&self, error: reqwest::Error) -> Error {
         let origin = self.url.origin().ascii_serialization();
         let (outcome, what) = if error.is_connect() {
             (Delivery::NotSent, "cannot reach")
+        } else if self.lines.was_turned_away(&error) {
+            (Delivery::NotSent, "was turned away again and again by")
         } else {
             (Delivery::Unknown, "lost the connection to")
         };
@@ -140,13 +174,25 @@ impl Remote {
         outcome.mark(transport_error(format!("{what} {origin}: {cause}{hint}")))
     }
 
+    /// The error for a body that could not be read to its end.
+    pub(super) fn unreadable(&self, error: BodyError) -> Error {
+        match error {
+            BodyError::Lost(error) => Delivery::Unknown.mark(self.broken(error)),
+            BodyError::Undecodable(why) => {
+                let origin = self.url.origin().ascii_serialization();
+                Delivery::Unknown
+                    .mark(transport_error(format!("cannot read the response of {origin}: {why}")))
+            }
+        }
+    }
+
     pub(super) async fn read_body(&self, mut response: Response, limit: usize) -> Result<Bytes> {
         let announced = response.content_length().and_then(|length| usize::try_from(length).ok());
         if announced.is_some_and(|length| length > limit) {
             return Err(wire::too_large(limit));
         }
         let mut body = BytesMut::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.unreadable(error))? {
             if Some(chunk.len()) == announced {
                 return Ok(chunk);
             }

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use reqwest::Response;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::events::{EVENT_STREAM, Events};
-use super::remote::{Remote, has_media_type, refusal};
+use super::remote::{Body, Remote, has_media_type, refusal};
 use super::{Failure, Inbox, Outgoing, transport_error};
 use crate::backoff::Backoff;
 use crate::error::Delivery;
 use crate::link::Host;
+use crate::network::Response;
 use crate::tasks::Tasks;
 use crate::wire::header;
 use crate::{Error, ErrorCode, Level};
@@ -43,14 +43,12 @@ impl Streamable {
         outgoing: Outgoing<'_>,
         inbox: &dyn Inbox,
     ) -> Result<Option<HeaderValue>, Failure> {
-        let Outgoing { message, id, mut headers, resumable, host, .. } = outgoing;
+        let Outgoing { message, id, mut headers, resumable, is_urgent, host } = outgoing;
         let mut resume_headers = resumable.then(|| headers.clone());
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        let response = self
-            .remote
-            .send(Method::POST, &self.remote.url, headers, Some(message.into_bytes()), host)
-            .await?;
+        let body = Body { bytes: message.into_bytes(), is_urgent };
+        let response = self.remote.send(Method::POST, &self.remote.url, headers, Some(body), host).await?;
         let session = response.headers().get(header::SESSION_ID).cloned();
         let (Some(id), status) = (id, response.status()) else { return Ok(session) };
 
@@ -123,11 +121,12 @@ impl Streamable {
         }
     }
 
-    /// A response dropped before its end takes its connection with it.
     fn read_to_end(&self, events: Events) {
-        let Some(mut response) = events.response else { return };
+        let Some(reading) = events.response.and_then(|response| self.remote.lines.finish(response)) else {
+            return;
+        };
         self.tasks.spawn(async move {
-            let _ = timeout(COURTESY, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
+            let _ = timeout(COURTESY, reading).await;
         });
     }
 
@@ -177,6 +176,11 @@ impl Streamable {
             }
         }
         Ok(())
+    }
+
+    /// Lets go of what belonged to a session that the server has lost.
+    pub(crate) fn forget_session(&self, headers: &HeaderMap) {
+        self.remote.cookies.forget(headers);
     }
 
     /// Tells the server that a session is over. It may refuse, or be gone.

@@ -61,8 +61,12 @@ class Exchange:
     def join(self, parts):
         pieces = []
         for part in parts:
-            text, count = (part, 1) if isinstance(part, str) else part
-            pieces.append(text.replace("$ID", json.dumps(self.id)).encode("utf-8", "surrogateescape") * count)
+            text, count = (part, 1) if isinstance(part, str | dict) else part
+            if isinstance(text, dict):
+                data = bytes.fromhex(text["hex"])
+            else:
+                data = text.replace("$ID", json.dumps(self.id)).encode("utf-8", "surrogateescape")
+            pieces.append(data * count)
         return b"".join(pieces)
 
     def do_reply(self):

@@ -149,6 +149,9 @@ class HttpExchange(Exchange):
         self.send_head(status, kind | length | (headers or {}))
         self.connection.sendall(data)
 
+    def do_header(self, name, value):
+        self.headers[name] = value
+
     def do_stream(self, content_type="text/event-stream"):
         self.send_head(200, {"Content-Type": content_type, "Transfer-Encoding": "chunked"})
         self.streaming = True

@@ -87,7 +87,7 @@ class Script:
                 "initialize": {
                     "protocolVersion": version,
                     "capabilities": capabilities,
-                    "serverInfo": IDENTITY,
+                    "serverInfo": self.get("identity", IDENTITY),
                 },
                 "ping": {},
                 "logging/setLevel": {},

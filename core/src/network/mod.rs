@@ -1,8 +1,14 @@
-//! The HTTP client's settings: trust roots, proxies and identity. OAuth uses the same ones.
+//! The HTTP client's settings: trust roots, proxies, compression and identity. OAuth uses the same ones.
+
+mod decoder;
+mod response;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use http::header::ACCEPT_ENCODING;
+use http::{HeaderMap, HeaderValue};
+use hyper_util::client::proxy::matcher::Matcher;
 use once_cell::sync::OnceCell;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -12,7 +18,11 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use url::{Host, Url};
 
+pub(crate) use self::response::{BodyError, Response};
 use crate::{Error, ErrorCode, PerProcess, Result};
+
+/// A response's head over HTTP/2, where hyper's own 16 KiB is less than a few large cookies take.
+const MAX_HEAD: u32 = 256 << 10;
 
 /// The cryptography of TLS, for clients and servers alike.
 pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {
@@ -23,34 +33,71 @@ pub(crate) fn crypto_provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-/// A client for requests to `url`'s host that follows no redirect. It trusts the system's roots and
-/// those in `ca_file`, and honours the proxy variables unless the host is this machine.
-pub(crate) fn client_builder(url: &Url, ca_file: Option<&Path>) -> Result<reqwest::ClientBuilder> {
-    let provider = crypto_provider();
-    let extra = ca_file.map(read_certificates).transpose()?.unwrap_or_else(RootCertStore::empty);
-    let tls = ClientConfig::builder_with_provider(provider.clone())
-        .with_safe_default_protocol_versions()
-        .map_err(|error| Error::new(ErrorCode::Internal, error.to_string()))?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(LazyVerifier {
-            provider,
-            extra,
-            verifier: OnceCell::new(),
-        }))
-        .with_no_client_auth();
-    let builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls)
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        .user_agent(concat!("indusagi-mcp/", env!("CARGO_PKG_VERSION")));
-    Ok(if is_loopback(url) { builder.no_proxy() } else { builder })
+/// How to reach one origin.
+pub(crate) struct Settings {
+    tls: ClientConfig,
+    is_direct: bool,
+    may_multiplex: bool,
 }
 
-/// The name of a proxy variable that may apply to `url`. `NO_PROXY` is not consulted.
+impl Settings {
+    /// Trusts the system's roots and those in `ca_file`, honours the proxy variables, and offers HTTP/2 over TLS.
+    pub(crate) fn new(url: &Url, ca_file: Option<&Path>) -> Result<Self> {
+        let provider = crypto_provider();
+        let extra = ca_file.map(read_certificates).transpose()?.unwrap_or_else(RootCertStore::empty);
+        let tls = ClientConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()
+            .map_err(|error| Error::new(ErrorCode::Internal, error.to_string()))?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(LazyVerifier {
+                provider,
+                extra,
+                verifier: OnceCell::new(),
+            }))
+            .with_no_client_auth();
+        Ok(Self { tls, is_direct: is_direct(url), may_multiplex: url.scheme() == "https" })
+    }
+
+    pub(crate) fn without_http2(self) -> Self {
+        Self { may_multiplex: false, ..self }
+    }
+
+    pub(crate) fn may_multiplex(&self) -> bool {
+        self.may_multiplex
+    }
+
+    /// A client that follows no redirect. It asks for compression, so its bodies are read through [`Response`].
+    pub(crate) fn client_builder(&self) -> reqwest::ClientBuilder {
+        let mut tls = self.tls.clone();
+        if self.may_multiplex {
+            tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        }
+        let accepted = (ACCEPT_ENCODING, HeaderValue::from_static(decoder::ACCEPTED));
+        let builder = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls)
+            .redirect(reqwest::redirect::Policy::none())
+            // Without the 0, reqwest still copies every request in case it is retried.
+            .retry(reqwest::retry::never().max_retries_per_request(0))
+            .http2_max_header_list_size(MAX_HEAD)
+            .default_headers(HeaderMap::from_iter([accepted]))
+            .user_agent(concat!("indusagi-mcp/", env!("CARGO_PKG_VERSION")));
+        if self.is_direct { builder.no_proxy() } else { builder }
+    }
+}
+
+/// Whether no proxy is used, whatever hyper would do. It takes a `*` in `NO_PROXY` for every name, but for no address.
+fn is_direct(url: &Url) -> bool {
+    let exempt = ["NO_PROXY", "no_proxy"].into_iter().find_map(|name| std::env::var(name).ok());
+    is_loopback(url) || exempt.is_some_and(|hosts| hosts.split(',').any(|host| host.trim() == "*"))
+}
+
+/// The name of the proxy variable that applies to `url`.
 pub(crate) fn proxy_variable(url: &Url) -> Option<String> {
+    let origin = url.origin().ascii_serialization().parse().ok()?;
+    Matcher::from_env().intercept(&origin).filter(|_| !is_direct(url))?;
     let names = [url.scheme(), "all"].map(|scheme| format!("{scheme}_proxy"));
     let mut spellings = names.into_iter().flat_map(|name| [name.to_uppercase(), name]);
-    spellings.find(|name| !is_loopback(url) && std::env::var_os(name).is_some_and(|value| !value.is_empty()))
+    spellings.find(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {
