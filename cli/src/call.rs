@@ -1,17 +1,44 @@
 //! `call`, `read` and `prompt`: find the one server that has the thing, ask it, and print the answer.
 
 use indusagi_mcp::tools::{Catalog, Tool};
-use indusagi_mcp::{CallOptions, Client, ClientOptions, Error, ErrorCode};
+use indusagi_mcp::{CallOptions, Client, ClientOptions, Error, ErrorCode, Json};
 
 use crate::arguments::Arguments;
 use crate::content;
 use crate::failure::{Done, Failure, suggest};
 use crate::list::prompt_schema;
 use crate::output;
-use crate::session::Session;
+use crate::session::{Session, namespace, warn_of_unmatched};
 
 pub(crate) async fn tool(session: &Session<'_>, name: &str, words: &[String]) -> Done {
     let arguments = Arguments::read(words).await?;
+    let tool = find(session, name).await?;
+    let arguments = arguments.for_schema(&tool.definition.get("inputSchema").unwrap_or_default()).await?;
+    let options = with_progress();
+    let result = session
+        .screen
+        .waiting_for(&tool.name, session.pool.call_tool(&tool.name, arguments, &options))
+        .await?;
+    let failed = result.get("isError").is_some_and(|flag| flag.is_true());
+    match (session.options.json, failed) {
+        (true, _) => output::print_json(&result)?,
+        (false, true) => {
+            output::error(format_args!("{} failed: {}", tool.name, content::tool_result(&result)))
+        }
+        (false, false) => output::print(content::tool_result(&result))?,
+    }
+    if failed { Err(Failure::Reported) } else { Ok(()) }
+}
+
+/// A tool, under its full name.
+pub(crate) struct Found {
+    pub(crate) name: String,
+    pub(crate) server: String,
+    pub(crate) definition: Json,
+}
+
+/// Starts the servers that may have the tool, and finds it.
+pub(crate) async fn find(session: &Session<'_>, name: &str) -> Done<Found> {
     // A full name says which servers can have the tool, and the rest need not be waited for.
     session.start(|server| could_name(server, name)).await;
     let mut catalog = session.pool.tools().await;
@@ -19,34 +46,17 @@ pub(crate) async fn tool(session: &Session<'_>, name: &str, words: &[String]) ->
     if catalog.get(name).is_none() {
         session.start_all().await;
         errors = session.tools().await.errors;
+        warn_of_unmatched(&session.pool, session.options).await;
         catalog = session.pool.tools().await;
     }
     let found =
         only(matching(&catalog, name), name, |tool| tool.name().to_owned(), "Use one of these names")?;
-    let Some(tool) = found else {
+    let tool = found.ok_or_else(|| {
         let near = suggest(name, catalog.iter().map(Tool::name));
-        return Err(not_found(
-            session,
-            ErrorCode::ToolNotFound,
-            format!("no tool is named {name:?}.{near}"),
-            &errors,
-        ));
-    };
-    let arguments = arguments.for_schema(&tool.definition().get("inputSchema").unwrap_or_default()).await?;
-    let options = with_progress();
-    let result = session
-        .screen
-        .waiting_for(tool.name(), session.pool.call_tool(tool.name(), arguments, &options))
-        .await?;
-    let failed = result.get("isError").is_some_and(|flag| flag.is_true());
-    match (session.options.json, failed) {
-        (true, _) => output::print_json(&result)?,
-        (false, true) => {
-            output::error(format_args!("{} failed: {}", tool.name(), content::tool_result(&result)))
-        }
-        (false, false) => output::print(content::tool_result(&result))?,
-    }
-    if failed { Err(Failure::Reported) } else { Ok(()) }
+        not_found(session, ErrorCode::ToolNotFound, format!("no tool is named {name:?}.{near}"), &errors)
+    })?;
+    let (name, server) = (tool.name().to_owned(), tool.client().name().to_owned());
+    Ok(Found { name, server, definition: tool.definition().clone() })
 }
 
 pub(crate) async fn read(session: &Session<'_>, uri: &str, raw: bool) -> Done {
@@ -107,10 +117,6 @@ async fn holder(session: &Session<'_>, uri: &str) -> Done<Client> {
         suggest(uri, survey.answers.iter().flat_map(|(_, (listed, _))| listed.iter().map(|(uri, _)| uri)));
     let message = format!("no server lists {uri:?}; to ask one anyway, use --server.{near}");
     Err(not_found(session, ErrorCode::ResourceNotFound, message, &survey.errors))
-}
-
-fn namespace(server: &ClientOptions) -> &str {
-    server.namespace.as_ref().unwrap_or(&server.name)
 }
 
 /// Compares letters and digits only, since the rest may have been cleaned out of a tool's name.

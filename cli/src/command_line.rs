@@ -1,6 +1,7 @@
 //! The command line. Doc comments here are the text of `--help`.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
@@ -59,6 +60,11 @@ pub(crate) enum Command {
     Resources(Target),
     /// List the prompts
     Prompts(Target),
+    /// Show one tool, with its description and each of its arguments
+    Describe {
+        /// As `tools` lists it; the server's prefix may be left out if only one has such a tool
+        name: String,
+    },
     /// Call a tool
     Call {
         /// As `tools` lists it; the server's prefix may be left out if only one has such a tool
@@ -83,6 +89,27 @@ pub(crate) enum Command {
     },
     /// Show what was loaded, from which file, and each problem; starts nothing
     Config(Target),
+    /// Add a server to this project's config, or to the one that --user or --mcp names
+    Add(crate::edit::Add),
+    /// Remove servers from this project's config, or from the one that --user or --mcp names
+    Remove {
+        /// Their names in that file
+        #[arg(required = true)]
+        names: Vec<String>,
+        /// Write to your own config, for all projects, instead of this project's
+        #[arg(long)]
+        user: bool,
+    },
+    /// Copy other hosts' servers to your own config, or to the one that --mcp names
+    #[command(after_help = format!("Hosts: {}", indusagi_mcp::config::HOSTS.join(", ")))]
+    Import {
+        /// Only from these hosts or files [default: every host that you have]
+        #[arg(value_name = "HOST OR FILE")]
+        sources: Vec<PathBuf>,
+        /// Show what would be copied, and write nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Sign in to a server with OAuth, and keep the login for later commands
     Login {
         #[command(flatten)]

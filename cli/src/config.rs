@@ -84,16 +84,19 @@ fn describe_entry(entry: &Entry) -> Vec<String> {
     lines
 }
 
-/// The file and the server stand above it, so the message goes without them.
-fn describe_problem(problem: &Problem) -> String {
+/// A problem's message without the file and the server.
+pub(crate) fn reason(problem: &Problem) -> &str {
     let place = match &problem.server {
         Some(server) => format!("{}: server {server:?}: ", problem.file.display()),
         None => format!("{}: ", problem.file.display()),
     };
-    let why = problem.message.split_once(&place).map_or(&*problem.message, |(_, why)| why);
+    problem.message.split_once(&place).map_or(&*problem.message, |(_, why)| why)
+}
+
+fn describe_problem(problem: &Problem) -> String {
     let label = match problem.severity {
         Severity::Error => style("error:").red(),
         _ => style("warning:").yellow(),
     };
-    format!("{label} {}", line(why))
+    format!("{label} {}", line(reason(problem)))
 }

@@ -6,6 +6,8 @@ mod call;
 mod command_line;
 mod config;
 mod content;
+mod describe;
+mod edit;
 mod elicit;
 mod failure;
 mod list;
@@ -72,6 +74,9 @@ async fn run(options: &Options, command: Command) -> Done {
         }
         Command::Resources(target) => session::run(options, &target, list::resources).await,
         Command::Prompts(target) => session::run(options, &target, list::prompts).await,
+        Command::Describe { name } => {
+            session::run(options, all, async |session| describe::run(session, &name).await).await
+        }
         Command::Call { name, arguments } => {
             session::run(options, all, async |session| call::tool(session, &name, &arguments).await).await
         }
@@ -82,6 +87,9 @@ async fn run(options: &Options, command: Command) -> Done {
             session::run(options, all, async |session| call::prompt(session, &name, &arguments).await).await
         }
         Command::Config(target) => config::run(options, &target),
+        Command::Add(add) => edit::add(options, &add),
+        Command::Remove { names, user } => edit::remove(options, &names, user),
+        Command::Import { sources, dry_run } => edit::import(options, &sources, dry_run),
         Command::Login { target, no_browser } => login::login(options, &target, !no_browser).await,
         Command::Logout(target) => login::logout(options, &target).await,
         Command::Serve(serve) => serve::run(options, serve).await,

@@ -6,14 +6,15 @@ use indusagi_mcp::{CallOptions, Client, Json};
 
 use crate::failure::Done;
 use crate::output::{self, line, plain};
-use crate::session::Session;
+use crate::session::{Session, warn_of_unmatched};
 use crate::table::described_table;
 use crate::typing::required;
 
 pub(crate) async fn tools(session: &Session<'_>, format: Option<Format>) -> Done {
     session.start_all().await;
     let survey = session.tools().await;
-    show_tools(session, "tools", &session.pool.tools().await.offer(format.unwrap_or_default()), format)?;
+    show_tools(session, "tools", &session.pool.tools().await.offer(format.unwrap_or_default()), format)
+        .await?;
     session.verdict(&survey.errors)
 }
 
@@ -21,11 +22,12 @@ pub(crate) async fn search(session: &Session<'_>, query: &str, limit: usize, for
     session.start_all().await;
     let (survey, options) = (session.tools().await, CallOptions::default());
     let found = session.pool.search_tools(query, limit, format.unwrap_or_default(), &options).await?;
-    show_tools(session, "tools that match", &found, format)?;
+    show_tools(session, "tools that match", &found, format).await?;
     session.verdict(&survey.errors)
 }
 
-fn show_tools(session: &Session<'_>, what: &str, offer: &Offer, format: Option<Format>) -> Done {
+async fn show_tools(session: &Session<'_>, what: &str, offer: &Offer, format: Option<Format>) -> Done {
+    warn_of_unmatched(&session.pool, session.options).await;
     if format.is_none() && !session.options.json {
         let rows = offer.tools.elements().into_iter().map(|tool| {
             let [name, schema] = tool.pick(["name", "inputSchema"]);

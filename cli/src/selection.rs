@@ -52,9 +52,10 @@ impl Selection {
     /// Also tells of files that could not be read, and fails if that leaves no server.
     pub(crate) fn usable(options: &Options, target: &Target) -> Done<Self> {
         let selection = Self::read(options, target)?;
-        let warnings =
-            selection.report.problems.iter().filter(|problem| problem.severity == Severity::Warning);
-        warnings.filter(|_| options.verbose).for_each(output::warning);
+        selection
+            .warnings()
+            .filter(|_| options.verbose || selection.servers.is_empty())
+            .for_each(output::warning);
         let mut unread: Vec<_> = selection.unread().collect();
         let fatal = selection.servers.is_empty().then(|| unread.pop().map_or_else(no_servers, Error::from));
         unread.into_iter().for_each(|problem| output::failure(&problem.into(), options.json));
@@ -69,6 +70,10 @@ impl Selection {
         }
         let is_blank = selection.servers.is_empty() && selection.unread().next().is_none();
         if is_blank { Ok(selection) } else { Self::usable(options, &Target::default()) }
+    }
+
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = &Problem> {
+        self.report.problems.iter().filter(|problem| problem.severity == Severity::Warning)
     }
 
     /// The errors that no server in [`Self::servers`] will report.
@@ -114,7 +119,7 @@ pub(crate) fn watch(options: &Options, gateway: &Gateway) -> Done<ConfigWatch> {
     Ok(gateway.watch_config_with(paths, loader(options)?, select)?)
 }
 
-fn loader(options: &Options) -> Done<Loader> {
+pub(crate) fn loader(options: &Options) -> Done<Loader> {
     let inputs = options.input.iter().map(|input| input.split_once('=')).collect::<Option<Vec<_>>>();
     Ok(Loader::default().inputs(inputs.ok_or_else(|| Failure::misuse("--input takes ID=VALUE"))?))
 }
@@ -145,18 +150,28 @@ fn require(report: &Report, name: &str) -> Done {
 
 /// Says where servers are looked for, and names a file nearby that is not searched.
 pub(crate) fn no_servers() -> Error {
-    let nearby = ["mcp.json", ".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json"];
+    let nearby = [
+        "mcp.json",
+        ".mcp.json",
+        ".cursor/mcp.json",
+        ".vscode/mcp.json",
+        ".gemini/settings.json",
+        ".codex/config.toml",
+        "opencode.json",
+        "opencode.jsonc",
+    ];
     let advice = match nearby.into_iter().find(|file| Path::new(file).is_file()) {
         Some(file) => format!("To read {file}, use --mcp {file}"),
         None => format!(
-            "Add one to {}, name a file with --mcp, or give a URL or a command after --",
+            "Put one in {} with `add`, copy those of other hosts with `import`, name a file with --mcp, or \
+             give a URL or a command after --",
             config::project_path("").display()
         ),
     };
     Error::new(ErrorCode::ConfigError, format!("no servers are configured. {advice}"))
 }
 
-fn is_url(text: &str) -> bool {
+pub(crate) fn is_url(text: &str) -> bool {
     text.split_once("://")
         .is_some_and(|(scheme, _)| scheme.chars().all(|letter| letter.is_ascii_alphabetic()))
 }

@@ -8,7 +8,7 @@ use indusagi_mcp::{
     CallOptions, Client, ClientOptions, Error, Listing, Pool, PoolOptions, RequestKind, Result,
 };
 
-use crate::failure::{Done, Failure};
+use crate::failure::{Done, Failure, suggest};
 use crate::options::{Options, Target};
 use crate::output;
 use crate::screen::Screen;
@@ -52,6 +52,33 @@ pub(crate) async fn run(
         Ok(())
     });
     outcome.and(stopped.await)
+}
+
+pub(crate) fn namespace(server: &ClientOptions) -> &str {
+    server.namespace.as_ref().unwrap_or(&server.name)
+}
+
+/// Tells of each name in `--tools` that no tool has. Every server must have been tried.
+pub(crate) async fn warn_of_unmatched(pool: &Pool, options: &Options) {
+    // A `perUser` server has no tools until a user comes.
+    if options.tools.is_empty() || pool.members().iter().any(|client| client.options().per_user == Some(true))
+    {
+        return;
+    }
+    let (catalog, mut all) = (pool.tools().await, Vec::new());
+    for client in pool.clients().iter().filter(|client| !pool.failures().contains_key(client.name())) {
+        let Ok(tools) = client.list_tools(&CallOptions::default()).await else { continue };
+        let prefix = Some(namespace(client.options())).filter(|prefix| !prefix.is_empty());
+        all.extend(tools.iter().map(|(name, _)| prefix.map_or(name.to_owned(), |it| format!("{it}_{name}"))));
+    }
+    let names = options.tools.iter().flat_map(|names| names.split(',')).map(str::trim);
+    for name in names.filter(|name| !name.is_empty()) {
+        let list = AllowList::new([name]);
+        if !catalog.iter().any(|tool| tool.is_in(&list)) {
+            let near = suggest(name, all.iter().map(String::as_str));
+            output::warning(format_args!("--tools names {name:?}, which matches no tool.{near}"));
+        }
+    }
 }
 
 impl Session<'_> {

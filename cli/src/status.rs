@@ -6,9 +6,10 @@ use indusagi_mcp::config::EntryState;
 use indusagi_mcp::{CallOptions, Client, Error, ErrorCode, Handshake, Json, ServerConfig, State};
 use serde::Serialize;
 
+use crate::config::reason;
 use crate::failure::{Done, Failure};
 use crate::output::{self, continued, line, plain};
-use crate::session::Session;
+use crate::session::{Session, warn_of_unmatched};
 use crate::table::table;
 
 const STDERR_LINES: usize = 10;
@@ -27,6 +28,8 @@ struct Row {
     prompt_count: Option<usize>,
     error: Option<Error>,
     advice: Option<&'static str>,
+    /// What the config's reader had to say about its entry.
+    warnings: Vec<String>,
 }
 
 pub(crate) async fn run(session: &Session<'_>) -> Done {
@@ -34,6 +37,7 @@ pub(crate) async fn run(session: &Session<'_>) -> Done {
     let clients = session.pool.members();
     let mut rows = join_all(clients.iter().map(|client| examine(client, session))).await;
     if !session.options.tools.is_empty() {
+        warn_of_unmatched(&session.pool, session.options).await;
         let catalog = session.pool.tools().await;
         for row in &mut rows {
             let kept = catalog.iter().filter(|tool| tool.client().name() == row.name).count();
@@ -45,12 +49,21 @@ pub(crate) async fn run(session: &Session<'_>) -> Done {
             rows.push(Row { name: entry.name.clone(), state: "off", ..Row::default() });
         }
     }
+    for warning in session.selection.warnings() {
+        match rows.iter_mut().find(|row| warning.server.as_ref() == Some(&row.name)) {
+            Some(row) => row.warnings.push(reason(warning).to_owned()),
+            // With `--verbose` it has been printed.
+            None if session.options.verbose => {}
+            None => output::warning(warning),
+        }
+    }
     if session.options.json {
         output::print_json(&Json::of(&rows))?;
     } else {
         let headings = ["SERVER", "STATE", "TRANSPORT", "REVISION", "START", "TOOLS", "RESOURCES", "PROMPTS"];
         let table = table(headings, &rows.iter().map(cells).collect::<Vec<_>>());
-        output::print(rows.iter().filter_map(diagnosis).fold(table, |all, one| format!("{all}\n\n{one}")))?;
+        let paragraphs = rows.iter().filter_map(diagnosis).chain(rows.iter().filter_map(warnings));
+        output::print(paragraphs.fold(table, |all, one| format!("{all}\n\n{one}")))?;
     }
     if rows.iter().any(|row| row.error.is_some()) { Err(Failure::Reported) } else { session.verdict(&[]) }
 }
@@ -128,6 +141,12 @@ fn cells(row: &Row) -> [String; 8] {
         cell(row.resource_count),
         cell(row.prompt_count),
     ]
+}
+
+fn warnings(row: &Row) -> Option<String> {
+    let name = style(format!("{}:", line(&row.name))).yellow().bold();
+    let lines: Vec<_> = row.warnings.iter().map(|why| format!("{name} warning: {}", line(why))).collect();
+    (!lines.is_empty()).then(|| lines.join("\n"))
 }
 
 fn diagnosis(row: &Row) -> Option<String> {

@@ -43,7 +43,7 @@ pub(crate) fn branches(schema: &Json) -> Vec<Json> {
     std::iter::once(schema.clone()).chain(nested.flat_map(|branch| branches(&branch))).collect()
 }
 
-fn types(branch: &Json) -> Vec<String> {
+pub(crate) fn types(branch: &Json) -> Vec<String> {
     let [stated, constant, choices] = branch.pick(["type", "const", "enum"]);
     let stated = stated.map(|stated| stated.decode().or_else(|_| stated.decode().map(|one| vec![one])));
     let values = constant.into_iter().chain(choices.unwrap_or_default().elements());

@@ -56,7 +56,7 @@ pub use member::State;
 #[doc(hidden)]
 pub use options::declared::{CALLBACKS, names as option_names};
 pub use options::{
-    AllowedTool, CatalogCache, ClientOptions, HttpConfig, HttpTransport, Policy, Root, SecretMap,
+    AllowedTool, CatalogCache, ClientOptions, HttpConfig, HttpTransport, Policy, Root, SecretList, SecretMap,
     ServerConfig, StdioConfig, ToolOutput,
 };
 #[doc(hidden)]

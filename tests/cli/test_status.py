@@ -116,3 +116,35 @@ def test_a_servers_control_characters_are_escaped_everywhere(mcp: Command) -> No
         finished = mcp(*words, *after_dashes(server.config), status=status)
         printed = finished.stdout + finished.stderr
         assert "[2J" in printed and not set(printed) & set("\x1b\x9b\x07\u202e"), words
+
+
+def test_status_and_config_show_a_misnamed_guard_and_it_holds(mcp: Command) -> None:
+    mcp.configure(s={**Faulty(mcp.home).config, "excludedTools": ["run"], "timeuot": 5})
+    for subcommand in ("status", "config"):
+        shown = mcp(subcommand).stdout
+        assert "warning: excludedTools: " in shown and 'did you mean "timeout"?' in shown
+    [row] = mcp.json("status")
+    assert (row["toolCount"], len(row["warnings"])) == (1, 2)
+
+
+def test_a_name_in_tools_that_matches_nothing_is_told(mcp: Command) -> None:
+    mcp.configure(s=Faulty(mcp.home).config)
+    told = 'warning: --tools names "echo", which matches no tool. Did you mean s_echo?\n'
+    for subcommand in ("status", "tools"):
+        assert mcp(subcommand, "--tools", "S-RUN,echo").stderr == told
+    assert told in mcp("call", "s_echo", "--tools", "echo", status=2).stderr
+
+
+def test_describe_shows_one_tool_with_each_argument(mcp: Command) -> None:
+    mcp.configure(files=harness.filesystem(mcp.project))
+    shown = mcp("describe", "edit_file").stdout
+    assert shown.startswith("files_edit_file  from files, destructive\n  Make line-based edits")
+    for expected in (
+        "\n  path  string, required\n",
+        "\n  edits  array of object, required\n    oldText  string, required\n        Text to search for",
+        "\n  dryRun  boolean, optional, default false\n",
+    ):
+        assert expected in shown
+    described = mcp.json("describe", "files_edit_file")
+    assert (described["server"], described["inputSchema"]["required"]) == ("files", ["path", "edits"])
+    assert "Did you mean files_edit_file" in mcp("describe", "edit_fiel", status=2).stderr

@@ -102,6 +102,48 @@ SERVERS = {
         server("new-style", {"command": "new-server"}, timeout=2_000_000),
         server("old-style", {"command": "old-server", "args": ["run"]}, timeout=20_000),
     ],
+    "codex.toml": [
+        server(
+            "tracker",
+            {
+                "command": "/home/ada/bin/tracker",
+                "args": ["--template", "${title}", "C:\\data", "3.10"],
+                "env": {"TEAM": "red", "SAMPLE_TOKEN": TOKEN},
+            },
+            timeout=120_000,
+            connectTimeout=2500,
+            tools=["list"],
+            policy={"exclude": ["close"]},
+        ),
+        server(
+            "design docs",
+            {
+                "url": "https://docs.example.test/mcp",
+                "headers": {"X-Region": "north", "X-Team": "blue", "Authorization": f"Bearer {TOKEN}"},
+                "transport": "http",
+            },
+            oauth={"clientId": "app", "scopes": ["read"]},
+        ),
+    ],
+    "opencode.jsonc": [
+        server(
+            "git",
+            {
+                "command": "git-server",
+                "args": ["--team=blue", "${kept}"],
+                "env": {"KEY": "sample-file-key", "NOTE": ""},
+            },
+            connectTimeout=8000,
+            policy={"exclude": ["push*", "reset"]},
+        ),
+        server(
+            "wiki",
+            {"url": "https://wiki.example.test/mcp", "headers": {"Authorization": f"Bearer {TOKEN}"}},
+            tools=["read"],
+            oauth={"clientId": "app", "scopes": ["read", "write"]},
+        ),
+        server("keyless", {"url": "https://open.example.test/mcp"}, oauth={"enabled": False}),
+    ],
     "mistakes.json": [
         server("twice", {"command": "second"}),
         server("undecided", {"url": "https://example.test/"}),
@@ -113,6 +155,13 @@ PROBLEMS = {
     "gemini.json": ["warning feed url"],
     "cline.json": ["warning brief timeout", "warning patient timeout"],
     "zed.jsonc": ["error extension -"],
+    "codex.toml": [
+        "warning tracker tools.list.approval_mode",
+        "warning design docs oauth_resource",
+        "error careless bearer_token",
+        "error joined enabled_tools",
+    ],
+    "opencode.jsonc": ["warning git environment", "warning git permission.git_commit"],
     "mistakes.json": [
         "warning twice -",
         "error nothing -",

@@ -261,6 +261,7 @@ def test_a_watch_that_nobody_holds_lives_as_long_as_its_pool(server, file):
         return sum((task / "comm").read_text().startswith("notify") for task in tasks)
 
     file.write_text(text())
+    gc.collect()
     wait_for(lambda: watchers() == 0)
     pool, added = sync.MCPClientPool({"servers": []}), server()
     pool.watchConfig(file)

@@ -218,6 +218,7 @@ async def test_a_token_is_required_once_it_is_set(tmp_path: Path) -> None:
     [
         (["--http", "nowhere"], {}, "PORT or HOST:PORT"),
         (["--http", "0"], {"INDUSAGI_MCP_TOKEN": "two words"}, "INDUSAGI_MCP_TOKEN"),
+        (["--http", "0"], {"INDUSAGI_MCP_TOKEN": ""}, "not empty (set INDUSAGI_MCP_TOKEN)"),
         ([], {"INDUSAGI_MCP_STATE_KEY": "short"}, "at least 32 bytes"),
         (["--allow-host", "gateway.test"], {}, "--http"),
     ],
@@ -229,3 +230,9 @@ def test_misuse_is_named_and_leaves_no_child(tmp_path: Path, flags: list[str], e
     )
     assert (finished.returncode, finished.stdout) == (2, "") and words in finished.stderr
     wait_for(lambda: not any(map(alive, server.pids())))
+
+
+def test_a_name_in_tools_that_matches_nothing_is_logged(tmp_path: Path) -> None:
+    with gateway(tmp_path, {"s": Faulty(tmp_path).config}, "--tools", "s_run,s_ecko") as front:
+        wait_for(lambda: '--tools names "s_ecko", which matches no tool' in front.log.read_text())
+        assert '"s_run"' not in front.log.read_text()

@@ -1,6 +1,7 @@
 // A client of one server.
 
 import { Handle } from "./calls.js";
+import { environment } from "./environment.js";
 import { asOptions, type Callbacks, declared, Handlers, split, withOptions } from "./handlers.js";
 import type {
   MCPCallOptions,
@@ -59,7 +60,7 @@ export class MCPClient implements AsyncDisposable {
     this.#handlers = handlers ?? new Handlers(callbacks);
     this.#handle = handle
       ? new Handle(handle, this.#handlers)
-      : Handle.create("client", data, this.#handlers);
+      : Handle.create("client", { ...data, ...environment() }, this.#handlers);
   }
 
   /** The options that it was made with. */

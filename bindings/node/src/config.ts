@@ -1,6 +1,7 @@
 // Config files: loading ours and other hosts', and saving ours.
 
 import { compute } from "./calls.js";
+import { environment } from "./environment.js";
 import { printLog } from "./log.js";
 import type { MCPConnectionOptions, MCPToolOutput } from "./options.js";
 import { pathOf } from "./paths.js";
@@ -71,7 +72,7 @@ interface LoadOptions {
 
 /** Reads what `loadMCPConfig` does, and returns every entry and problem instead of printing. */
 export function inspectMCPConfig(configPathOrCwd?: string | URL, options?: LoadOptions): MCPConfigReport {
-  const params = { path: pathOf(configPathOrCwd), inputs: options?.inputs };
+  const params = { path: pathOf(configPathOrCwd), inputs: options?.inputs, ...environment() };
   const report = compute<MCPConfigReport>("inspectMCPConfig", params);
   for (const entry of report.entries) {
     const config = entry.options?.config;
@@ -92,7 +93,7 @@ export function loadMCPConfig(configPathOrCwd?: string | URL, options?: LoadOpti
 
 /** `$XDG_CONFIG_HOME/indusvx/mcp.json`, under `~/.config` if that is unset or empty. */
 export function getUserConfigPath(): string {
-  return compute("getUserConfigPath");
+  return compute("getUserConfigPath", environment());
 }
 
 /** `.indusvx/mcp.json` in `cwd`, or in the working directory. */
@@ -102,7 +103,7 @@ export function getProjectConfigPath(cwd?: string | URL): string {
 
 /** Creates the directory of `getUserConfigPath()`, and returns it. */
 export function ensureUserConfigDir(): string {
-  return compute("ensureUserConfigDir");
+  return compute("ensureUserConfigDir", environment());
 }
 
 /** Creates the directory of `getProjectConfigPath(cwd)`, and returns it. */
@@ -117,7 +118,7 @@ export function saveConfig(path: string | URL, config: MCPConfigFile): void {
 
 /** `saveConfig` to `getUserConfigPath()`. */
 export function saveUserConfig(config: MCPConfigFile): void {
-  compute("saveUserConfig", { config });
+  compute("saveUserConfig", { config, ...environment() });
 }
 
 /** `saveConfig` to `getProjectConfigPath(cwd)`. */

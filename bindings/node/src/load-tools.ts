@@ -7,6 +7,7 @@ import {
   PoolRoute,
 } from "./agent-tools.js";
 import { compute } from "./calls.js";
+import { environment } from "./environment.js";
 import { printLog } from "./log.js";
 import type { MCPClientOptions, MCPClientPoolOptions } from "./options.js";
 import { pathOf } from "./paths.js";
@@ -28,6 +29,7 @@ export async function loadMCPTools(
 ): Promise<AgentTool[]> {
   const { servers, errors } = compute<{ servers: MCPClientOptions[]; errors: string[] }>("loadServers", {
     paths: paths ? [paths].flat().map(pathOf) : undefined,
+    ...environment(),
   });
   for (const error of errors) printLog("warning", error);
   const { toolOutput, search, embed, resultBudget } = options ?? {};

@@ -141,6 +141,10 @@ interface Defaults extends Pick<BaseServerOptions, "logger" | "roots"> {
 export interface MCPClientOptions extends BaseServerOptions, Defaults {
   name: string;
   config: MCPServerConfig;
+  /** With `false`, a pool leaves the server out, and a client refuses to connect. */
+  enabled?: boolean | undefined;
+  /** More values to hide in errors and logs. */
+  mask?: readonly string[] | undefined;
   /** How long starting and the handshake may take. `timeout`. */
   connectTimeout?: number | undefined;
   /** How long a call may take, whatever its progress. Ten times `timeout`. */

@@ -2,6 +2,7 @@
 
 import { Handle, type HostEvent, type HostRequest, type Listener } from "./calls.js";
 import { MCPClient } from "./client.js";
+import { environment } from "./environment.js";
 import { type ErrorJSON, errorFromJSON, MCPError, MCPErrorCode } from "./errors.js";
 import { asOptions, type Callbacks, Handlers, split, withOptions } from "./handlers.js";
 import { printLog } from "./log.js";
@@ -100,7 +101,7 @@ export class MCPClientPool implements AsyncDisposable {
     this.#configured = this.#seen;
     this.#members = new Members(callbacks);
     const servers = this.#members.enrol(this.#configured);
-    this.#handle = Handle.create("pool", { ...data, servers }, this.#members);
+    this.#handle = Handle.create("pool", { ...data, servers, ...environment() }, this.#members);
   }
 
   /** The options that it was made with. */
@@ -180,7 +181,11 @@ export class MCPClientPool implements AsyncDisposable {
     paths?: string | URL | readonly (string | URL)[],
     options?: { inputs?: Record<string, string> },
   ): MCPConfigWatch {
-    const params = { paths: paths ? [paths].flat().map(pathOf) : undefined, inputs: options?.inputs };
+    const params = {
+      paths: paths ? [paths].flat().map(pathOf) : undefined,
+      inputs: options?.inputs,
+      ...environment(),
+    };
     const started = this.#handle.now<{ handle: number; errors: string[] }>("watchConfig", params);
     for (const error of started.errors) printLog("error", error);
     const handle = new Handle(started.handle);

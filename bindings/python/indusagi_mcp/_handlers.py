@@ -25,7 +25,7 @@ _ADAPTERS: dict[str, Callable[[Any], Callable[..., object]]] = {
     "tokenStore": store_callback,
     "embed": embed_callback,
 }
-# A mapping's unknown keys reach the core as `true`, but for these, which it would try to read.
+# A mapping's unknown keys reach the core as booleans, but for these, which it would try to read.
 _NOT_PASSED = {"transport", "queue", *StdioServerConfig.__annotations__, *HttpServerConfig.__annotations__}
 
 
@@ -56,7 +56,8 @@ def split(options: object, written: object) -> tuple[dict[str, Any], Callbacks]:
 
 
 def _names(given: dict[str, Any]) -> dict[str, Any]:
-    return {name: True for name in given if isinstance(name, str) and name not in _NOT_PASSED}
+    passed = (name for name in given if isinstance(name, str) and name not in _NOT_PASSED)
+    return {name: given[name] is not False for name in passed}
 
 
 def _is_group(value: object) -> bool:

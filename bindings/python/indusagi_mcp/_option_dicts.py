@@ -89,6 +89,8 @@ class MCPClientOptionsDict(_Named, _Defaults, total=False):
     namespace: str | None
     displayName: str | None
     perUser: bool | None
+    enabled: bool | None
+    mask: Sequence[str] | None
     tools: Sequence[str | MCPToolDefinition | Mapping[str, Any]] | None
     metadata: Any
     policy: MCPToolPolicy | None

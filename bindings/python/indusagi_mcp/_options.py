@@ -142,6 +142,8 @@ class _Entry(_Defaults, _Observers, _Connection):
     idleTimeout: float | None = None
     catalogCache: _Path | bool | None = None
     perUser: bool | None = None
+    enabled: bool | None = None
+    mask: Sequence[str] | None = field(default=None, repr=False)
 
     def __repr__(self) -> str:
         config = self.config if isinstance(self.config, MCPServerConfig) else ...

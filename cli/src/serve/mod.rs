@@ -23,6 +23,7 @@ use crate::failure::{Done, Failure};
 use crate::options::{Options, Target};
 use crate::output;
 use crate::selection::{self, Selection};
+use crate::session::warn_of_unmatched;
 use crate::signals::until_signal;
 
 /// Secrets come from the environment, since any user can read a command line.
@@ -93,7 +94,7 @@ async fn serve_all(
     servers.result_budget = serve.result_budget;
     let mut identity = ServerOptions::new("indusagi-mcp");
     identity.version = Some(env!("CARGO_PKG_VERSION").to_owned());
-    identity.state_key = secret(STATE_KEY)?;
+    identity.state_key = secret(STATE_KEY)?.filter(|key| !key.is_empty());
     let journal = Arc::new(Journal::new(options.verbose, log.cloned()));
     let gateway = Gateway::start_with(identity, servers, Some(journal), settings).map_err(|error| {
         Failure::Misuse(if error.message().contains("stateKey") { error.context(STATE_KEY) } else { error })
@@ -110,7 +111,18 @@ async fn serve_all(
 
     // A signal leaves the transport running, so that calls in flight can finish; a second one does not wait.
     let mut serving = std::pin::pin!(listen(&gateway, serve, options.json));
-    let outcome = until_signal(&mut serving).await;
+    let outcome = until_signal(async {
+        let checking = async {
+            gateway.started().await;
+            warn_of_unmatched(gateway.pool(), options).await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            outcome = &mut serving => outcome,
+            never = checking => never,
+        }
+    });
+    let outcome = outcome.await;
     drop(watch);
     let is_signal = matches!(outcome, Err(Failure::Signal(_)));
     let stopped = until_signal(async {
@@ -146,7 +158,7 @@ async fn listen(gateway: &Gateway, serve: Serve, json: bool) -> Done {
 }
 
 fn secret(name: &str) -> Done<Option<String>> {
-    let value = std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.into_string());
+    let value = std::env::var_os(name).map(|value| value.into_string());
     value.transpose().map_err(|_| Failure::misuse(format_args!("{name} is not UTF-8")))
 }
 

@@ -6,7 +6,7 @@ mod listing;
 mod mend;
 pub(crate) mod names;
 pub(crate) mod parameters;
-mod patterns;
+pub(crate) mod patterns;
 
 use std::collections::HashMap;
 use std::sync::Arc;

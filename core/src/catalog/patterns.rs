@@ -1,4 +1,4 @@
-//! Sets of names, written with `*` for any text.
+//! Sets of names, written with `*` for any text and `?` for any one character.
 
 use super::names::{TOOL, prefixed};
 
@@ -39,13 +39,30 @@ impl Patterns {
     }
 }
 
-fn matches(pattern: &str, name: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+pub(crate) fn is_pattern(text: &str) -> bool {
+    text.contains(['*', '?'])
+}
+
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return after(pattern, name) == Some("") };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
-    between
-        .and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)))
-        .is_some()
+    let rest = after(start, name).and_then(|text| {
+        middle.split('*').try_fold(text, |text, part| ends(text).find_map(|it| after(part, it)))
+    });
+    rest.is_some_and(|text| ends(text).any(|it| after(end, it) == Some("")))
+}
+
+/// The rest of `text`, if it starts as `part` does, which has no `*`.
+fn after<'a>(part: &str, text: &'a str) -> Option<&'a str> {
+    let mut letters = text.chars();
+    part.chars()
+        .all(|wanted| letters.next().is_some_and(|it| wanted == it || wanted == '?'))
+        .then_some(letters.as_str())
+}
+
+/// `text`, and each shorter end of it.
+fn ends(text: &str) -> impl Iterator<Item = &str> {
+    text.char_indices().map(|(at, _)| &text[at..]).chain([""])
 }
 
 #[cfg(test)]
@@ -53,14 +70,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_star_stands_for_any_text_and_nothing_else_is_special() {
-        for (pattern, name) in
-            [("*", ""), ("a_b", "a_b"), ("a_*", "a_"), ("*_get_*", "x_get_y"), ("a**b*b", "abb")]
-        {
+    fn a_star_stands_for_any_text_and_a_question_mark_for_one_character() {
+        for (pattern, name) in [
+            ("*", ""),
+            ("a_b", "a_b"),
+            ("a_*", "a_"),
+            ("*_get_*", "x_get_y"),
+            ("a**b*b", "abb"),
+            ("*_v?", "a_vé"),
+        ] {
             assert!(matches(pattern, name), "{pattern} {name}");
         }
         for (pattern, name) in
-            [("a_b", "a_bc"), ("a_b", "A_b"), ("a.b", "a_b"), ("ab*ba", "aba"), ("*a*b*", "ba")]
+            [("a_b", "a_bc"), ("a_b", "A_b"), ("a.b", "a_b"), ("ab*ba", "aba"), ("*a*b*", "ba"), ("a?", "a")]
         {
             assert!(!matches(pattern, name), "{pattern} {name}");
         }

@@ -2,22 +2,27 @@
 
 use std::time::Duration;
 
-use super::env_file;
-use super::fields::{Fields, duration};
+use super::fields::{Fields, as_millis, duration, scalar};
+use super::hosts::Dialect;
 use super::report::Flaw;
+use super::{env_file, keys};
 use crate::json::Object;
 use crate::options::{Kind, USER_VARIABLE, Written, declared};
+use crate::secrets::Secrets;
 use crate::{AllowedTool, ClientOptions, HttpTransport, Json, SecretMap, ServerConfig, ToolOutput};
 
 /// Every other option of a client means the same in a file.
-const READ_APART: [&str; 6] = ["name", "config", "transport", "timeout", "tools", "metadata"];
+const READ_APART: [&str; 7] = ["name", "config", "transport", "timeout", "tools", "metadata", "enabled"];
 /// These may also stand at the top of a file, for all of its entries.
 pub(super) const ON_DEMAND: [&str; 3] = ["lazy", "idleTimeout", "catalogCache"];
 /// Only the program knows which callbacks it has, and whether it may print.
 const NOT_IN_FILES: [&str; 2] = ["handles", "quiet"];
 const TYPE_KEYS: [&str; 3] = ["type", "transport", "transportType"];
 const URL_KEYS: [&str; 3] = ["httpUrl", "url", "serverUrl"];
-const CLINE_KEYS: [&str; 3] = ["autoApprove", "alwaysAllow", "transportType"];
+const STDIO_KEYS: [&str; 4] = ["args", "env", "cwd", "envFile"];
+const HTTP_KEYS: [&str; 2] = ["headers", "caFile"];
+const EXCLUSION_KEYS: [&str; 2] = ["excludeTools", "disabledTools"];
+pub(super) const CLINE_KEYS: [&str; 3] = ["autoApprove", "alwaysAllow", "transportType"];
 const UNSUPPORTED: [(&str, &str); 5] = [
     ("sandbox", "a sandbox"),
     ("sandboxEnabled", "a sandbox"),
@@ -26,37 +31,20 @@ const UNSUPPORTED: [(&str, &str); 5] = [
     ("socketPath", "a Unix socket"),
 ];
 
-/// The key that an entry stands under, which decides the few things that hosts disagree on.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Dialect {
-    Servers,
-    McpServers,
-    ContextServers,
-}
-
-impl Dialect {
-    pub(super) fn under(key: &str) -> Option<Self> {
-        match key {
-            "servers" => Some(Self::Servers),
-            "mcpServers" => Some(Self::McpServers),
-            "context_servers" => Some(Self::ContextServers),
-            _ => None,
-        }
-    }
-}
-
 /// What the file says for all of its entries.
+#[derive(Default)]
 pub(super) struct Defaults {
-    pub(super) dialect: Dialect,
     pub(super) tool_output: Option<ToolOutput>,
-    pub(super) timeout: Option<Duration>,
+    pub(super) zed_timeout: Option<Duration>,
     /// The values of [`ON_DEMAND`], as written.
     pub(super) on_demand: [Option<Json>; 3],
 }
 
-pub(super) fn is_turned_off(written: &Json) -> bool {
-    let [enabled, disabled] = written.pick(["enabled", "disabled"]).map(Option::unwrap_or_default);
-    enabled.as_str() == "false" || disabled.is_true()
+/// The keys of an entry that are not those of a client's options.
+pub(super) fn other_keys() -> impl Iterator<Item = &'static str> {
+    let groups: [&[&str]; 6] = [&TYPE_KEYS, &URL_KEYS, &STDIO_KEYS, &HTTP_KEYS, &EXCLUSION_KEYS, &CLINE_KEYS];
+    let others = ["command", "disabled", "includeTools"].into_iter().chain(UNSUPPORTED.map(|(key, _)| key));
+    groups.into_iter().flatten().copied().chain(others)
 }
 
 pub(super) fn read(name: &str, fields: &mut Fields<'_>, defaults: &Defaults) -> Result<ClientOptions, Flaw> {
@@ -71,12 +59,7 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, defaults: &Defaults) -> 
             fields.warn(key, "is ignored, because it is neither true nor false");
         }
     }
-    // Overlooked, it would have all users share the server.
-    let is_misspelt =
-        |key: &&str| *key != "perUser" && key.replace(['_', '-'], "").eq_ignore_ascii_case("peruser");
-    if let Some(key) = fields.keys().find(is_misspelt) {
-        return Err(Flaw::at(key, r#"has no effect; did you mean "perUser"?"#));
-    }
+    keys::settle(fields)?;
     fields.expander.users_left = fields.raw("perUser").is_some_and(Json::is_true).then_some(0);
     settle_on_demand(fields, defaults);
     // These are expanded first and judged last, so that one error names every missing variable.
@@ -96,12 +79,48 @@ pub(super) fn read(name: &str, fields: &mut Fields<'_>, defaults: &Defaults) -> 
     options.metadata = fields.raw("metadata").cloned();
     options.tool_output = options.tool_output.or(defaults.tool_output);
     options.timeout = match timeout {
-        Some(text) => duration("timeout", &text, |count| timeout_unit(count, fields, defaults.dialect))?,
-        None => defaults.timeout,
+        Some(text) => duration("timeout", &text, |count| timeout_unit(count, fields))?,
+        None => defaults.zed_timeout.filter(|_| fields.dialect == Dialect::ContextServers),
     };
-    filter(&mut options, fields, defaults.dialect)?;
+    filter(&mut options, fields)?;
     fields.expander.complete()?;
+    // Once they are expanded, nothing else says which parts of an argument or a URL are secret.
+    fields.expander.secrets.extend(options.mask.0.iter().cloned());
+    let known = Secrets::of(&options.config);
+    let is_known =
+        |secret: &String| known.covers(secret) || Json::of(&options.oauth).as_str().contains(secret);
+    options.mask.0 = fields.expander.secrets.iter().filter(|secret| !is_known(secret)).cloned().collect();
     Ok(options)
+}
+
+/// An entry that has been [`read`], as it is written under `servers` in a file with no defaults.
+pub(super) fn as_ours(fields: &mut Fields<'_>, defaults: &Defaults, is_off: bool) -> Json {
+    let timeout = match fields.raw("timeout").and_then(scalar) {
+        Some(text) => duration("timeout", &text, |count| timeout_unit(count, fields)).ok().flatten(),
+        None => defaults.zed_timeout.filter(|_| fields.dialect == Dialect::ContextServers),
+    };
+    timeout.into_iter().for_each(|timeout| fields.set("timeout", Some(as_millis(timeout))));
+    if fields.raw("toolOutput").is_none() {
+        fields.set("toolOutput", defaults.tool_output.as_ref().map(Json::of));
+    }
+    let url_keys: Vec<_> = URL_KEYS.into_iter().filter(|key| fields.has(key)).collect();
+    let stated = match (stated_transport(fields), &*url_keys) {
+        (Ok(None), ["httpUrl"]) | (Ok(Some(Kind::Http)), [_]) => Some(Some("http")),
+        (Ok(Some(Kind::Sse)), [_]) => Some(Some("sse")),
+        (Ok(None), _) | (Ok(Some(Kind::Stdio)), []) => Some(None),
+        _ => None,
+    };
+    if let Some(stated) = stated {
+        TYPE_KEYS.into_iter().for_each(|key| fields.set(key, None));
+        fields.set("type", stated.map(Json::of));
+    }
+    let members = fields.members().filter(|(key, value)| {
+        let is_empty =
+            keys::is_blank(value) && STDIO_KEYS.iter().chain(&HTTP_KEYS).chain(&URL_KEYS).any(|it| it == key);
+        !is_empty && !matches!(*key, "enabled" | "disabled") && !keys::is_left_behind(key, fields.dialect)
+    });
+    let members = members.map(|(key, value)| (if url_keys == [key] { "url" } else { key }, value.clone()));
+    Json::object(members.chain(is_off.then(|| ("enabled", Json::of(&false)))))
 }
 
 /// Other hosts use two of these keys in their own ways, so a value that is not ours is only warned of.
@@ -127,9 +146,9 @@ fn typed(written: &Json) -> Result<ClientOptions, Flaw> {
     })
 }
 
-fn timeout_unit(count: f64, fields: &mut Fields<'_>, dialect: Dialect) -> Duration {
+fn timeout_unit(count: f64, fields: &mut Fields<'_>) -> Duration {
     let cline_key = CLINE_KEYS.into_iter().find(|key| fields.raw(key).is_some());
-    let reason = match (dialect, cline_key) {
+    let reason = match (fields.dialect, cline_key) {
         (Dialect::ContextServers, _) => return Duration::from_secs(1),
         (Dialect::McpServers, Some(key)) if count > 0.0 => format!("{key:?} marks the entry as Cline's"),
         (Dialect::McpServers, None) if count > 0.0 && count < 1000.0 => "it is below 1000".to_owned(),
@@ -183,6 +202,8 @@ fn stated_transport(fields: &mut Fields<'_>) -> Result<Option<Kind>, Flaw> {
 }
 
 fn stdio(fields: &mut Fields<'_>) -> Result<ServerConfig, Flaw> {
+    warn_of_unused(fields, &HTTP_KEYS, "command");
+    fields.expand_home();
     let command = fields.text("command")?.map(|command| command.trim_matches(' ').to_owned());
     let args = fields.list("args")?;
     let (written, cwd, env_file) = (fields.map("env")?, fields.path("cwd")?, fields.path("envFile")?);
@@ -208,6 +229,9 @@ fn stdio(fields: &mut Fields<'_>) -> Result<ServerConfig, Flaw> {
 }
 
 fn http(fields: &mut Fields<'_>, key: &str, transport: HttpTransport) -> Result<ServerConfig, Flaw> {
+    if !fields.has("command") {
+        warn_of_unused(fields, &STDIO_KEYS, "url");
+    }
     // A url that expands to nothing is a faulty one, not an absent one.
     let url = fields.text(key)?.unwrap_or_else(|| " ".to_owned());
     let (headers, ca_file) = (fields.map("headers")?, fields.path("caFile")?);
@@ -219,10 +243,15 @@ fn http(fields: &mut Fields<'_>, key: &str, transport: HttpTransport) -> Result<
         Written { url: Some(url), headers, transport: Some(transport), ca_file, ..Written::default() };
     let config = written.try_into().map_err(|error| Flaw::at(key, error))?;
     sendable?;
-    if fields.has("headersHelper") {
-        fields.warn("headersHelper", r#"is not run; put the headers in "headers""#);
-    }
     Ok(config)
+}
+
+fn warn_of_unused(fields: &mut Fields<'_>, unused: &[&str], reached_by: &str) {
+    for key in unused {
+        if fields.raw(key).is_some_and(|value| !keys::is_blank(value)) {
+            fields.warn(key, format_args!("has no effect on a server with a {reached_by}"));
+        }
+    }
 }
 
 /// `word` is a transport's name or a URL's scheme.
@@ -239,9 +268,9 @@ fn unsupported(key: &str, wanted: &str) -> Flaw {
 }
 
 /// A tool must be on both allow-lists, and on neither list of exclusions.
-fn filter(options: &mut ClientOptions, fields: &mut Fields<'_>, dialect: Dialect) -> Result<(), Flaw> {
+fn filter(options: &mut ClientOptions, fields: &mut Fields<'_>) -> Result<(), Flaw> {
     // Other hosts keep notes under `tools`.
-    if let Some(tools) = fields.raw("tools").filter(|_| dialect == Dialect::Servers) {
+    if let Some(tools) = fields.raw("tools").filter(|_| fields.dialect == Dialect::Servers) {
         let tools: Vec<AllowedTool> = tools
             .decode()
             .map_err(|_| Flaw::at("tools", "must be an array of names, or of objects with one"))?;
@@ -256,7 +285,7 @@ fn filter(options: &mut ClientOptions, fields: &mut Fields<'_>, dialect: Dialect
             }
         }
     }
-    for key in ["excludeTools", "disabledTools"] {
+    for key in EXCLUSION_KEYS {
         options.policy.exclude.extend(fields.list(key)?.unwrap_or_default());
     }
     if let Some(tools) = &mut options.tools {

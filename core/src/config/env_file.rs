@@ -9,7 +9,7 @@ use super::syntax;
 
 pub(super) fn read(path: &Path) -> Result<IndexMap<String, String>, Flaw> {
     let unusable = |why: String| Flaw::at("envFile", format_args!("{} {why}", path.display()));
-    let text = syntax::read_text(path).map_err(|flaw| unusable(flaw.why))?;
+    let text = syntax::read_text(path).map_err(|flaw| Flaw { is_passing: true, ..unusable(flaw.why) })?;
     parse(&text).map_err(|line| unusable(format!("has no NAME=value on line {line}")))
 }
 

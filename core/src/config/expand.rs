@@ -3,13 +3,16 @@
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::path::{MAIN_SEPARATOR_STR, Path};
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 
 use super::Loader;
+use super::fields::scalar;
+use super::paths::with_home;
 use super::report::{Flaw, Input};
-use super::syntax::MAX_BYTES;
+use super::syntax::{MAX_BYTES, read_text};
+use crate::Json;
 use crate::options::USER_VARIABLE;
 use crate::secrets::is_secret_name;
 
@@ -21,15 +24,43 @@ pub(super) struct Scope<'a> {
     pub(super) loader: &'a Loader,
     pub(super) workspace: &'a Path,
     /// The file's `inputs` by id, with their defaults.
-    pub(super) declared: HashMap<String, (Input, Option<String>)>,
-    pub(super) bytes_added: Cell<usize>,
+    declared: HashMap<String, (Input, Option<String>)>,
+    bytes_added: Cell<usize>,
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn new(root: &Json, loader: &'a Loader, workspace: &'a Path) -> Self {
+        let declare = |written: &Json| {
+            let input: Input = written.decode().ok()?;
+            Some((input.id.clone(), (input, written.get("default").as_ref().and_then(scalar))))
+        };
+        let declared = inputs_of(root).iter().filter_map(declare).collect();
+        Self { loader, workspace, declared, bytes_added: Cell::new(0) }
+    }
+
+    fn grow(&self, bytes: usize) -> Result<(), String> {
+        self.bytes_added.update(|added| added + bytes);
+        if self.bytes_added.get() > MAX_BYTES {
+            return Err(format!("variables add more than {} MiB to the file", MAX_BYTES >> 20));
+        }
+        Ok(())
+    }
+}
+
+/// VS Code's settings have them under `mcp`.
+pub(super) fn inputs_of(root: &Json) -> Vec<Json> {
+    root.get("inputs").or_else(|| root.get("mcp")?.get("inputs")).unwrap_or_default().elements()
 }
 
 /// Expands the values of one entry, and remembers what they lacked so that one error can name it all.
 pub(super) struct Expander<'a> {
-    pub(super) scope: &'a Scope<'a>,
+    scope: &'a Scope<'a>,
+    /// The file's, unless the entry has its own.
+    pub(super) workspace: &'a Path,
     unset: IndexSet<String>,
     missing: IndexMap<String, Input>,
+    /// Why each `${file:…}` gave nothing.
+    unread: IndexSet<String>,
     first_lacking_field: Option<String>,
     /// Substituted values that must not be shown.
     pub(super) secrets: IndexSet<String>,
@@ -39,8 +70,22 @@ pub(super) struct Expander<'a> {
 
 impl<'a> Expander<'a> {
     pub(super) fn new(scope: &'a Scope<'a>) -> Self {
-        let (unset, missing, secrets) = Default::default();
-        Self { scope, unset, missing, first_lacking_field: None, secrets, users_left: None }
+        let ((unset, missing, unread, secrets), workspace) = (Default::default(), scope.workspace);
+        Self {
+            scope,
+            workspace,
+            unset,
+            missing,
+            unread,
+            first_lacking_field: None,
+            secrets,
+            users_left: None,
+        }
+    }
+
+    /// A relative path starts at the workspace.
+    pub(super) fn resolve(&self, path: &str) -> PathBuf {
+        self.workspace.join(with_home(Path::new(path), self.scope.loader))
     }
 
     /// A variable with no value becomes nothing here: ask [`Self::complete`] before using the result.
@@ -53,7 +98,7 @@ impl<'a> Expander<'a> {
                 "in a perUser entry, ${user} cannot be escaped or come from a variable",
             ));
         }
-        if !self.unset.is_empty() || !self.missing.is_empty() {
+        if !self.unset.is_empty() || !self.missing.is_empty() || !self.unread.is_empty() {
             self.first_lacking_field.get_or_insert_with(|| field.to_owned());
         }
         Ok(expanded)
@@ -67,7 +112,8 @@ impl<'a> Expander<'a> {
             format!("the variable {name} is not set{hint}")
         });
         let missing = self.missing.keys().map(|id| format!("the input {id:?} was not given"));
-        Err(Flaw::at(field, unset.chain(missing).collect::<Vec<_>>().join("; ")))
+        let lacking: Vec<_> = unset.chain(missing).chain(self.unread.iter().cloned()).collect();
+        Err(Flaw { is_passing: true, ..Flaw::at(field, lacking.join("; ")) })
     }
 
     pub(super) fn missing_inputs(&self) -> Vec<Input> {
@@ -95,6 +141,9 @@ impl<'a> Expander<'a> {
     }
 
     fn variable(&mut self, inner: &str, depth: usize) -> Result<String, String> {
+        if let Some(path) = inner.strip_prefix("file:").filter(|path| !path.is_empty()) {
+            return self.file(path, depth);
+        }
         let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, or)| (name, Some(or)));
         if let Some(left) = self.users_left.as_mut().filter(|_| name == "user") {
             *left += 1;
@@ -103,10 +152,7 @@ impl<'a> Expander<'a> {
         let value = self.look_up(name)?;
         match (value, default) {
             (Some(value), _) if !value.is_empty() || default.is_none() => {
-                self.scope.bytes_added.update(|added| added + value.len());
-                if self.scope.bytes_added.get() > MAX_BYTES {
-                    return Err(format!("variables add more than {} MiB to the file", MAX_BYTES >> 20));
-                }
+                self.scope.grow(value.len())?;
                 Ok(value)
             }
             (_, Some(default)) => self.substitute(default, depth + 1),
@@ -123,8 +169,24 @@ impl<'a> Expander<'a> {
         }
     }
 
+    /// What a file holds, without the space around it. That is taken for a secret.
+    fn file(&mut self, path: &str, depth: usize) -> Result<String, String> {
+        let users_left = self.users_left.take();
+        let path = self.substitute(path, depth + 1).map(|path| self.resolve(&path));
+        self.users_left = users_left;
+        let path = path?;
+        let text = read_text(&path).unwrap_or_else(|flaw| {
+            self.unread.insert(format!("the file {} {}", path.display(), flaw.why));
+            String::new()
+        });
+        self.scope.grow(text.len())?;
+        let text = text.trim().to_owned();
+        self.secrets.extend((!text.is_empty()).then(|| text.clone()));
+        Ok(text)
+    }
+
     fn look_up(&mut self, name: &str) -> Result<Option<String>, String> {
-        let Scope { loader, workspace, declared, .. } = self.scope;
+        let (Scope { loader, declared, .. }, workspace) = (self.scope, self.workspace);
         let text = |value: &OsStr| {
             value.to_str().map(str::to_owned).ok_or_else(|| format!("the value of {name} is not UTF-8"))
         };
@@ -143,8 +205,8 @@ impl<'a> Expander<'a> {
                 if !is_variable_name(name) {
                     // What stands between the braces may be part of a secret, so it is not quoted.
                     return Err(format!(
-                        "a ${{…}} is not of the form ${{NAME}}, ${{NAME:-default}}, ${{env:NAME}} or \
-                         ${{input:id}}; {ESCAPE_HINT}"
+                        "a ${{…}} is not of the form ${{NAME}}, ${{NAME:-default}}, ${{env:NAME}}, \
+                         ${{input:id}} or ${{file:path}}; {ESCAPE_HINT}"
                     ));
                 }
                 (loader.variable(name).as_deref().map(text).transpose()?, is_secret_name(name))
@@ -155,13 +217,13 @@ impl<'a> Expander<'a> {
     }
 }
 
-fn is_variable_name(name: &str) -> bool {
+pub(super) fn is_variable_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
 /// Splits at the brace that closes one already open.
-fn close(text: &str) -> Option<(&str, &str)> {
+pub(super) fn close(text: &str) -> Option<(&str, &str)> {
     let mut open = 1_usize;
     let (end, _) = text.match_indices(['{', '}']).find(|(_, brace)| {
         open = if *brace == "{" { open + 1 } else { open - 1 };
@@ -179,8 +241,7 @@ mod tests {
 
     fn expand(text: &str, value: &str) -> Result<String, String> {
         let loader = Loader::default().environment([("V", value), ("EMPTY", "")]).inputs([("i", value)]);
-        let workspace = Path::new("/w/app");
-        let scope = Scope { loader: &loader, workspace, declared: HashMap::new(), bytes_added: Cell::new(0) };
+        let scope = Scope::new(&Json::null(), &loader, Path::new("/w/app"));
         let mut expander = Expander::new(&scope);
         let expanded = expander.expand("field", text).map_err(|flaw| flaw.why)?;
         expander.complete().map(|()| expanded).map_err(|flaw| flaw.why)

@@ -5,14 +5,19 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::expand::Expander;
-use super::paths::with_home;
+use super::expand::{Expander, is_variable_name};
+use super::hosts::Dialect;
 use super::report::Flaw;
 use crate::Json;
 use crate::json::Object;
 
+/// The fields whose value is a path, which starts at the workspace if it is relative.
+pub(super) const PATHS: [&str; 7] =
+    ["cwd", "envFile", "caFile", "catalogCache", "oauth.privateKeyFile", "oauth.storeDir", "gateway.audit"];
+
 pub(super) struct Fields<'a> {
     members: IndexMap<String, Json>,
+    pub(super) dialect: Dialect,
     pub(super) expander: Expander<'a>,
     pub(super) warnings: Vec<Flaw>,
     /// An `envFile` that can only be read once there is a user.
@@ -21,7 +26,7 @@ pub(super) struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     /// Cline nests the connection in `transport`, and older Zed in `command`; both are flattened.
-    pub(super) fn new(written: &Json, expander: Expander<'a>) -> Self {
+    pub(super) fn new(written: &Json, dialect: Dialect, expander: Expander<'a>) -> Self {
         let mut members: IndexMap<_, _> = written.members().into_iter().collect();
         for (outer, inner, flat) in [("transport", "kind", "type"), ("command", "path", "command")] {
             if members.get(outer).is_some_and(Json::is_object) {
@@ -32,20 +37,38 @@ impl<'a> Fields<'a> {
             }
         }
         members.retain(|_, value| !value.is_null());
-        Self { members, expander, warnings: Vec::new(), user_env_file: None }
+        Self { members, dialect, expander, warnings: Vec::new(), user_env_file: None }
     }
 
     pub(super) fn raw(&self, key: &str) -> Option<&Json> {
         self.members.get(key)
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
-        self.members.keys().map(String::as_str)
+    pub(super) fn members(&self) -> impl Iterator<Item = (&str, &Json)> {
+        self.members.iter().map(|(key, value)| (key.as_str(), value))
     }
 
     pub(super) fn set(&mut self, key: &str, value: Option<Json>) {
-        self.members.shift_remove(key);
-        self.members.extend(value.map(|value| (key.to_owned(), value)));
+        match value {
+            Some(value) => self.members.insert(key.to_owned(), value),
+            None => self.members.shift_remove(key),
+        };
+    }
+
+    /// Does for a leading `~/` in `command` and `args` what a shell would have done.
+    pub(super) fn expand_home(&mut self) {
+        let mut expand = |word: &str| match word.strip_prefix('~') {
+            Some(rest) if rest.starts_with(std::path::is_separator) => format!("${{userHome}}{rest}"),
+            _ => word.to_owned(),
+        };
+        let command = self.raw("command").and_then(scalar).unwrap_or_default();
+        // Their arguments mean the home on another system.
+        let leads_elsewhere = Path::new(&command).file_stem().is_some_and(|it| it == "ssh" || it == "wsl");
+        for (key, value) in &mut self.members {
+            if key == "command" || key == "args" && !leads_elsewhere {
+                *value = super::hosts::map_strings(value, &mut expand);
+            }
+        }
     }
 
     /// Whether the key is there with something other than `""` or `false`.
@@ -67,10 +90,8 @@ impl<'a> Fields<'a> {
         self.text(key)?.map(|path| self.resolve(key, &path)).transpose()
     }
 
-    /// A relative path starts at the workspace.
     fn resolve(&self, field: &str, path: &str) -> Result<PathBuf, Flaw> {
-        let scope = self.expander.scope;
-        let path = scope.workspace.join(with_home(Path::new(path), scope.loader));
+        let path = self.expander.resolve(path);
         path.to_str().ok_or_else(|| Flaw::at(field, "the full path is not UTF-8"))?;
         Ok(path.components().collect())
     }
@@ -102,6 +123,14 @@ impl<'a> Fields<'a> {
                     format_args!("name {} has a character that no name may have", index + 1),
                 ));
             }
+            if value.text().is_some_and(|text| is_unexpanded(&text, self.dialect)) {
+                let remedy = match self.dialect {
+                    Dialect::Codex => "Codex takes variables by name, as in env_vars and env_http_headers",
+                    Dialect::Opencode => "a variable is written {env:NAME}",
+                    _ => "a variable is written ${NAME}",
+                };
+                self.warn(&format!("{key}.{name}"), format_args!("is passed on as typed; {remedy}"));
+            }
             let text = (!value.is_null()).then(|| self.item(&format!("{key}.{name}"), &value)).transpose()?;
             map.insert(name, text);
         }
@@ -127,9 +156,7 @@ impl<'a> Fields<'a> {
     fn expand_within(&mut self, field: &str, value: &Json) -> Result<Json, Flaw> {
         if let Some(text) = value.text() {
             let text = self.expander.expand(field, &text)?;
-            let is_path =
-                matches!(field, "catalogCache" | "oauth.privateKeyFile" | "oauth.storeDir" | "gateway.audit");
-            Ok(if is_path { Json::of(&self.resolve(field, &text)?) } else { Json::of(&text) })
+            Ok(if PATHS.contains(&field) { Json::of(&self.resolve(field, &text)?) } else { Json::of(&text) })
         } else if scalar(value).is_some() || value.is_null() {
             Ok(value.clone())
         } else if value.is_array() {
@@ -142,6 +169,19 @@ impl<'a> Fields<'a> {
             value.members().into_iter().try_fold(Object::new(), add).map(Object::finish)
         }
     }
+}
+
+/// Whether a value ends in a variable as a shell or another host writes one, as `Bearer $TOKEN` does.
+fn is_unexpanded(value: &str, dialect: Dialect) -> bool {
+    let word = value.rsplit(' ').next().unwrap_or_default();
+    let between = |start, end| word.strip_prefix(start)?.strip_suffix(end);
+    let escaped = between("$${", "}").filter(|_| matches!(dialect, Dialect::Codex | Dialect::Opencode));
+    let name = escaped.or(between("$", "")).or(between("%", "%")).or(between("{env:", "}"));
+    name.is_some_and(|name| is_variable_name(name) && name == name.to_uppercase())
+}
+
+pub(super) fn as_millis(duration: Duration) -> Json {
+    Json::of(&duration.as_micros().div_ceil(1000))
 }
 
 /// The text of a string, a number or a boolean.

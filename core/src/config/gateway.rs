@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::entry::Dialect;
 use super::expand::{Expander, Scope};
 use super::fields::Fields;
+use super::hosts::Dialect;
 use super::report::{Flaw, Problem, Severity};
 use crate::json::Object;
 use crate::server::{AuthOptions, ServerLimits, ServerOptions, UserOptions, check_callers};
@@ -210,7 +210,8 @@ fn settings(written: &Json, scope: &Scope<'_>) -> Result<Settings, Flaw> {
         return Err(Flaw::at(KEY, "must be an object"));
     }
     check_plain(KEY, written)?;
-    let mut fields = Fields::new(&Object::new().raw(KEY, written).finish(), Expander::new(scope));
+    let mut fields =
+        Fields::new(&Object::new().raw(KEY, written).finish(), Dialect::Servers, Expander::new(scope));
     let expanded = fields.json(KEY)?.unwrap_or_default();
     fields.expander.complete()?;
     let lists_users = written.get("users").is_some();

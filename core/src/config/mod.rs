@@ -9,12 +9,16 @@
 //! let servers = report.servers();
 //! ```
 
+mod edit;
 mod entry;
 mod env_file;
 mod expand;
 mod fields;
 mod file;
 mod gateway;
+mod hosts;
+mod import;
+mod keys;
 mod paths;
 mod per_user;
 mod report;
@@ -29,8 +33,14 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+#[doc(hidden)]
+pub use self::edit::Draft;
 pub(crate) use self::gateway::ANY_USER;
 pub use self::gateway::{AccessRule, GatewayConfig};
+#[doc(hidden)]
+pub use self::hosts::places::HOSTS;
+#[doc(hidden)]
+pub use self::import::{Import, Imported, Origin, Outcome};
 pub use self::paths::{ensure_project_dir, ensure_user_dir, project_path, user_path};
 pub(crate) use self::per_user::for_user;
 pub use self::report::{Entry, EntryState, Input, Problem, Report, Severity};

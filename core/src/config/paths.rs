@@ -17,7 +17,7 @@ pub(super) struct Location {
 
 /// `$XDG_CONFIG_HOME/indusvx/mcp.json`, under `~/.config` if that is unset or empty; on Windows, `%APPDATA%`.
 pub fn user_path() -> Result<PathBuf> {
-    Ok(own_user_dir()?.join(FILE_NAME))
+    Loader::default().user_path()
 }
 
 /// `.indusvx/mcp.json` in a project's directory.
@@ -28,9 +28,29 @@ pub fn project_path(project: impl AsRef<Path>) -> PathBuf {
 /// Creates the directory of [`user_path`], and returns it.
 #[doc(hidden)]
 pub fn ensure_user_dir() -> Result<PathBuf> {
-    let dir = own_user_dir()?;
-    sys::create_private_folder(&dir).map_err(|error| cannot_create(&dir, &error))?;
-    Ok(dir)
+    Loader::default().ensure_user_dir()
+}
+
+impl Loader {
+    /// [`user_path`], by this loader's variables.
+    #[doc(hidden)]
+    pub fn user_path(&self) -> Result<PathBuf> {
+        Ok(self.own_user_dir()?.join(FILE_NAME))
+    }
+
+    /// [`ensure_user_dir`], by this loader's variables.
+    #[doc(hidden)]
+    pub fn ensure_user_dir(&self) -> Result<PathBuf> {
+        let dir = self.own_user_dir()?;
+        sys::create_private_folder(&dir).map_err(|error| cannot_create(&dir, &error))?;
+        Ok(dir)
+    }
+
+    fn own_user_dir(&self) -> Result<PathBuf> {
+        user_dir(self).ok_or_else(|| {
+            Error::new(ErrorCode::ConfigError, "there is no home directory: set HOME or XDG_CONFIG_HOME")
+        })
+    }
 }
 
 /// Creates the directory of [`project_path`], and returns it.
@@ -56,10 +76,10 @@ fn user_dir(loader: &Loader) -> Option<PathBuf> {
     Some(sys::config_folder(|name| loader.variable(name), loader.home())?.join("indusvx"))
 }
 
-fn own_user_dir() -> Result<PathBuf> {
-    user_dir(&Loader::default()).ok_or_else(|| {
-        Error::new(ErrorCode::ConfigError, "there is no home directory: set HOME or XDG_CONFIG_HOME")
-    })
+pub(super) fn is_in_our_folder(file: &Path) -> bool {
+    let is_ours =
+        |folder: &Path| [".indusvx", "indusvx", ".indusvx/agent"].iter().any(|it| folder.ends_with(it));
+    file.parent().is_some_and(is_ours)
 }
 
 pub(super) fn split(path: &Path) -> Vec<PathBuf> {

@@ -111,11 +111,23 @@ pub enum Severity {
 }
 
 /// A problem before it is known which file and entry it belongs to.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Flaw {
     pub(super) why: String,
     pub(super) field: Option<String>,
     pub(super) position: Option<(usize, usize)>,
+    /// The entry is sound, and lacks only a variable or a file that may be there when it is used.
+    pub(super) is_passing: bool,
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((line, column)) = self.position {
+            write!(f, "line {line}, column {column}: ")?;
+        }
+        self.field.iter().try_for_each(|field| write!(f, "{}: ", field.escape_debug()))?;
+        f.write_str(&self.why)
+    }
 }
 
 impl Flaw {
@@ -128,15 +140,11 @@ impl Flaw {
     }
 
     pub(super) fn problem(self, severity: Severity, file: &Path, server: Option<&str>) -> Problem {
-        let mut message = match server {
-            Some(server) => format!("{}: server {server:?}", file.display()),
-            None => format!("Invalid config file {}", file.display()),
+        let message = match (server, severity) {
+            (Some(server), _) => format!("{}: server {server:?}: {self}", file.display()),
+            (None, Severity::Warning) => format!("{}: {self}", file.display()),
+            (None, Severity::Error) => format!("Invalid config file {}: {self}", file.display()),
         };
-        let position = self.position.map(|(line, column)| format!("line {line}, column {column}"));
-        let field = self.field.as_ref().map(|field| field.escape_debug().to_string());
-        for part in [position, field, Some(self.why)].into_iter().flatten() {
-            message = format!("{message}: {part}");
-        }
         let (line, column) = self.position.unzip();
         let server = server.map(str::to_owned);
         Problem { severity, message, file: file.to_owned(), server, field: self.field, line, column }
@@ -208,7 +216,7 @@ impl From<&Problem> for Error {
 }
 
 /// serde refuses a path that is not UTF-8, which would cost the whole report.
-fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::entry::Dialect;
+use super::hosts::Dialect;
 use super::paths::create_dir;
 use super::{gateway, syntax};
 use crate::json::Object;
@@ -15,18 +15,25 @@ pub fn save(path: impl AsRef<Path>, config: &Json) -> Result<()> {
     let path = path.as_ref();
     let save = || {
         let config = without_absent(config)?;
-        // A link, as from a folder of dotfiles, stays one.
-        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let dir = target.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        create_dir(dir)?;
-        if target.metadata().is_ok_and(|existing| !existing.is_file()) {
-            return Err(invalid("it is not a regular file"));
-        }
-        let mut text = String::new();
-        indent(&with_gateway_of(&target, config), 0, &mut text);
-        sys::write_private(&target, text.as_bytes()).map_err(|error| invalid(error.to_string()))
+        replace(path, |target| {
+            let mut text = String::new();
+            indent(&with_gateway_of(target, config), 0, &mut text);
+            text
+        })
     };
     save().map_err(|error| error.context(format_args!("cannot save {}", path.display())))
+}
+
+/// `text` is given the file that is about to be replaced.
+pub(super) fn replace(path: &Path, text: impl FnOnce(&Path) -> String) -> Result<()> {
+    // A link, as from a folder of dotfiles, stays one.
+    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let dir = target.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    create_dir(dir)?;
+    if target.metadata().is_ok_and(|existing| !existing.is_file()) {
+        return Err(invalid("it is not a regular file"));
+    }
+    sys::write_private(&target, text(&target).as_bytes()).map_err(|error| invalid(error.to_string()))
 }
 
 fn invalid(why: impl Into<String>) -> Error {

@@ -2,10 +2,12 @@
 //! these checks, and the tests below run them on seeded ones.
 #![expect(clippy::unwrap_used, reason = "a panic is how a check fails")]
 
+mod codex;
 mod schema;
 mod variables;
 mod wire;
 
+pub use self::codex::codex;
 pub use self::schema::schema;
 pub use self::variables::variables;
 pub use self::wire::{envelope, framing, sse};
@@ -20,6 +22,11 @@ mod tests {
 
     const MEMBER: &str =
         r#""(id|method|params|result|error)":(null|7|"a"|\[\]|\{"isError":(true|0)\}|"\\ud800")"#;
+
+    const SETTING: &str = concat!(
+        r"(command|url|args|env|env_vars|env_http_headers|bearer_token_env_var|tool_timeout_sec|oauth|tools)",
+        r#"(\.a)? = ("a"|"API_KEY"|"\$\{API_KEY\}"|"http://a"|\["API_KEY"\]|\{\}|-1|0x1|inf|1979-05-27|\[|"\\U)"#,
+    );
 
     proptest! {
         #![proptest_config(ProptestConfig {
@@ -51,6 +58,11 @@ mod tests {
         #[test]
         fn even_malformed_schemas_convert(choices in vec(any::<u8>(), 0..80)) {
             schema(&choices);
+        }
+
+        #[test]
+        fn any_toml_loads_or_is_a_problem(lines in vec(SETTING, 0..5)) {
+            codex(lines.join("\n").as_bytes());
         }
 
         #[test]

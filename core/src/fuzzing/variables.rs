@@ -11,6 +11,8 @@ const SECRET: &str = "s3cr3t-${UNSET}";
 /// Any text loads or is a problem that hides secrets, and comes back unchanged once escaped.
 pub fn variables(input: &[u8]) {
     let text = String::from_utf8_lossy(input).replace(['\0', '3'], "");
+    // These stand for files and for the home, of which there are none here.
+    let text = text.replace("file:", "file").replace('~', "-");
     let entry = |argument: &str| json!({"command": "server", "args": [argument]});
     let servers = json!({"escaped": entry(&text.replace("${", "$${")), "plain": entry(&text)});
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -134,6 +134,12 @@ impl Gateway {
         &self.parts.upstream.pool
     }
 
+    /// Returns once no server is on its first attempt.
+    #[doc(hidden)]
+    pub async fn started(&self) {
+        self.parts.upstream.started().await;
+    }
+
     /// Lists `search_tools`, `call_tool` and the tools named in `always`, in place of all tools.
     /// Call it before serving: clients are not told of the change.
     pub fn offer_search(&self, always: Vec<String>) {

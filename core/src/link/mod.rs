@@ -53,7 +53,7 @@ impl Host {
             debug: std::env::var_os("INDUSAGI_DEBUG").is_some_and(|value| !value.is_empty()),
             quiet: options.quiet == Some(true),
             clock: Clock::new(),
-            secrets: Secrets::of(&options.config),
+            secrets: Secrets::of(&options.config).and(&options.mask.0),
         };
         Self { link: Arc::new(link), call_handler: None }
     }

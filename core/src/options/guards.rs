@@ -21,6 +21,52 @@ const PLACES: [(&str, &str); 11] = [
     ("afterCall", "hooks.afterCall"),
 ];
 
+/// What people mean by a key that is no option's name.
+#[derive(Clone, Copy)]
+pub(crate) enum Guard {
+    Exclude,
+    Include,
+    ReadOnly,
+}
+
+const SYNONYMS: [(Guard, &[&str]); 3] = [
+    (
+        Guard::Exclude,
+        &[
+            "exclude",
+            "excludeTools",
+            "excludedTools",
+            "disabledTools",
+            "disallowedTools",
+            "blockedTools",
+            "deniedTools",
+            "denyTools",
+            "ignoredTools",
+            "hiddenTools",
+        ],
+    ),
+    (Guard::Include, &["includeTools", "includedTools", "enabledTools", "allowedTools", "allowTools"]),
+    (Guard::ReadOnly, &["readOnly", "readOnlyMode", "isReadOnly"]),
+];
+
+/// The guard that a key names, or misses by one letter.
+pub(crate) fn meant_by(key: &str) -> Option<Guard> {
+    let is_meant = |names: &[&str]| names.iter().any(|name| distance(key, name) <= 1);
+    SYNONYMS.into_iter().find(|(_, names)| is_meant(names)).map(|(guard, _)| guard)
+}
+
+/// A key without its case and punctuation.
+pub(crate) fn fold(key: &str) -> String {
+    key.to_lowercase().replace(['_', '-', ' '], "")
+}
+
+/// How many letters two folded keys differ by, if it is few.
+pub(crate) fn distance(key: &str, other: &str) -> usize {
+    const FAR: usize = 4;
+    let (key, other) = (fold(key), fold(other));
+    if key.len().abs_diff(other.len()) >= FAR { FAR } else { strsim::osa_distance(&key, &other) }
+}
+
 /// Checks a server's entry.
 pub(super) fn check_entry(entry: &Json) -> Result<()> {
     for (name, value) in given(entry) {
@@ -40,10 +86,16 @@ pub(crate) fn check_absent(object: &Json) -> Result<()> {
 }
 
 fn check_name(name: &str) -> Result<()> {
-    match PLACES.iter().find(|(guard, _)| *guard == name) {
-        Some((_, place)) => {
-            refuse(format!("{name} has no effect here; write it as {place} in a server's entry"))
-        }
+    let exact = PLACES.iter().find(|(guard, _)| *guard == name).map(|(_, place)| *place);
+    let meant = || {
+        meant_by(name).map(|guard| match guard {
+            Guard::Include => "tools",
+            Guard::Exclude => "policy.exclude",
+            Guard::ReadOnly => "policy.readOnly",
+        })
+    };
+    match exact.or_else(meant) {
+        Some(place) => refuse(format!("{name} has no effect here; write it as {place} in a server's entry")),
         None => Ok(()),
     }
 }

@@ -10,6 +10,7 @@ mod oauth;
 mod server;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -18,7 +19,7 @@ pub use self::cache::CatalogCache;
 use self::field::{handles, is_default, millis, or_default};
 pub(crate) use self::instance::{Instance, Place, Places, USER_VARIABLE};
 pub use self::oauth::{OAuthGrant, OAuthOptions, Store};
-pub use self::server::{HttpConfig, HttpTransport, SecretMap, ServerConfig, StdioConfig};
+pub use self::server::{HttpConfig, HttpTransport, SecretList, SecretMap, ServerConfig, StdioConfig};
 pub(crate) use self::server::{Kind, Written};
 use crate::json::Object;
 use crate::{ErrorCode, Json, Level, Limits, RequestKind, Result, Revision};
@@ -33,6 +34,9 @@ pub struct ClientOptions {
     /// How it is reached.
     #[serde(alias = "transport", deserialize_with = "or_default")]
     pub config: ServerConfig,
+    /// With `false`, a pool leaves the server out, and a client refuses to connect. On.
+    #[serde(skip_serializing_if = "is_default")]
+    pub enabled: Option<bool>,
     /// How long a request may go without an answer or progress. 60 s.
     #[serde(with = "millis", skip_serializing_if = "is_default")]
     pub timeout: Option<Duration>,
@@ -116,6 +120,12 @@ pub struct ClientOptions {
     /// How to sign in.
     #[serde(deserialize_with = "oauth::block", skip_serializing_if = "is_default")]
     pub oauth: Option<OAuthOptions>,
+    /// More values to hide in errors and logs, beside those that are known to be secret.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub mask: SecretList,
+    /// The variables that a child inherits from, where the host's are not the process's, as in a Node worker.
+    #[serde(skip)]
+    pub(crate) process_env: Option<Arc<SecretMap>>,
     /// `reconnect` also covers a server that has never connected.
     #[serde(skip)]
     pub(crate) persistent: bool,
@@ -135,13 +145,25 @@ impl ClientOptions {
     /// Reads options. Unusable ones get [`ServerConfig::Invalid`], so that they can fail alone and by name.
     /// A filter, a policy or a hook in the wrong place makes them unusable.
     pub fn from_json(json: &Json) -> Self {
-        guards::check_entry(json).and_then(|()| json.decode()).unwrap_or_else(|error| {
+        let options = guards::check_entry(json).and_then(|()| json.decode()).unwrap_or_else(|error| {
             let name = json.get("name").and_then(|name| name.decode::<String>().ok()).unwrap_or_default();
             let error = error
                 .with_code(ErrorCode::ConfigError)
                 .context(format_args!("invalid options for server {name:?}"));
             Self::new(name, ServerConfig::Invalid(error))
-        })
+        });
+        // An entry that was copied from a file may have these beside its command.
+        let places = [Some(json.clone()), json.get("config").or_else(|| json.get("transport"))];
+        let says_off = |place: &Json| {
+            let [enabled, disabled] = place.pick(["enabled", "disabled"]).map(Option::unwrap_or_default);
+            enabled.as_str() == "false" || disabled.is_true()
+        };
+        let enabled = if places.iter().flatten().any(says_off) { Some(false) } else { options.enabled };
+        Self { enabled, process_env: places.iter().flatten().find_map(process_env), ..options }
+    }
+
+    pub(crate) fn is_off(&self) -> bool {
+        self.enabled == Some(false)
     }
 
     /// The `handles` of these options.
@@ -191,6 +213,11 @@ impl ClientOptions {
     }
 }
 
+/// The member that a binding adds to options if the host's variables are not the process's.
+pub(crate) fn process_env(options: &Json) -> Option<Arc<SecretMap>> {
+    options.get("processEnv").filter(Json::is_object)?.decode().ok()
+}
+
 /// A folder or file that a server may work in.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(expecting = "an object with a uri")]
@@ -218,7 +245,7 @@ pub enum ToolOutput {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Policy {
-    /// These, by name.
+    /// These, by name. `*` stands for any text, and `?` for one character.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub exclude: Vec<String>,
     /// All that the server does not mark with `readOnlyHint`.

@@ -85,6 +85,10 @@ pub enum HttpTransport {
 #[derive(Clone, Default, PartialEq, Serialize)]
 pub struct SecretMap(pub IndexMap<String, String>);
 
+/// Secret values. `Debug` shows only how many there are.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SecretList(pub Vec<String>);
+
 impl HttpConfig {
     /// Fails unless `url` is an absolute `http` or `https` URL. The error does not repeat it.
     pub fn new(url: &str) -> Result<Self> {
@@ -146,6 +150,12 @@ impl<'de> Deserialize<'de> for SecretMap {
 impl fmt::Debug for SecretMap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+impl fmt::Debug for SecretList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|_| "***")).finish()
     }
 }
 

@@ -99,7 +99,7 @@ impl Pool {
         self.change_alone(Change::Restart(Some(servers))).await
     }
 
-    /// Adds and connects a server. False if its name is taken or connecting fails.
+    /// Adds and connects a server. False if it is turned off, its name is taken or connecting fails.
     pub async fn add_server(&self, server: ClientOptions) -> bool {
         self.change(Change::Add(server.into())).await.connected > 0
     }

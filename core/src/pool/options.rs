@@ -1,13 +1,14 @@
 //! What a pool is made from.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
 use crate::options::field::{handles, millis, or_default};
-use crate::options::guards;
-use crate::{CatalogCache, ClientOptions, ErrorCode, Json, RequestKind, Root};
+use crate::options::{guards, process_env};
+use crate::{CatalogCache, ClientOptions, ErrorCode, Json, RequestKind, Root, SecretMap};
 
 /// A pool's servers, and defaults for all of them. In JSON the names are camelCase.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -40,6 +41,8 @@ pub struct PoolOptions {
     /// For the gateway: `reconnect` also covers a server that has never connected.
     #[serde(skip)]
     pub(crate) persistent: bool,
+    #[serde(skip)]
+    pub(crate) process_env: Option<Arc<SecretMap>>,
 }
 
 impl PoolOptions {
@@ -52,6 +55,7 @@ impl PoolOptions {
     pub fn from_json(json: &Json) -> crate::Result<Self> {
         guards::check_absent(json)
             .and_then(|()| json.decode())
+            .map(|options| Self { process_env: process_env(json), ..options })
             .map_err(|error| error.with_code(ErrorCode::ConfigError).context("invalid pool options"))
     }
 
@@ -64,6 +68,7 @@ impl PoolOptions {
         server.catalog_cache = server.catalog_cache.or_else(|| self.catalog_cache.clone());
         server.inherit_env = server.inherit_env.or(self.inherit_env);
         server.quiet = server.quiet.or(self.quiet);
+        server.process_env = server.process_env.or_else(|| self.process_env.clone());
         server.persistent = self.persistent;
         server
     }

@@ -86,7 +86,7 @@ impl Roster {
                 servers.into_iter().for_each(|servers| self.configure(servers));
                 Plan { leaving: self.dismiss(|_| true), ..self.fill() }
             }
-            Change::Add(server) if self.is_taken(&server.name) => Plan::default(),
+            Change::Add(server) if server.is_off() || self.is_taken(&server.name) => Plan::default(),
             Change::Add(server) => {
                 self.from_files.remove(&server.name);
                 let leaving = self.dismiss(|client| client.name() == server.name);
@@ -148,20 +148,23 @@ impl Roster {
         }
         self.from_files.insert(name.clone());
         let options = self.options.complete(edited);
-        if member.map_or(self.is_running, |member| *member.options() != options) {
+        if options.is_off() {
+            plan.leaving.extend(self.members.shift_remove(&name));
+        } else if member.map_or(self.is_running, |member| *member.options() != options) {
             let client = self.admit(options);
             plan.starting.push(client.unowned());
             plan.leaving.extend(self.members.insert(name, client));
         }
     }
 
-    /// The configured servers by name, with whether that name was repeated.
+    /// The configured servers that are not turned off, by name, with whether that name was repeated.
     fn configured(&self) -> IndexMap<String, (ClientOptions, bool)> {
         let mut servers = IndexMap::new();
         for server in &self.options.servers {
             let repeated = servers.contains_key(&server.name);
             servers.insert(server.name.clone(), (self.options.complete(server.clone()), repeated));
         }
+        servers.retain(|_, (server, _)| !server.is_off());
         servers
     }
 

@@ -1,6 +1,7 @@
 //! What counts as a secret, and hiding it: in errors and logs, even when the server echoes it,
 //! and in options that are shown to a person. Depends on `options`.
 
+mod keys;
 mod shown;
 
 use std::borrow::Cow;
@@ -8,7 +9,9 @@ use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use parking_lot::RwLock;
+use url::Url;
 
+pub(crate) use self::keys::keys_in;
 pub(crate) use self::shown::shown;
 use crate::{Error, Json, ServerConfig};
 
@@ -46,20 +49,46 @@ impl Secrets {
                     if is_secret_flag(std::mem::replace(&mut previous, arg)) {
                         secrets.add(arg);
                     }
+                    // A header for a proxy to send.
+                    if let Some((_, value)) = arg.split_once(':').filter(|(name, _)| is_secret_header(name)) {
+                        secrets.add(value.trim());
+                    }
                     // A database server is usually given its password inside a URL.
-                    for url in [arg, value].into_iter().filter_map(|text| url::Url::parse(text).ok()) {
-                        secrets.add(url.password().unwrap_or_default());
+                    match [arg, value]
+                        .into_iter()
+                        .find_map(|text| Url::parse(text).ok().filter(Url::has_host))
+                    {
+                        Some(url) => secrets
+                            .add_from(&url, |name, value| is_secret_name(name) || !keys_in(value).is_empty()),
+                        None => keys_in(arg).into_iter().for_each(|key| secrets.add(key)),
                     }
                 }
             }
             ServerConfig::Http(http) => {
                 http.headers.0.values().for_each(|value| secrets.add(value));
-                secrets.add(http.url.password().unwrap_or_default());
-                http.url.query_pairs().for_each(|(_, value)| secrets.add(&value));
+                secrets.add_from(&http.url, |_, _| true);
             }
             ServerConfig::Channel(_) | ServerConfig::Invalid(_) => {}
         }
         secrets
+    }
+
+    pub(crate) fn and(mut self, more: &[String]) -> Self {
+        more.iter().for_each(|value| self.add(value));
+        self
+    }
+
+    /// Whether adding this value would hide no more.
+    pub(crate) fn covers(&self, value: &str) -> bool {
+        value.len() < SHORTEST || self.mask(value) == MASK
+    }
+
+    /// The host is left, since errors name it.
+    fn add_from(&mut self, url: &Url, is_secret_pair: impl Fn(&str, &str) -> bool) {
+        self.add(url.password().unwrap_or_default());
+        let pairs = url.query_pairs().filter(|(name, value)| is_secret_pair(name, value));
+        pairs.for_each(|(_, value)| self.add(&value));
+        url.path().split('/').chain([url.username()]).flat_map(keys_in).for_each(|key| self.add(key));
     }
 
     /// Of `Bearer abc`, the token alone is masked too.
@@ -144,11 +173,17 @@ fn mask_each<'a, 'b>(text: &'a str, secrets: impl IntoIterator<Item = &'b String
     found.into_iter().fold(Cow::Borrowed(text), |text, secret| Cow::Owned(text.replace(secret, MASK)))
 }
 
-/// Whether the argument after this one is a secret, as after `--api-key`.
 fn is_path(value: &str) -> bool {
     value.starts_with(['/', '.', '~']) || std::path::Path::new(value).is_absolute()
 }
 
+fn is_secret_header(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_')
+        && name.starts_with(char::is_uppercase)
+        && is_secret_name(name)
+}
+
+/// Whether the argument after this one is a secret, as after `--api-key`.
 fn is_secret_flag(arg: &str) -> bool {
     arg.starts_with('-') && !arg.contains('=') && is_secret_name(arg)
 }
@@ -175,6 +210,24 @@ mod tests {
         assert_eq!(secrets.take_out(&Json::from_static(r#"["p\u00e4ssword"]"#)), None);
         secrets.learn("an-access-token");
         assert_eq!(secrets.take_out(&Json::of(&["an-access-token"])), None);
+    }
+
+    #[test]
+    fn keys_are_masked_in_bare_arguments_and_in_the_path_of_a_url() {
+        let args = [
+            "sk-live-4eC39HqLyjWD",
+            "X-Api-Key: plainword",
+            "https://h.test/s/9f8e7d6c-5b4a-4c3d-8e2f-1a0b9c8d7e6f/sse?page=listing",
+            "/srv/cache/0123456789abcdef0123456789",
+        ];
+        let stdio = StdioConfig { args: args.map(String::from).into(), ..StdioConfig::default() };
+        assert_eq!(
+            Secrets::of(&stdio.into()).mask(&args.join(" ")),
+            "*** X-Api-Key: *** https://h.test/s/***/sse?page=listing /srv/cache/0123456789abcdef0123456789"
+        );
+        let url = "https://a1b2c3d4e5f6a7b8.test/v1/Zk3x9QpL7mW2vB8n/mcp";
+        let secrets = Secrets::of(&crate::HttpConfig::new(url).unwrap().into());
+        assert_eq!(secrets.mask(url), "https://a1b2c3d4e5f6a7b8.test/v1/***/mcp");
     }
 
     #[test]

@@ -4,11 +4,9 @@ use indexmap::IndexSet;
 use serde_json::Value;
 use url::Url;
 
-use super::{MASK, is_secret_flag, is_secret_name, mask_each};
+use super::keys::is_long_run;
+use super::{MASK, is_secret_flag, is_secret_name, keys_in, mask_each};
 use crate::Json;
-
-/// A run of letters and digits this long is taken for a key, wherever it stands.
-const KEY_LENGTH: usize = 20;
 
 /// `expanded` holds the values of variables whose names mark them as secret.
 pub(crate) fn shown(options: &Json, expanded: &IndexSet<String>) -> Json {
@@ -34,7 +32,12 @@ fn hide(key: &str, value: &mut Value, secrets: &IndexSet<String>) {
             }
         }
         Value::Array(elements) => elements.iter_mut().for_each(|element| hide(key, element, secrets)),
-        Value::String(text) if is_secret_name(key) => *text = MASK.to_owned(),
+        Value::String(text) if key == "mask" || is_secret_name(key) && !key.ends_with("Url") => {
+            *text = MASK.to_owned()
+        }
+        Value::String(text) if matches!(key, "" | "command" | "url") => {
+            *text = hide_within(&hide_keys(&mask_each(text, secrets)), secrets);
+        }
         Value::String(text) if key != "name" => *text = hide_within(text, secrets),
         _ => {}
     }
@@ -43,13 +46,19 @@ fn hide(key: &str, value: &mut Value, secrets: &IndexSet<String>) {
 fn hide_within(text: &str, secrets: &IndexSet<String>) -> String {
     let text = mask_each(text, secrets).into_owned();
     let text = hide_in_url(&text).or_else(|| hide_assigned(&text)).unwrap_or(text);
-    let is_key = |run: &str| run.len() >= KEY_LENGTH && run.contains(|letter: char| letter.is_ascii_digit());
     let is_separator = |letter: char| !letter.is_ascii_alphanumeric();
     let hide_run = |piece: &str| {
         let run = piece.trim_end_matches(is_separator);
-        if is_key(run) { piece.replacen(run, MASK, 1) } else { piece.to_owned() }
+        if is_long_run(run) { piece.replacen(run, MASK, 1) } else { piece.to_owned() }
     };
     text.split_inclusive(is_separator).map(hide_run).collect()
+}
+
+/// As in errors, a URL's host is left.
+fn hide_keys(text: &str) -> String {
+    let parts = text.split_once("://").map_or(vec![text], |(_, rest)| rest.split('/').skip(1).collect());
+    let keys: Vec<_> = parts.into_iter().flat_map(keys_in).map(str::to_owned).collect();
+    mask_each(text, &keys).into_owned()
 }
 
 fn hide_in_url(text: &str) -> Option<String> {

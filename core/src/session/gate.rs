@@ -10,6 +10,7 @@ use super::call::{Call, Outbound, ToolCall};
 use super::kept::Freshness;
 use super::lists::Lists;
 use super::rounds::complete;
+use super::vetting::is_excluded;
 use crate::catalog::List;
 use crate::error::Delivery;
 use crate::json::Object;
@@ -30,7 +31,7 @@ impl Gate<'_> {
         let (options, tool, call) = (&self.session.setup().options, &self.tool, &self.call);
         let allowed =
             options.tools.as_ref().is_none_or(|tools| tools.iter().any(|allowed| allowed.name == tool.name));
-        if !allowed || options.policy.exclude.iter().any(|excluded| excluded == tool.name) {
+        if !allowed || is_excluded(tool.name, &options.policy) {
             return Err(not_found(tool.name));
         }
         let hooked = [RequestKind::BeforeCall, RequestKind::Approval, RequestKind::AfterCall]

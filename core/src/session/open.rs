@@ -13,6 +13,10 @@ use crate::{Error, ErrorCode, HttpConfig, HttpTransport, Result, Revision, Serve
 
 pub(crate) async fn open(setup: &Arc<Setup>, tasks: &Tasks) -> Result<Arc<Session>> {
     let options = &setup.options;
+    if options.is_off() {
+        let message = format!("server {:?} is turned off (enabled is false)", options.name);
+        return Err(Error::new(ErrorCode::ConfigError, message));
+    }
     if options.per_user == Some(true) {
         let message = format!(
             "server {:?} has perUser, so it runs only for the users of a gateway: serve it over HTTP with \
@@ -101,8 +105,8 @@ impl Attempt<'_> {
     }
 
     async fn spawn(&mut self, config: &StdioConfig, opening: Opening) -> Opened {
-        let (tasks, inherit_env) = (self.tasks.child(), self.setup.options.inherit_env == Some(true));
-        let stdio = Stdio::spawn(config, inherit_env, self.setup.host.clone(), tasks.clone())?;
+        let tasks = self.tasks.child();
+        let stdio = Stdio::spawn(config, &self.setup.options, self.setup.host.clone(), tasks.clone())?;
         self.over(Transport::Stdio(stdio), tasks, opening).await
     }
 

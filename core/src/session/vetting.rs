@@ -2,18 +2,25 @@
 
 use indexmap::IndexMap;
 
+use crate::catalog::patterns::matches;
 use crate::json::Object;
 use crate::link::{Host, excerpt};
 use crate::wire::header::ParamHeaders;
-use crate::{ClientOptions, Json, Level, Listing};
+use crate::{ClientOptions, Json, Level, Listing, Policy};
+
+pub(super) fn is_excluded(tool: &str, policy: &Policy) -> bool {
+    policy.exclude.iter().any(|pattern| matches(pattern, tool))
+}
 
 /// Names are compared exactly, so such an exclusion would silently withhold nothing.
 fn warn_of_misspelt_exclusions(listing: &Listing, excluded: &[String], host: &Host) {
     let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     for name in excluded.iter().filter(|name| !listing.items.contains_key(*name)) {
         let wanted = letters(name);
-        if let Some(tool) =
-            listing.items.keys().find(|tool| letters(tool) == wanted && !excluded.contains(tool))
+        if let Some(tool) = listing
+            .items
+            .keys()
+            .find(|tool| letters(tool) == wanted && !excluded.iter().any(|it| matches(it, tool)))
         {
             let tool = excerpt(tool.as_bytes(), host.secrets());
             host.log(Level::Warning, format_args!("excluding {name:?} does not exclude the tool {tool}"));
@@ -38,7 +45,7 @@ pub(super) fn vet_tools(listing: &mut Listing, options: &ClientOptions, mirrors:
     listing.items.retain(|name, tool| {
         let [schema, annotations] = tool.pick(["inputSchema", "annotations"]);
         let is_read_only = || annotations?.get("readOnlyHint").map(|hint| hint.is_true());
-        if options.policy.exclude.contains(name) || options.policy.read_only && is_read_only() != Some(true) {
+        if is_excluded(name, &options.policy) || options.policy.read_only && is_read_only() != Some(true) {
             return false;
         }
         let Some(schema) = schema.filter(Json::is_object) else {

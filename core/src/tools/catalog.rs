@@ -147,7 +147,9 @@ impl Tool {
         audience().is_some_and(|audience| !audience.iter().any(|who| who == "model"))
     }
 
-    pub(crate) fn is_in(&self, list: &AllowList) -> bool {
+    /// Whether the list names it.
+    #[doc(hidden)]
+    pub fn is_in(&self, list: &AllowList) -> bool {
         list.allows(self.name()) || list.allows(&prefixed(&self.shelf().namespace, self.original_name()))
     }
 

@@ -9,16 +9,20 @@ use super::{OneOrMore, Operation, Started, Submission, done, row, value};
 use crate::{Error, ErrorCode, Json, Result};
 
 pub(super) const FUNCTIONS: &[Operation] = &[
-    row("loadMCPConfig", "{path?, inputs?}", "[client options]", |call| value(&load(call)?.servers())),
-    row("inspectMCPConfig", "{path?, inputs?}", "{files, entries, problems}", |call| value(&load(call)?)),
+    row("loadMCPConfig", "{path?, inputs?, processEnv?}", "[client options]", |call| {
+        value(&load(call)?.servers())
+    }),
+    row("inspectMCPConfig", "{path?, inputs?, processEnv?}", "{files, entries, problems}", |call| {
+        value(&load(call)?)
+    }),
     row("saveConfig", "{path, config}", "null", |call| save(call, &call.param::<PathBuf>("path")?)),
-    row("saveUserConfig", "{config}", "null", |call| save(call, &config::user_path()?)),
+    row("saveUserConfig", "{config, processEnv?}", "null", |call| save(call, &loader(call)?.user_path()?)),
     row("saveProjectConfig", "{config, cwd?}", "null", |call| {
         save(call, &config::project_path(project(call)?))
     }),
-    row("getUserConfigPath", "{}", "path", |_| path(&config::user_path()?)),
+    row("getUserConfigPath", "{processEnv?}", "path", |call| path(&loader(call)?.user_path()?)),
     row("getProjectConfigPath", "{cwd?}", "path", |call| path(&config::project_path(project(call)?))),
-    row("ensureUserConfigDir", "{}", "path", |_| path(&config::ensure_user_dir()?)),
+    row("ensureUserConfigDir", "{processEnv?}", "path", |call| path(&loader(call)?.ensure_user_dir()?)),
     row("ensureProjectConfigDir", "{cwd?}", "path", |call| {
         path(&config::ensure_project_dir(project(call)?)?)
     }),
@@ -27,7 +31,11 @@ pub(super) const FUNCTIONS: &[Operation] = &[
 ];
 
 pub(super) fn loader(call: &Submission<'_>) -> Result<Loader> {
-    Ok(Loader::default().inputs(call.param::<Option<HashMap<String, String>>>("inputs")?.unwrap_or_default()))
+    let [inputs, variables] =
+        ["inputs", "processEnv"].map(|key| call.param::<Option<HashMap<String, String>>>(key));
+    Ok(variables?
+        .into_iter()
+        .fold(Loader::default().inputs(inputs?.unwrap_or_default()), Loader::environment))
 }
 
 pub(super) fn paths(call: &Submission<'_>) -> Result<Option<Vec<PathBuf>>> {

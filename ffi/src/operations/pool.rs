@@ -90,14 +90,19 @@ pub(super) const OPERATIONS: &[Operation] = &[
             (pool, servers, _) => finish(async move { pool.reload(servers).await }),
         }
     }),
-    row("watchConfig", "{paths?: path or [path], inputs?}", "{handle, errors: [text]}", |call| {
-        let _context = runtime()?.enter();
-        let paths = paths(call)?.unwrap_or_else(|| vec![".".into()]);
-        let watch = pool(call)?.watch_config_with(paths, loader(call)?, Some)?;
-        let errors: Vec<_> = watch.problems().iter().map(ToString::to_string).collect();
-        let handle = handles::insert(Arc::new(WatchObject { _watch: watch }));
-        done(Object::new().value("handle", &handle).value("errors", &errors).finish())
-    }),
+    row(
+        "watchConfig",
+        "{paths?: path or [path], inputs?, processEnv?}",
+        "{handle, errors: [text]}",
+        |call| {
+            let _context = runtime()?.enter();
+            let paths = paths(call)?.unwrap_or_else(|| vec![".".into()]);
+            let watch = pool(call)?.watch_config_with(paths, loader(call)?, Some)?;
+            let errors: Vec<_> = watch.problems().iter().map(ToString::to_string).collect();
+            let handle = handles::insert(Arc::new(WatchObject { _watch: watch }));
+            done(Object::new().value("handle", &handle).value("errors", &errors).finish())
+        },
+    ),
     row("getNames", "{}", "{name of a member or a configured server: whether it is taken}", |call| {
         value(&pool(call)?.names())
     }),

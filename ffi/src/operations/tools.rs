@@ -1,11 +1,11 @@
 //! The operations that put a pool's tools in front of a model.
 
+use indusagi_mcp::Pool;
 use indusagi_mcp::json::Object;
 use indusagi_mcp::tools::{AllowList, Disclosure, Format, Outcome, Tool, render, shows_itself};
-use indusagi_mcp::{Pool, config};
 use serde::Deserialize;
 
-use super::config::paths;
+use super::config::{loader, paths};
 use super::pool::pool;
 use super::{OneOrMore, Operation, Submission, done, later, row};
 use crate::{Json, Result};
@@ -123,11 +123,16 @@ pub(super) const OPERATIONS: &[Operation] = &[
 ];
 
 pub(super) const FUNCTIONS: &[Operation] = &[
-    row("loadServers", "{paths?: path or [path]}", "{servers: [client options], errors: [text]}", |call| {
-        let report = config::load_all(paths(call)?.unwrap_or_default());
-        let errors: Vec<_> = report.errors().map(ToString::to_string).collect();
-        done(Object::new().value("servers", &report.servers()).value("errors", &errors).finish())
-    }),
+    row(
+        "loadServers",
+        "{paths?: path or [path], processEnv?}",
+        "{servers: [client options], errors: [text]}",
+        |call| {
+            let report = loader(call)?.load_all(paths(call)?.unwrap_or_default());
+            let errors: Vec<_> = report.errors().map(ToString::to_string).collect();
+            done(Object::new().value("servers", &report.servers()).value("errors", &errors).finish())
+        },
+    ),
     row("renderToolResults", "{format, calls: [{id, name?, result?, error?}]}", "[message]", |call| {
         let outcome =
             |Finished { id, name, result, error }| Outcome::new(id, name, error.map_or(Ok(result), Err));

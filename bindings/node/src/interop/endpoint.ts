@@ -1,6 +1,7 @@
 // One server, as the interop layer sees it: a view of the core's client, with phases and faults.
 
 import { compute, Handle } from "../calls.js";
+import { environment } from "../environment.js";
 import { millis } from "../json.js";
 import type {
   EndpointPhase,
@@ -33,7 +34,7 @@ export function isTerminalPhase(phase: EndpointPhase): boolean {
 
 /** @internal */
 export function written(config: ServerConfig): object {
-  return { ...config, timeout: millis(config.timeout) };
+  return { ...config, timeout: millis(config.timeout), ...environment() };
 }
 
 /** The {@link ServerEndpoint} that {@link createServerEndpoint} makes. */

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use crate::StdioConfig;
 use crate::sys::{self, Command};
+use crate::{ClientOptions, StdioConfig};
 
 /// What a child inherits unless it inherits everything. Letter case is ignored.
 const INHERITED: [&str; 22] = [
@@ -38,11 +38,16 @@ const INHERITED_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
 type Environment = BTreeMap<OsString, (OsString, OsString)>;
 
 /// On failure, says why the server cannot be started.
-pub(super) fn prepare(config: &StdioConfig, inherit_all: bool) -> Result<Command, String> {
+pub(super) fn prepare(config: &StdioConfig, options: &ClientOptions) -> Result<Command, String> {
     if config.env.0.keys().any(|name| name.is_empty() || name.contains('=')) {
         return Err("a name in env is empty or holds \"=\"".into());
     }
-    let inherited = std::env::vars_os().filter(|(name, _)| inherit_all || is_inherited(name));
+    let inherit_all = config.inherit_env.or(options.inherit_env) == Some(true);
+    let ours: Vec<(OsString, OsString)> = match &options.process_env {
+        Some(variables) => variables.0.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+        None => std::env::vars_os().collect(),
+    };
+    let inherited = ours.into_iter().filter(|(name, _)| inherit_all || is_inherited(name));
     let given = config.env.0.iter().map(|(name, value)| (name.into(), value.into()));
     let env: Environment =
         inherited.chain(given).map(|(name, value)| (sys::variable_key(&name), (name, value))).collect();

@@ -1,5 +1,8 @@
 //! Loading and saving as a whole. Each host's dialect is tested from the files in `tests/config/samples`.
 
+mod edits;
+mod hosts;
+
 use std::fs;
 
 use serde_json::{Value, json};
