@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from faults.calls import MIB, echoes, run, text, wait_until_ended
 from faults.faulty import on
-from harness import alive, descendants, wait_for
+from harness import alive, descendants, running, wait_for
 from harness.drivers import Driver
 
 STUBBORN = [
@@ -32,6 +32,38 @@ def test_disconnect_returns_once_the_launcher_the_server_and_its_children_are_go
     assert set(server.pids()) < set(tree)
     client.call("disconnect")
     assert not any(map(alive, tree))
+
+
+def with_strays(faulty, folder):
+    """A server, and a function that waits for the ids of its descendants that have left its group.
+
+    One is its child. The other is a daemon: an orphan with no variable or stream of the server's.
+    """
+    folder.mkdir()
+    stray = f"setsid sh -c 'echo $$ >{folder}/new$$; mv {folder}/new$$ {folder}/$$; exec sleep 300'"
+    daemon = f"env -i PATH=$PATH {stray} <&- >&- 2>&- &"
+
+    def strays():
+        wait_for(lambda: len(list(folder.glob("[0-9]*"))) == 2, "the strays to start")
+        return [int(path.name) for path in folder.glob("[0-9]*")]
+
+    return faulty("stdio", on("start", ["spawn", f"exec {stray}"], ["spawn", daemon])), strays
+
+
+@pytest.mark.linux
+def test_children_that_left_the_group_end_with_their_own_server_or_the_host(faulty, tmp_path):
+    (first, first_strays), (second, second_strays) = (with_strays(faulty, tmp_path / name) for name in "ab")
+    with Driver("python") as driver:
+        client, _ = driver.connect(behind_launcher(first)), driver.connect(second.config)
+        ending, staying = first_strays(), second_strays()
+        assert all(os.getsid(pid) == pid for pid in ending + staying)
+        same_variables = run(client, ["describe"]).result()["structuredContent"]["env"]
+        with running(["sleep", "300"], env=same_variables) as stranger:
+            client.call("disconnect")
+            assert not any(map(alive, ending)) and all(map(alive, staying))
+            driver.process.kill()
+            wait_for(lambda: not any(map(alive, staying)), "the strays to end with the host")
+            assert stranger.poll() is None
 
 
 def test_a_stubborn_server_gets_end_of_input_then_term_then_kill(host, faulty):

@@ -1,13 +1,14 @@
 //! What Linux does in its own way. `macos.rs` has the same items.
 
 use std::ffi::c_short;
-use std::io;
+use std::hash::{BuildHasher, RandomState};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::PathBuf;
+use std::{fs, io, ptr};
 
 use rustix::net::SendFlags;
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, getpgid, pidfd_open};
 
 pub(super) const BROWSER: &str = "xdg-open";
 pub(super) const CACHE_IN_HOME: &str = ".cache";
@@ -24,6 +25,72 @@ pub(super) fn exit_notice(pid: Pid) -> io::Result<OwnedFd> {
     Ok(pidfd_open(pid, PidfdFlags::empty())?)
 }
 
+/// A server's descendants, known by a mark: a large random number as their soft `RLIMIT_LOCKS`, which Linux
+/// does not enforce. Only descent passes a limit on. A variable or a descriptor can be handed to a stranger,
+/// and a daemon may drop either.
+pub(super) struct Kin {
+    leader: Pid,
+    mark: u64,
+}
+
+impl Kin {
+    /// Marks a process that has just been started, and any that it has had the time to start.
+    pub(super) fn of(leader: Pid) -> Self {
+        let mark = (RandomState::new().hash_one(leader) >> 2) | (1 << 62);
+        let mut unmarked = vec![leader];
+        while let Some(pid) = unmarked.pop() {
+            let marked = lock_limit(pid, None).filter(|limit| limit.rlim_cur != mark);
+            if marked
+                .and_then(|limit| lock_limit(pid, Some(&libc::rlimit { rlim_cur: mark, ..limit })))
+                .is_some()
+            {
+                let children =
+                    fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+                unmarked.extend(children.split(' ').filter_map(read_pid));
+            }
+        }
+        Self { leader, mark }
+    }
+
+    pub(super) fn mark(&self) -> u64 {
+        self.mark
+    }
+
+    /// A mark outlasts its bearer's parents, so there is nothing to note while they live.
+    pub(super) fn note(&mut self) {}
+
+    /// Those that run outside the server's process group. Each is checked as it is asked for, so its id has
+    /// no time to become another's.
+    pub(super) fn strays(&mut self) -> impl Iterator<Item = Pid> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| read_pid(entry.file_name().to_str()?)).filter(|&pid| {
+            lock_limit(pid, None).is_some_and(|limit| limit.rlim_cur == self.mark)
+                && getpgid(Some(pid)).is_ok_and(|group| group != self.leader)
+                && is_running(pid)
+        })
+    }
+}
+
+fn read_pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok()?)
+}
+
+/// The limit that a process had. rustix can only read another's by replacing it.
+fn lock_limit(pid: Pid, new: Option<&libc::rlimit>) -> Option<libc::rlimit> {
+    let (new, mut old) = (new.map_or(ptr::null(), ptr::from_ref), libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+    // SAFETY: `new` is NULL or a live limit, and `old` is one that may be written to.
+    (unsafe { libc::prlimit(pid.as_raw_pid(), libc::RLIMIT_LOCKS, new, &mut old) } == 0).then_some(old)
+}
+
+/// In a container, an orphan that has ended may never be reaped.
+fn is_running(pid: Pid) -> bool {
+    let status = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    status
+        .rsplit(|byte| *byte == b')')
+        .next()
+        .is_some_and(|state| !state.is_empty() && !state.starts_with(b" Z"))
+}
+
 /// Linux has no such setting. `SEND_FLAGS` covers a socket, and `discard_sigpipe` a pipe.
 pub(super) fn refuse_sigpipe(_: BorrowedFd<'_>) -> io::Result<()> {
     Ok(())
@@ -32,7 +99,7 @@ pub(super) fn refuse_sigpipe(_: BorrowedFd<'_>) -> io::Result<()> {
 /// Takes the SIGPIPE that is pending on this thread, if there is one.
 pub(super) fn discard_sigpipe(sigpipe: &libc::sigset_t) {
     // SAFETY: the set is initialised, and a time of zeros is valid.
-    unsafe { libc::sigtimedwait(sigpipe, std::ptr::null_mut(), &std::mem::zeroed()) };
+    unsafe { libc::sigtimedwait(sigpipe, ptr::null_mut(), &std::mem::zeroed()) };
 }
 
 pub(super) fn enlarge(pipe: BorrowedFd<'_>) {

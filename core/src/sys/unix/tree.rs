@@ -5,17 +5,19 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use rustix::process::Signal;
+use rustix::process::{Signal, kill_process};
 use tokio::time::{sleep, timeout};
 
 use super::child::Child;
+use super::kernel::Kin;
 use super::spawn::spawn;
 use super::{pipes, watcher};
 use crate::sys::{Command, GRACE, Streams};
 
-/// A server and all that it started, in a session of their own.
+/// A server and all that it started: its process group, and the strays that have left that group.
 pub(crate) struct Tree {
     leader: Child,
+    kin: Kin,
     ended: bool,
 }
 
@@ -25,12 +27,13 @@ impl Tree {
         let mut watcher = watcher::lock();
         let (streams, their_streams) = pipes::connect()?;
         let leader = spawn(command, their_streams)?;
-        if let Err(error) = watcher.watch(leader.pid()) {
+        let kin = Kin::of(leader.pid());
+        if let Err(error) = watcher.watch((leader.pid(), kin.mark())) {
             leader.signal_group(Signal::KILL);
             leader.reap_blocking();
             return Err(error);
         }
-        Ok((Self { leader, ended: false }, streams))
+        Ok((Self { leader, kin, ended: false }, streams))
     }
 
     /// Waits for the server itself to exit. The status is unknown if the host reaped it first.
@@ -40,26 +43,33 @@ impl Tree {
 
     /// Ends the tree, whose input the caller has closed. `patient` lets it leave by itself first.
     pub(crate) async fn end(mut self, patient: bool) {
+        self.kin.note();
         if patient {
             let _ = timeout(GRACE, self.leader.exited()).await;
         }
         for (signal, wait) in [(Signal::TERM, GRACE), (Signal::KILL, GRACE / 4)] {
-            if !self.leader.signal_group(signal) || timeout(wait, self.emptied()).await.is_ok() {
+            if !self.signal(signal) || timeout(wait, self.emptied()).await.is_ok() {
                 break;
             }
         }
         // A process that was stuck in the kernel, or a large one, can outlast the last wait.
         let _ = timeout(GRACE, self.leader.exited()).await;
         self.ended = true;
-        let idle_watcher = watcher::lock().forget(self.leader.pid());
+        let idle_watcher = watcher::lock().forget((self.leader.pid(), self.kin.mark()));
         if let Some(mut watcher) = idle_watcher {
             let _ = timeout(GRACE, watcher.exited()).await;
         }
     }
 
+    /// Whether anyone was there to receive it.
+    fn signal(&mut self, signal: Signal) -> bool {
+        let in_group = self.leader.signal_group(signal);
+        self.kin.strays().filter(|stray| kill_process(*stray, signal).is_ok()).count() > 0 || in_group
+    }
+
     async fn emptied(&mut self) {
         self.leader.exited().await;
-        while self.leader.group_exists() {
+        while self.leader.group_exists() || self.kin.strays().next().is_some() {
             sleep(Duration::from_millis(10)).await;
         }
     }
@@ -69,8 +79,8 @@ impl Tree {
 impl Drop for Tree {
     fn drop(&mut self) {
         if !self.ended && self.leader.is_ours() {
-            self.leader.signal_group(Signal::KILL);
-            watcher::lock().forget(self.leader.pid());
+            self.signal(Signal::KILL);
+            watcher::lock().forget((self.leader.pid(), self.kin.mark()));
         }
     }
 }
