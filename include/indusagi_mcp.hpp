@@ -26,21 +26,6 @@
 
 namespace imcp {
 
-/// A failure. `what()` is its message.
-class Error : public std::runtime_error {
-public:
-    Error(imcp_status code, Json json)
-        : std::runtime_error(json["message"].as_string().value_or(json.text())), code_(code), json_(std::move(json)) {}
-
-    imcp_status code() const noexcept { return code_; }
-    /// `{name, message, code, details, serverName, toolName}`.
-    const Json &json() const noexcept { return json_; }
-
-private:
-    imcp_status code_;
-    Json json_;
-};
-
 /// How a call ended.
 struct Outcome {
     imcp_status status;
@@ -264,7 +249,7 @@ public:
 
     void respond(const Json &result) { send(Json::object({{"result", result}})); }
     void fail(std::string_view message) {
-        send(Json::object({{"error", Json::object({{"message", Json::string(message)}})}}));
+        send(Json::dict({{"error", Json::dict({{"message", message}})}}));
     }
 
 private:
@@ -315,7 +300,7 @@ public:
     Json list_tools() { return call("listTools"); }
     /// A failure that the tool itself reports does not throw: the result has `"isError":true`.
     Json call_tool(std::string_view name, const Json &arguments = {}) {
-        return call("callTool", Json::object({{"name", Json::string(name)}, {"arguments", arguments}}));
+        return call("callTool", Json::dict({{"name", name}, {"arguments", arguments}}));
     }
 
 private:
@@ -337,14 +322,14 @@ public:
     /// Every server's tools, under the names that `call_tool` takes.
     /// `format` is "mcp", "openai", "openai-responses", "anthropic" or "gemini".
     Json get_tools(std::string_view format = "mcp") {
-        return call("getTools", Json::object({{"format", Json::string(format)}}));
+        return call("getTools", Json::dict({{"format", format}}));
     }
     Json call_tool(std::string_view name, const Json &arguments = {}) {
-        return call("callTool", Json::object({{"name", Json::string(name)}, {"arguments", arguments}}));
+        return call("callTool", Json::dict({{"name", name}, {"arguments", arguments}}));
     }
     /// One server's client, which shares the pool's handlers and listener.
     std::optional<Client> get_client(std::string_view name) {
-        const auto handle = call("getClient", Json::object({{"name", Json::string(name)}}))["handle"].as_number();
+        const auto handle = call("getClient", Json::dict({{"name", name}}))["handle"].as_number();
         if (!handle) return std::nullopt;
         return Client(loop(), static_cast<imcp_handle>(*handle), callbacks());
     }

@@ -28,14 +28,14 @@ static void greet(imcp::Queue &queue, const char *program) {
         std::cout << "asked: " << request.params()["message"].as_string().value_or("") << '\n';
         return R"({"action":"accept","content":{"name":"world"}})";
     };
-    const Json config = Json::object({{"command", Json::string(program)}, {"args", R"(["serve"])"}});
-    imcp::Client client(queue, Json::object({{"name", R"("greeter")"}, {"config", config}}), {{"elicitation", answer}});
+    const Json config = Json::dict({{"command", program}, {"args", Json::list({"serve"})}});
+    imcp::Client client(queue, Json::dict({{"name", "greeter"}, {"config", config}}), {{"elicitation", answer}});
 
     client.connect();
     for (const Json &tool : client.list_tools().elements()) {
         std::cout << "tool: " << tool["name"].as_string().value_or("") << '\n';
     }
-    const Json result = client.call_tool("greet", R"({"greeting":"Good day"})");
+    const Json result = client.call_tool("greet", Json::dict({{"greeting", "Good day"}}));
     std::cout << "result: " << result["content"][0]["text"].as_string().value_or("") << '\n';
     client.disconnect();
 }

@@ -1,23 +1,28 @@
-// Part of indusagi_mcp.hpp: JSON text, with just enough to build params and to read replies.
+// Part of indusagi_mcp.hpp: JSON text, with just enough to build params and to read replies, and Error.
 
 #ifndef INDUSAGI_MCP_JSON_HPP
 #define INDUSAGI_MCP_JSON_HPP
 
 #include <charconv>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <locale>
 #include <optional>
 #include <sstream>
+#include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "../indusagi_mcp.h"
+
 namespace imcp {
 
-/// JSON text. It is not checked here: the library refuses malformed input, and writes none.
+/// JSON text. It is checked when it becomes part of a larger value, or reaches the library.
 /// Each read scans the text, so hand `text()` to a full parser for heavy work.
 class Json {
 public:
@@ -26,6 +31,34 @@ public:
     /// Takes text that is JSON already. Json::string makes JSON of plain text.
     Json(std::string text) : text_(std::move(text)) {}
     Json(const char *text) : text_(text ? text : "null") {}
+
+    /// A part of a `dict` or a `list`. Here a string is plain text, whatever it holds.
+    class Value {
+    public:
+        Value(std::string_view text) : text_(string(text).text_) {}
+        Value(const std::string &text) : text_(string(text).text_) {}
+        Value(const char *text) : text_(text ? string(text).text_ : "null") {}
+        Value(std::nullptr_t) : text_("null") {}
+        Value(const Json &json) : text_(json.text_) {}
+        template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0> Value(Number value) {
+            if constexpr (std::is_same_v<Number, bool>) {
+                text_ = value ? "true" : "false";
+            } else if constexpr (std::is_integral_v<Number>) {
+                text_ = std::to_string(value);
+            } else {
+                text_ = number(static_cast<double>(value)).text_;
+            }
+        }
+
+    private:
+        friend class Json;
+        std::string text_;
+    };
+
+    /// An object of plain values: `Json::dict({{"message", text}, {"count", 3}})`.
+    static Json dict(std::initializer_list<std::pair<std::string_view, Value>> members) { return object_of(members); }
+    /// An array of plain values: `Json::list({"a", 1, true})`.
+    static Json list(const std::vector<Value> &elements) { return array_of(elements); }
 
     static Json string(std::string_view value) {
         std::string text = "\"";
@@ -49,18 +82,10 @@ public:
         }
         return std::string(digits, std::to_chars(digits, digits + sizeof digits, value).ptr);
     }
-    static Json array(const std::vector<Json> &elements) {
-        std::string text = "[";
-        for (const Json &element : elements) text.append(text.size() > 1 ? "," : "").append(element.text_);
-        return text + ']';
-    }
-    static Json object(std::initializer_list<std::pair<std::string_view, Json>> members) {
-        std::string text = "{";
-        for (const auto &[key, value] : members) {
-            text.append(text.size() > 1 ? "," : "").append(string(key).text_).append(":").append(value.text_);
-        }
-        return text + '}';
-    }
+    /// An array of JSON texts. Like `object` and `with`, it throws if one is not exactly one value.
+    static Json array(const std::vector<Json> &elements) { return array_of(elements); }
+    /// An object of JSON texts.
+    static Json object(std::initializer_list<std::pair<std::string_view, Json>> members) { return object_of(members); }
 
     const std::string &text() const noexcept { return text_; }
     bool is_null() const noexcept { return trimmed() == "null"; }
@@ -97,6 +122,7 @@ public:
     /// A copy of an object, with one member set. Any other text comes back as it is.
     Json with(std::string_view key, const Json &value) const {
         const auto all = trimmed();
+        require_value(value.text_, key);
         if (all.size() < 2 || all.front() != '{' || all.back() != '}') return *this;
         const auto parts = split('{');
         std::string text(all);
@@ -119,6 +145,26 @@ public:
 
 private:
     static constexpr const char *space = " \t\r\n";
+
+    template <class Elements> static Json array_of(const Elements &elements) {
+        std::string text = "[";
+        for (const auto &element : elements) {
+            require_value(element.text_, std::nullopt);
+            text.append(text.size() > 1 ? "," : "").append(element.text_);
+        }
+        return text + ']';
+    }
+    template <class Members> static Json object_of(const Members &members) {
+        std::string text = "{";
+        for (const auto &[key, value] : members) {
+            require_value(value.text_, key);
+            text.append(text.size() > 1 ? "," : "").append(string(key).text_).append(":").append(value.text_);
+        }
+        return text + '}';
+    }
+
+    /// Anything but one whole value could add members to the text that it goes into.
+    static void require_value(std::string_view text, std::optional<std::string_view> key);
 
     std::string_view trimmed() const noexcept {
         const size_t first = text_.find_first_not_of(space);
@@ -191,6 +237,97 @@ private:
 
     std::string text_;
 };
+
+/// A failure. `what()` is its message.
+class Error : public std::runtime_error {
+public:
+    Error(imcp_status code, Json json)
+        : std::runtime_error(json["message"].as_string().value_or(json.text())), code_(code), json_(std::move(json)) {}
+
+    imcp_status code() const noexcept { return code_; }
+    /// `{name, message, code, details, serverName, toolName}`.
+    const Json &json() const noexcept { return json_; }
+
+private:
+    imcp_status code_;
+    Json json_;
+};
+
+namespace detail {
+
+/// Checks the grammar of JSON. It does not recurse, so no nesting is too deep for it.
+class Syntax {
+public:
+    explicit Syntax(std::string_view text) : rest_(text) {}
+
+    bool is_one_value() {
+        std::string closers;
+        do {
+            if (!closers.empty() && closers.back() == '}' && !(string() && token(":"))) return false;
+            const char closer = token("{") ? '}' : token("[") ? ']' : '\0';
+            if (closer && !token({&closer, 1})) {
+                closers += closer;
+                continue;
+            }
+            if (!closer && !scalar()) return false;
+            while (!closers.empty() && token({&closers.back(), 1})) closers.pop_back();
+            if (!closers.empty() && !token(",")) return false;
+        } while (!closers.empty());
+        skip(" \t\r\n");
+        return rest_.empty();
+    }
+
+private:
+    /// Passes over at most `most` of these characters, and gives their number.
+    size_t skip(std::string_view characters, size_t most = std::string_view::npos) {
+        size_t count = 0;
+        while (count < most && count < rest_.size() && characters.find(rest_[count]) != rest_.npos) count++;
+        rest_.remove_prefix(count);
+        return count;
+    }
+    bool token(std::string_view text) {
+        skip(" \t\r\n");
+        if (rest_.substr(0, text.size()) != text) return false;
+        rest_.remove_prefix(text.size());
+        return true;
+    }
+    bool scalar() {
+        if (token("true") || token("false") || token("null")) return true;
+        return rest_.substr(0, 1) == "\"" ? string() : number();
+    }
+    bool string() {
+        if (!token("\"")) return false;
+        while (!rest_.empty() && static_cast<unsigned char>(rest_.front()) >= 0x20) {
+            const char c = rest_.front();
+            rest_.remove_prefix(1);
+            if (c == '"') return true;
+            if (c != '\\' || skip("\"\\/bfnrt", 1)) continue;
+            if (!skip("u", 1) || skip("0123456789abcdefABCDEF", 4) != 4) return false;
+        }
+        return false;
+    }
+    bool number() {
+        const auto digits = [this] { return skip("0123456789") > 0; };
+        skip("-", 1);
+        if (!skip("0", 1) && !digits()) return false;
+        if (skip(".", 1) && !digits()) return false;
+        if (!skip("eE", 1)) return true;
+        skip("+-", 1);
+        return digits();
+    }
+
+    std::string_view rest_;
+};
+
+} // namespace detail
+
+inline void Json::require_value(std::string_view text, std::optional<std::string_view> key) {
+    if (detail::Syntax(text).is_one_value()) return;
+    const std::string message = (key ? "the member " + string(*key).text_ : "an element") +
+                                " is not one JSON value; for plain text, use Json::dict, Json::list or Json::string";
+    throw Error(IMCP_INVALID_PARAMETERS,
+                dict({{"name", "MCPError"}, {"message", message}, {"code", "INVALID_PARAMETERS"}}));
+}
 
 } // namespace imcp
 

@@ -23,9 +23,9 @@ def program(tmp_path_factory: pytest.TempPathFactory) -> Path:
     return harness.compile_c(SOURCE, tmp_path_factory.mktemp("wrapper"), *flags)
 
 
-def rebuild(program: Path, texts: list[str]) -> list[str]:
-    """Each text, taken apart and put together again by `imcp::Json`."""
-    return harness.run([program, "rebuild"], stdin="\0".join([*texts, ""])).stdout.split("\0")[:-1]
+def rebuild(program: Path, texts: list[str], way: str = "rebuild") -> list[str]:
+    """Each text, taken apart and put together again by `imcp::Json`, or with "wrap", put in an array."""
+    return harness.run([program, way], stdin="\0".join([*texts, ""])).stdout.split("\0")[:-1]
 
 
 @pytest.mark.parametrize("check", CHECKS)
@@ -50,3 +50,23 @@ def test_json_stays_within_text_that_is_cut_short(program: Path) -> None:
     whole = json.dumps(VALUES)
     pieces = [piece for at in range(len(whole)) for piece in (whole[:at], whole[at:], f'"{whole[:at]}"')]
     assert len(rebuild(program, pieces)) == len(pieces)
+
+
+def test_json_takes_as_a_piece_exactly_what_python_reads_as_one_value(program: Path) -> None:
+    whole = '{"a": [1, -0.5e+3, true, null, {}, []], "b\\u00e9\\"": {"c": false}}'
+    pieces = [
+        whole[:at] + put + whole[at + cut :]
+        for at in range(len(whole) + 1)
+        for put in ["", *'{}[]",:\\ \n0e.-x']
+        for cut in (0, 1)
+    ]
+    pieces += ["", " ", "1,2", "1 2", "1],[2", '"hi","path":"b"', '{"a":1},{"b":2}', "01", "nulll", " 7 "]
+
+    def wrapped(piece: str) -> str:
+        try:
+            json.loads(piece)
+        except ValueError:
+            return "refused"
+        return f"[{piece}]"
+
+    assert rebuild(program, pieces, "wrap") == list(map(wrapped, pieces))

@@ -81,6 +81,25 @@ static void errors_carry_their_code() {
     assert(failure([] { imcp::call("nonsense"); }).code() == IMCP_MISUSE);
 }
 
+static void a_string_is_text_in_a_dict_and_never_adds_a_member() {
+    const std::string spliced = R"("hi","path":"b")";
+    const auto error = failure([&] { Json::object({{"message", spliced}}); });
+    assert(error.code() == IMCP_INVALID_PARAMETERS && has(error.what(), "\"message\" is not one JSON value"));
+    failure([&] { Json::array({Json("1,2")}); });
+    failure([&] { Json("{}").with("message", spliced); });
+    failure([&] { Json::dict({{"message", Json(spliced)}}); });
+
+    const Json list = Json::list({"1", std::string_view("a"), 2.5, UINT64_MAX, -1, true, nullptr, Json::dict({})});
+    assert(list.text() == R"(["1","a",2.5,18446744073709551615,-1,true,null,{}])");
+    assert(Json::list({"a", "b"}).text() == R"(["a","b"])" && Json::list({}).text() == "[]");
+    imcp::Queue queue;
+    imcp::Client client(queue, peer);
+    client.connect();
+    assert(failure([&] { client.call_tool("echo", R"({},"name":"add")"); }).code() == IMCP_INVALID_PARAMETERS);
+    assert(text(client.call_tool("echo", Json::dict({{"message", spliced}}))) == spliced);
+    client.disconnect();
+}
+
 static void a_handle_has_one_owner() {
     std::optional<imcp::Queue> queue(std::in_place);
     imcp::Client first(*queue, peer), second(*queue, peer);
@@ -219,8 +238,14 @@ static void a_moved_request_is_answered_later_or_withdrawn() {
 }
 
 int main(int, char **argv) {
-    if (argv[1] == std::string("rebuild")) {
-        for (std::string line; std::getline(std::cin, line, '\0');) std::cout << rebuilt(line).text() << '\0';
+    if (const bool wraps = argv[1] == std::string("wrap"); wraps || argv[1] == std::string("rebuild")) {
+        for (std::string line; std::getline(std::cin, line, '\0');) {
+            try {
+                std::cout << (wraps ? Json::array({Json(line)}) : rebuilt(line)).text() << '\0';
+            } catch (const imcp::Error &) {
+                std::cout << "refused" << '\0';
+            }
+        }
         return 0;
     }
 #define CHECK(name)                                                                                                    \
@@ -229,6 +254,7 @@ int main(int, char **argv) {
     }
     const std::map<std::string, void (*)()> checks = {
         CHECK(errors_carry_their_code),
+        CHECK(a_string_is_text_in_a_dict_and_never_adds_a_member),
         CHECK(a_handle_has_one_owner),
         CHECK(submitted_calls_complete_or_cancel),
         CHECK(a_pools_clients_share_its_lambdas),
