@@ -88,12 +88,18 @@ async fn examine(client: &Client, session: &Session<'_>) -> Row {
 
 fn advice(error: &Error, client: &Client) -> &'static str {
     let details = error.details().cloned().unwrap_or_default();
-    let [status, exit_code, signal] = details.pick(["status", "exitCode", "signal"]);
+    let [status, exit_code, signal, cause] = details.pick(["status", "exitCode", "signal", "cause"]);
+    let cause = plain(cause);
     let config = &client.options().config;
     let has_header = matches!(config, ServerConfig::Http(http)
         if http.headers.0.keys().any(|name| name.eq_ignore_ascii_case("authorization")));
     match (error.code(), config, &*plain(status)) {
         (ErrorCode::ConfigError, ..) => "correct the entry; `indusagi-mcp config` shows how it was read",
+        _ if cause == "cwd" => "set the entry's cwd to a folder that exists and that you can enter",
+        _ if cause == "env" => "correct the names in the entry's env",
+        _ if cause == "framing" => {
+            "a version or an option of the server that writes one message on each line"
+        }
         (ErrorCode::Timeout, ..) => "a longer --timeout, and --verbose to see what the server is doing",
         (_, _, "401" | "403") if has_header => "check the token in its Authorization header",
         (_, _, "401" | "403") => "sign in with `indusagi-mcp login`, or give it the header that it expects",

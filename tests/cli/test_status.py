@@ -39,6 +39,8 @@ def test_status_gives_each_failures_cause_its_stderr_and_what_to_try(mcp: Comman
         mcp.configure(
             good=Faulty(mcp.home).config,
             missing={"command": "no-such-program"},
+            homeless={"command": "sleep", "cwd": str(mcp.home / "gone")},
+            misplaced={"command": "sleep", "cwd": __file__},
             crash={**crash.config, "env": {"KEY": "hunter2-secret"}},
             refused={"url": f"http://127.0.0.1:{harness.free_port()}/mcp"},
             lost=lost.config,
@@ -48,9 +50,11 @@ def test_status_gives_each_failures_cause_its_stderr_and_what_to_try(mcp: Comman
         )
         finished = mcp("status", status=1)
     table, *paragraphs = finished.stdout.split("\n\n")
-    assert [line.split()[1] for line in table.splitlines()[1:]] == ["ready"] + ["failed"] * 7
+    assert [line.split()[1] for line in table.splitlines()[1:]] == ["ready"] + ["failed"] * 9
     expected = [
         r"missing: .*no-such-program.*try: check that the command is installed",
+        r"homeless: .*gone\" does not exist\n  try: set the entry's cwd",
+        r"misplaced: .*is not a folder\n  try: set the entry's cwd",
         r"crash: [^\n]*exited with status 3\n  stderr\| loading\n  stderr\| no such key: \*\*\*\n  try: run",
         r"refused: .*refused.*try: check that the server is running",
         r"lost: .*404.*try: check the URL's path",

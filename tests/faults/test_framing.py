@@ -1,5 +1,7 @@
 """Output that is noisy, huge, broken or oddly encoded."""
 
+import json
+
 import pytest
 from faults.calls import MIB, REPLY_END, REPLY_START, TRANSPORTS, echoes, names, run, text, tool
 from faults.faulty import on
@@ -98,6 +100,24 @@ def test_a_result_of_the_wrong_shape_ends_only_its_call(every_host, faulty, resu
     outcome = run(client, ["result", result]).outcome()
     assert outcome.get("error", {}).get("code") == (None if isinstance(result, dict) else "PROTOCOL_ERROR")
     assert echoes(client)
+
+
+def test_a_result_with_no_content_is_delivered_as_text(every_host, faulty):
+    client = every_host.connect(faulty().config)
+    assert json.loads(text(run(client, ["result", {"toolResult": {"rows": [1]}}]))) == {"rows": [1]}
+    assert text(run(client, ["result", {"content": "plain"}])) == "plain"
+
+
+def test_content_length_framing_is_named_unless_the_lines_can_be_read(host, faulty):
+    reply = '{"jsonrpc":"2.0","id":$ID,"error":{"code":-32601,"message":"no"}}'
+    framed = ["write", f"Content-Length: {len(reply) - 2}\r\n\r\n", reply]
+    server = faulty("stdio", on("server/discover", framed), on("initialize", framed))
+    failure = host.client(name="framed", config=server.config, connectTimeout=600_000).fail("connect")
+    assert (failure.code, failure.details["cause"]) == ("CONNECTION_FAILED", "framing")
+    assert "Content-Length headers" in failure.message
+
+    client = host.connect(faulty().config)
+    assert run(client, [*framed, "\n"]).failure().message == "no" and echoes(client)
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])

@@ -71,7 +71,11 @@ def test_an_oversized_reply_spares_other_calls_and_so_does_an_oversized_log_line
     client = host.connect(faulty().config, limits=SMALL)
     bystander = run(client, ["gate", str(tmp_path / "go")], ["text", "spared"])
     run(client, ["raw", REPLY_START, ["x", 2 * MIB], REPLY_END]).failure()
-    assert text(run(client, ["raw", "DEBUG ", ["x", 2 * MIB]], ["text", "spared"])) == "spared"
+    id_last = ['{"result":{"id":1,"text":"', ["x", 2 * MIB], '"},"jsonrpc":"2.0","id":$ID}']
+    for reply in (id_last, ["[", *id_last, "]"]):
+        assert run(client, ["raw", *reply]).failure().details["limit"] == "maxMessageBytes"
+    for start, end in [("DEBUG ", ""), ("[INFO] ", ""), ('{"id":$ID,"msg":"', '"}')]:
+        assert text(run(client, ["raw", start, ["x", 2 * MIB], end], ["text", "spared"])) == "spared"
     (tmp_path / "go").touch()
     assert text(bystander) == "spared"
 

@@ -7,6 +7,11 @@ from indusagi_mcp import createMCPServer
 
 PDF = {"uri": "odd:report", "mimeType": "application/pdf", "blob": "JVBERi0xLjQKJSVFT0YK"}
 ZIP = {"uri": "odd:archive", "mimeType": "application/zip", "blob": "UEsFBgAAAAAAAAAAAAAAAAAAAAAAAA=="}
+# The headers of two PNGs: one of a single pixel, and one of 8 by 9,000.
+IMAGES = [
+    {"type": "image", "mimeType": "image/jpeg", "data": f"iVBORw0KGgoAAAANSUhEUgAAAA{size}"}
+    for size in ("EAAAAB", "gAACMo")
+]
 UNION = {
     "type": "object",
     "oneOf": [{"properties": {name: {"type": "string"}}, "required": [name]} for name in ("id", "a url")],
@@ -31,7 +36,7 @@ def tool(name, answer, parameters=None, **more):
 
 
 async def main():
-    files = {"content": [{"type": "resource", "resource": resource} for resource in (PDF, ZIP)]}
+    files = {"content": [{"type": "resource", "resource": resource} for resource in (PDF, ZIP)] + IMAGES}
     tools = [
         tool("union", json.dumps, UNION),
         tool("reserved", json.dumps, RESERVED),

@@ -126,6 +126,8 @@ def test_awkward_schemas_arguments_and_results_get_through(run, model, framework
     files = [{"type": "input_text", "text": files}] if isinstance(files, str) else files
     texts = str([part.get("text") for part in files])
     assert "22 bytes of application/zip" in texts and "JVBER" not in texts and "UEsF" not in texts
+    [url] = [part["image_url"] for part in files if part["type"] == "input_image"]
+    assert url.startswith("data:image/png;") and "8 by 9000 pixels" in texts
     pdfs = [part["file_data"] for part in files if part["type"] == "input_file"]
     if framework in ("python openai_agents", "node langchain"):
         assert pdfs == [] and "application/pdf data" in texts

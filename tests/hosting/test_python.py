@@ -105,6 +105,25 @@ async def test_whatever_a_tool_returns_becomes_a_result() -> None:
     assert result.isError and "JSON" in result.content[0]["text"]
 
 
+@dataclass
+class Page:
+    title: str
+    content: list[Any]
+
+
+async def test_a_record_with_a_list_named_content_arrives_whole() -> None:
+    record = {"title": "T", "content": [{"id": 1}], "total": 1}
+    for value, sent in [
+        (record, record),
+        (record | {"details": "d"}, record | {"details": "d"}),
+        (Page("T", ["a"]), {"title": "T", "content": ["a"]}),
+    ]:
+        [block] = (await outcome(lambda *_, value=value: value)).content
+        assert json.loads(block["text"]) == sent
+    said = [{"type": "text", "text": "a"}]
+    assert (await outcome(lambda *_: {"content": said, "details": print, "own": 1})).content == said
+
+
 async def test_an_output_schema_is_kept() -> None:
     schema = {"type": "object", "properties": {"sum": {"type": "integer"}}}
     assert (await outcome(lambda *_: {"sum": 3}, outputSchema=schema)).structuredContent == {"sum": 3}

@@ -57,6 +57,16 @@ CASES = {
         {"code": "a"},
         losses=("/properties/code/pattern",),
     ),
+    "unicode_property": Case(
+        _object(name={"type": "string", "pattern": r"^[\p{L} ]+$"}),
+        {"name": "Zoë"},
+        losses=("/properties/name/pattern",),
+    ),
+    "malformed_bounds": Case(
+        _object(s={"type": "string", "maxLength": None}, n={"type": "number", "minimum": "0"}),
+        {"s": "a", "n": 1},
+        losses=("/properties/s/maxLength", "/properties/n/minimum"),
+    ),
     "remote_ref": Case(
         _object(doc={"$ref": "https://schemas.invalid/doc.json"}),
         {"doc": 1},

@@ -21,6 +21,16 @@ HOLD_ONE = ("items", "contains", "not", "if", "then", "else", "additionalPropert
 HOLD_LIST = ("allOf", "anyOf", "oneOf", "prefixItems")
 HOLD_MAP = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 
+STRICT_KEYWORDS = {
+    *"type enum const anyOf properties required additionalProperties items".split(),
+    *"title description pattern format".split(),
+}
+OPENAI_KEYWORDS = {
+    *"$ref $defs minimum maximum exclusiveMinimum exclusiveMaximum multipleOf".split(),
+    *"minLength maxLength minItems maxItems".split(),
+}
+FORMATS = set("date-time time date duration email hostname ipv4 ipv6 uuid".split())
+
 
 def declarations(format: str, tools: list[Any]) -> list[dict[str, Any]]:
     """Each function, out of its provider's wrapping."""
@@ -74,13 +84,55 @@ def schema_complaints(format: str, root: Any) -> Iterator[str]:
             yield "an array has no items"
         if "$schema" in node:
             yield "$schema"
-        if any(map(LOOKAROUND.search, [node.get("pattern", ""), *node.get("patternProperties", ())])):
-            yield "lookaround"
+        for pattern in [node.get("pattern", ""), *node.get("patternProperties", ())]:
+            if LOOKAROUND.search(pattern):
+                yield "lookaround"
+            try:
+                re.compile(pattern)
+            except re.error:
+                yield f"{pattern!r} is not a 'regex'"
         yield from (f"bad key {key!r}" for key in node.get("properties", ()) if not KEY.fullmatch(key))
         if "$ref" in node and not _resolves(root, node["$ref"]):
             yield f"dangling {node['$ref']}"
         if "$ref" in node and format == "gemini" and node.keys() - {"$ref", "description", "default"}:
             yield "$ref has siblings"
+
+
+def strict_complaints(format: str, tools: list[Any]) -> list[str]:
+    """For the tools that are marked strict. Only Anthropic's limits are counted."""
+    strict = [function["name"] for function in declarations(format, tools) if function.get("strict")]
+    roots, found, optional, unions = schemas(format, tools), [], 0, 0
+    for name in strict:
+        own = list(schema_complaints(format, roots[name]))
+        for node in _nodes(roots[name]):
+            own += _strict_node_complaints(format, node)
+            optional += len(node.get("properties", {}).keys() - set(node.get("required", ())))
+            unions += "anyOf" in node or isinstance(node.get("type"), list)
+        found += [f"{name}: {complaint}" for complaint in own]
+    if format == "anthropic" and (len(strict) > 20 or optional > 24 or unions > 16):
+        found.append(f"{len(strict)} tools, {optional} optional parameters and {unions} unions")
+    return found
+
+
+def _strict_node_complaints(format: str, node: dict[str, Any]) -> Iterator[str]:
+    is_anthropic = format == "anthropic"
+    allowed = STRICT_KEYWORDS | ({"default", "minItems"} if is_anthropic else OPENAI_KEYWORDS)
+    yield from (f"{word} is not permitted" for word in node.keys() - allowed)
+    if not node.keys() & {"type", "anyOf", "$ref"}:
+        yield "no type"
+    if ("$ref" in node and len(node) > 1) or (
+        "anyOf" in node and node.keys() - {"anyOf", "title", "description"}
+    ):
+        yield "keywords beside $ref or anyOf"
+    if "object" in node.get("type", ()):
+        if node.get("additionalProperties") is not False:
+            yield "an open object"
+        if not is_anthropic and node.get("required") != list(node["properties"]):
+            yield "an optional property"
+    if node.get("format", "date") not in FORMATS | ({"uri"} if is_anthropic else set()):
+        yield "an unknown format"
+    if is_anthropic and node.get("minItems", 0) > 1:
+        yield "minItems over 1"
 
 
 def _nodes(node: Any) -> Iterator[dict[str, Any]]:

@@ -12,7 +12,14 @@ from harness import Config, everything, filesystem
 from indusagi_mcp import MCPError, sync
 from jsonschema import Draft202012Validator
 from models.awkward import CASES, TOOLS
-from models.provider_rules import PROVIDERS, complaints, schema_complaints, schemas
+from models.provider_rules import (
+    PROVIDERS,
+    complaints,
+    declarations,
+    schema_complaints,
+    schemas,
+    strict_complaints,
+)
 
 PYDANTIC: Config = {"command": sys.executable, "args": [str(Path(__file__).with_name("pydantic_server.py"))]}
 
@@ -61,6 +68,40 @@ def test_every_tool_of_the_real_servers_passes_each_providers_rules(
     assert len(published) == sum(map(len, real.listAllTools().values())) > 25
     assert any(any(schema_complaints(format, tool["inputSchema"])) for tool in published)
     assert {loss["name"] for loss in real.inspectTools(format)["losses"]} == {"py_search"}
+
+
+@pytest.mark.parametrize("format", PROVIDERS[:3])
+def test_a_tool_is_strict_within_its_providers_rules_or_stays_as_it_is_and_says_why(
+    real: sync.MCPClientPool, awkward: tuple[sync.MCPClientPool, Faulty], format: Any
+) -> None:
+    for pool in (real, awkward[0]):
+        report, lenient = pool.inspectTools(format, strict=True), declarations(format, pool.getTools(format))
+        functions = declarations(format, report["tools"])
+        assert report["tools"] == pool.getTools(format, strict=True)
+        assert strict_complaints(format, report["tools"]) == []
+        assert [function["name"] for function in functions] == [function["name"] for function in lenient]
+        others = [function for function in functions if not function.get("strict")]
+        assert len(others) < len(functions) / 2 and all(function in lenient for function in others)
+        excused = [loss["name"] for loss in report["losses"] if "is not strict: " in loss["message"]]
+        assert excused == [function["name"] for function in others]
+
+
+def test_a_strict_models_nulls_do_not_reach_a_real_server(real: sync.MCPClientPool) -> None:
+    arguments = {"count": None}
+    schema = schemas("openai", real.getTools("openai", strict=True))["everything_get-resource-links"]
+    assert Draft202012Validator(schema).is_valid(arguments) and not Draft202012Validator(schema).is_valid({})
+    assert real.getClient("everything").callTool("get-resource-links", arguments).isError
+    assert not real.callTool("everything_get-resource-links", arguments).isError
+
+
+def test_strict_goes_with_search_and_deferral_but_only_with_a_provider_that_has_it(tmp_path: Path) -> None:
+    with pool_of(s=offering(tmp_path, "a").config) as pool:
+        found = pool.getTools("openai-responses", search=True, strict=True)
+        assert {tool["name"]: tool["strict"] for tool in found} == {"search_tools": True, "call_tool": False}
+        _, deferred = pool.getTools("anthropic", defer=True, strict=True)
+        assert deferred["strict"] and deferred["defer_loading"]
+        with pytest.raises(MCPError, match="strict needs the format openai"):
+            pool.getTools("gemini", strict=True)  # type: ignore[call-overload]
 
 
 def test_the_mcp_format_changes_only_the_name(real: sync.MCPClientPool) -> None:

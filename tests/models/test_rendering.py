@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 from harness import everything
 from indusagi_mcp import MCPError, MCPErrorCode, MCPToolOutcome, renderToolResults, sync
+from models.images import png
 from models.provider_rules import PROVIDERS
 from openai.types.chat import ChatCompletionMessageParam
 from openai.types.responses.response_input_param import FunctionCallOutput
@@ -75,7 +76,7 @@ def test_anthropic_gets_one_message_and_no_empty_text() -> None:
     assert one("anthropic", text(""))[0]["content"][0]["content"] == []
 
 
-def test_gemini_gets_one_message_with_the_responses_first() -> None:
+def test_gemini_gets_the_responses_in_one_content_and_the_media_in_the_next() -> None:
     parts = [
         {
             "functionResponse": {
@@ -85,10 +86,45 @@ def test_gemini_gets_one_message_with_the_responses_first() -> None:
             }
         },
         {"functionResponse": {"id": "2", "name": "fail", "response": {"error": "it broke"}}},
+    ]
+    media = [
         {"text": "Attachment 1 of the result of 1:"},
         {"inlineData": {"mimeType": "image/png", "data": PNG}},
     ]
-    assert renderToolResults("gemini", TURN) == [{"role": "user", "parts": parts}]
+    assert renderToolResults("gemini", TURN) == [
+        {"role": "user", "parts": parts},
+        {"role": "user", "parts": media},
+    ]
+
+
+@pytest.mark.parametrize("format", PROVIDERS)
+def test_a_mislabelled_image_is_sent_under_its_real_type(format: str) -> None:
+    shown = json.dumps(one(format, {"type": "image", "mimeType": "image/jpeg", "data": png(1, 1)}))
+    assert png(1, 1) in shown and "image/png" in shown and "image/jpeg" not in shown
+
+
+@pytest.mark.parametrize(
+    ("width", "height", "failed", "why"),
+    [
+        (1, 1, True, "takes no media in a failed result"),
+        (8, 9000, False, "it is 8 by 9000 pixels, over the limit of 8000 a side"),
+        (4000, 4000, False, "over the limit of 10 MiB"),
+    ],
+)
+def test_an_image_that_anthropic_would_refuse_becomes_a_note(
+    width: int, height: int, failed: bool, why: str
+) -> None:
+    image = {"type": "image", "mimeType": "image/png", "data": png(width, height)}
+    [result] = one("anthropic", text("See:"), image, isError=failed)[0]["content"]
+    first, note = result["content"]
+    assert (first, note["type"], result["is_error"]) == (text("See:"), "text", failed)
+    assert "image/png left out" in note["text"] and why in note["text"]
+
+
+@pytest.mark.parametrize("format", PROVIDERS)
+def test_a_result_with_no_content_is_not_shown_as_empty(format: Any) -> None:
+    calls: Any = [{"id": "1", "name": "t", "result": {"toolResult": {"rows": "seven"}}}]
+    assert "seven" in json.dumps(renderToolResults(format, calls))
 
 
 def test_openais_own_types_take_every_kind_of_part() -> None:

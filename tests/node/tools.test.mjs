@@ -48,6 +48,8 @@ test("a model's call goes out in its provider's shape, and comes back as its mes
 
   const [echo] = await pool.getTools("openai");
   assert.deepEqual([echo.function.name, echo.function.strict], ["e_echo", false]);
+  assert.equal((await pool.getTools("openai", { strict: true }))[0].function.strict, true);
+  assert.equal((await pool.inspectTools("anthropic", { strict: true })).tools[0].strict, true);
   const { routes, losses } = await pool.inspectTools("gemini");
   assert.deepEqual(routes[0], {
     name: "e_echo",

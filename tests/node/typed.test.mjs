@@ -52,6 +52,8 @@ test("without an output schema, only what has a result's shape is one", async ()
   for (const data of [
     { content: ["a", "b"], title: "x" },
     { content: [{ id: 1 }] },
+    { title: "T", content: [{ id: 1 }], total: 1 },
+    { title: "T", content: [], details: "d" },
     { content: "a", structuredContent: {} },
   ])
     assert.deepEqual(JSON.parse((await called({}, () => data)).content[0].text), data);

@@ -28,6 +28,8 @@ def test_a_tool_is_found_by_meaning_and_called_and_its_result_read_in_parts(
         ]
         assert pool.call("getTools", format="openai-responses", defer=True)[0] == {"type": "tool_search"}
         assert pool.fail("getTools", format="gemini", defer=True).code == "INVALID_PARAMETERS"
+        strict = pool.call("getTools", format="anthropic", search=True, strict=True)
+        assert [tool.get("strict") for tool in strict] == [True, None, True]
 
         search = pool.start("searchTools", query="relocate", limit=1, format="openai")
         for _ in "the query", "the tools":

@@ -80,12 +80,7 @@ export class Hosted implements Listener {
   async #run({ type, params }: HostEvent, request: HostRequest): Promise<unknown> {
     const context = new MCPRequestContext(request);
     if (type === "callTool") {
-      const result = await find(this.tools, params.name)(params.arguments, context, request);
-      // A result's `details` are for the program, and need not be JSON.
-      const { content, structuredContent, isError, _meta } = Object(result);
-      return Array.isArray(content) || structuredContent !== undefined
-        ? { content, structuredContent, isError, _meta }
-        : result;
+      return sendable(await find(this.tools, params.name)(params.arguments, context, request));
     }
     if (type === "readResource") {
       const content = await find(this.resources, params.uriTemplate ?? params.uri)(
@@ -98,6 +93,21 @@ export class Hosted implements Listener {
     if (type === "getPrompt") return find(this.prompts, params.name)(params.arguments, context);
     return this.complete?.(params, context);
   }
+}
+
+const BLOCK_TYPES = ["text", "image", "audio", "resource", "resource_link"];
+
+/** The core tells a result from data. But a result may have getters, and its `details` are for the program. */
+function sendable(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  const { content, structuredContent, isError, _meta, details } = value as Record<string, unknown>;
+  if (details === undefined && (content === undefined || Object.hasOwn(value, "content"))) return value;
+  const items = content ?? (structuredContent === undefined ? undefined : []);
+  if (!Array.isArray(items)) return value;
+  const own = { content, structuredContent, isError, _meta };
+  const blocks = items.filter((item) => typeof item !== "string");
+  if (blocks.length > 0) return blocks.every((block) => BLOCK_TYPES.includes(block?.type)) ? own : value;
+  return Object.keys(value).every((key) => key === "details" || Object.hasOwn(own, key)) ? own : value;
 }
 
 function find<T>(handlers: Map<string, T>, name: string): T {

@@ -3,22 +3,20 @@
 import { MCPError, MCPErrorCode, messageOf } from "./errors.js";
 
 /** `JSON.stringify`, with each BigInt written as an exact number. Fails with INVALID_PARAMETERS. */
-export function stringify(value: unknown, indent?: number): string {
+export function stringify(value: unknown): string {
   try {
-    return JSON.stringify(value, null, indent) ?? "null";
+    return JSON.stringify(value) ?? "null";
   } catch {
     // A replacer makes every value slower, so it is used only once a BigInt has been met.
-    return stringifyBigInts(value, indent);
+    return stringifyBigInts(value);
   }
 }
 
-function stringifyBigInts(value: unknown, indent: number | undefined): string {
+function stringifyBigInts(value: unknown): string {
   const marker = crypto.randomUUID();
   try {
-    const text = JSON.stringify(
-      value,
-      (_, member) => (typeof member === "bigint" ? `${marker}${member}${marker}` : member),
-      indent,
+    const text = JSON.stringify(value, (_, member) =>
+      typeof member === "bigint" ? `${marker}${member}${marker}` : member,
     );
     return text.replaceAll(`"${marker}`, "").replaceAll(`${marker}"`, "");
   } catch (cause) {

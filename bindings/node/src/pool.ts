@@ -245,7 +245,8 @@ export class MCPClientPool implements AsyncDisposable {
     options: MCPToolListOptions,
   ): Promise<MCPDeferredShapes[Format][]>;
   getTools(format?: MCPToolFormat, options?: MCPToolListOptions): Promise<unknown[]> {
-    return this.#handle.call("getTools", { format, search: options?.search, defer: options?.defer });
+    const { search, defer, strict } = options ?? {};
+    return this.#handle.call("getTools", { format, search, defer, strict });
   }
 
   /** The tools that best match `query`, as {@link getTools} gives them. `limit` defaults to 5. */
@@ -265,7 +266,8 @@ export class MCPClientPool implements AsyncDisposable {
     format?: Format,
     options?: MCPToolListOptions,
   ): Promise<MCPToolReport<Format>> {
-    return this.#handle.call("inspectTools", { format, search: options?.search, defer: options?.defer });
+    const { search, defer, strict } = options ?? {};
+    return this.#handle.call("inspectTools", { format, search, defer, strict });
   }
 
   /** Hides all other tools from `getTools` and `callTool`. Case, `_` and `-` are ignored; commas separate. */

@@ -41,17 +41,17 @@ type FrameworkMedia = { type: "image" | "audio" | "file"; mimeType: string; data
 export interface MCPProviderShapes {
   mcp: { tool: MCPToolDefinition<MCPObjectSchema>; message: MCPToolCallResult };
   openai: {
-    tool: { type: "function"; function: Named & { parameters: Schema; strict: false } };
+    tool: { type: "function"; function: Named & { parameters: Schema; strict: boolean } };
     message:
       | { role: "tool"; tool_call_id: string; content: string }
       | { role: "user"; content: OpenAIPart[] };
   };
   "openai-responses": {
-    tool: Named & { type: "function"; parameters: Schema; strict: false };
+    tool: Named & { type: "function"; parameters: Schema; strict: boolean };
     message: { type: "function_call_output"; call_id: string; output: string | ResponsesPart[] };
   };
   anthropic: {
-    tool: Named & { input_schema: Schema };
+    tool: Named & { input_schema: Schema; strict?: true };
     message: {
       role: "user";
       content: { type: "tool_result"; tool_use_id: string; content: AnthropicBlock[]; is_error: boolean }[];

@@ -7,12 +7,14 @@ export interface MCPSearchOptions {
   always?: readonly string[] | undefined;
 }
 
-/** How a model learns of the tools. With neither, it is sent every definition. */
+/** How a model learns of the tools. Without `search` or `defer`, it is sent every definition. */
 export interface MCPToolListOptions {
   /** Lists `search_tools` and `call_tool` in place of all tools. */
   search?: boolean | MCPSearchOptions | undefined;
   /** Marks the tools for the provider's own search. Only `anthropic` and `openai-responses` have one. */
   defer?: boolean | MCPSearchOptions | undefined;
+  /** Asks OpenAI or Anthropic to hold the model to each schema that allows it. */
+  strict?: boolean | undefined;
 }
 
 type Vectors = Iterable<ArrayLike<number>>;

@@ -3,7 +3,6 @@
 
 import { MCPError, MCPErrorCode, messageOf } from "./errors.js";
 import type { Run } from "./hosted.js";
-import { stringify } from "./json.js";
 import type { MCPRequestContext } from "./request-context.js";
 
 interface Issue {
@@ -58,7 +57,7 @@ export function typedTool<Args, Result>(
       return { content: [`Invalid arguments for tool ${name}: ${describe(args.issues)}`], isError: true };
     }
     const returned = await run(args.value as Args, context as MCPRequestContext);
-    if (!output) return mimicsResult(returned) ? stringify(returned, 2) : (returned ?? { content: [] });
+    if (!output) return returned ?? { content: [] };
     const result = await output["~standard"].validate(returned);
     if (result.issues)
       throw new Error(`the tool's result does not fit its output schema: ${describe(result.issues)}`);
@@ -72,18 +71,6 @@ export function typedTool<Args, Result>(
     { name, title, description, annotations, icons, inputSchema, outputSchema, checksArguments },
     handler,
   ];
-}
-
-const RESULT_KEYS = ["content", "structuredContent", "isError", "_meta", "resultType", "details"];
-
-/** Whether the core would take this for a result, though it does not have a result's shape. */
-function mimicsResult(value: unknown): boolean {
-  const { content, structuredContent } = Object(value);
-  if (!Array.isArray(content) && structuredContent === undefined) return false;
-  const blocks = content ?? [];
-  const hasBlocks =
-    Array.isArray(blocks) && blocks.every((block) => typeof (block?.type ?? block) === "string");
-  return !(hasBlocks && Object.keys(Object(value)).every((key) => RESULT_KEYS.includes(key)));
 }
 
 /** A client sends what goes into the input schema, and gets what comes out of the output schema. */

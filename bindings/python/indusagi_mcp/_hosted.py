@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._calls import Handle
 from ._errors import MCPError, MCPErrorCode
-from ._json import pick
+from ._json import fields_of, pick
 from ._reference import Event
 from ._request_context import MCPRequestContext
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ._tracing import ServerSpans
 
 _RESULT_FIELDS = ("content", "structuredContent", "isError", "_meta")
+_BLOCK_TYPES = ("text", "image", "audio", "resource", "resource_link")
 
 _call_numbers = itertools.count(1)
 
@@ -98,12 +99,7 @@ class Hosted:
     async def _run(self, kind: str, params: Any, context: MCPRequestContext) -> object:
         if kind == "callTool":
             arguments = f"mcp_{next(_call_numbers)}", params["arguments"], context.signal, context._update
-            result = await _find(self.tools, params["name"]).run(context, *arguments)
-            # A result's `details` are for the program, and need not be JSON.
-            own = pick(result, _RESULT_FIELDS)
-            return (
-                own if isinstance(own.get("content"), list | tuple) or "structuredContent" in own else result
-            )
+            return _sendable(await _find(self.tools, params["name"]).run(context, *arguments))
         if kind == "readResource":
             handler = _find(self.resources, params.get("uriTemplate") or params["uri"])
             content = await handler.run(context, params["uri"], params["variables"])
@@ -115,6 +111,26 @@ class Hosted:
         if kind == "getPrompt":
             return await _find(self.prompts, params["name"]).run(context, params["arguments"])
         return await _find(self.completer, "").run(context, params)
+
+
+def _sendable(value: object) -> object:
+    """The core tells a result from data. But a result may be any object, and its `details` are never sent."""
+    if isinstance(value, str):
+        return value
+    kind = type(value)
+    is_data = (
+        isinstance(value, Mapping) or hasattr(kind, "__dataclass_fields__") or hasattr(kind, "model_dump")
+    )
+    if is_data and not pick(value, ("details",)):
+        return value
+    own = pick(value, _RESULT_FIELDS)
+    content = own.get("content", () if "structuredContent" in own else None)
+    if not isinstance(content, list | tuple):
+        return value
+    types = [pick(item, ("type",)).get("type") for item in content if not isinstance(item, str)]
+    if types:
+        return own if all(each in _BLOCK_TYPES for each in types) else value
+    return value if is_data and fields_of(value).keys() - {*own, "details"} else own
 
 
 def _find(handlers: Mapping[str, Handler], name: str) -> Handler:

@@ -93,15 +93,20 @@ class MCPClientPool(PoolBase[MCPClient]):
     ) -> list[shapes.Tool]: ...
     @overload
     async def getTools(
-        self, format: Literal["openai"], *, search: _Mode = None, defer: _Mode = None
+        self, format: Literal["openai"], *, search: _Mode = None, defer: _Mode = None, strict: bool = False
     ) -> list[shapes.OpenAITool]: ...
     @overload
     async def getTools(
-        self, format: Literal["openai-responses"], *, search: _Mode = None, defer: _Mode = None
+        self,
+        format: Literal["openai-responses"],
+        *,
+        search: _Mode = None,
+        defer: _Mode = None,
+        strict: bool = False,
     ) -> list[shapes.ResponsesTool]: ...
     @overload
     async def getTools(
-        self, format: Literal["anthropic"], *, search: _Mode = None, defer: _Mode = None
+        self, format: Literal["anthropic"], *, search: _Mode = None, defer: _Mode = None, strict: bool = False
     ) -> list[shapes.AnthropicTool]: ...
     @overload
     async def getTools(
@@ -109,7 +114,7 @@ class MCPClientPool(PoolBase[MCPClient]):
     ) -> list[shapes.GeminiTool]: ...
     @overload
     async def getTools(
-        self, format: MCPToolFormat, *, search: _Mode = None, defer: _Mode = None
+        self, format: MCPToolFormat, *, search: _Mode = None, defer: _Mode = None, strict: bool = False
     ) -> list[Any]: ...
     async def getTools(
         self,
@@ -117,14 +122,15 @@ class MCPClientPool(PoolBase[MCPClient]):
         *,
         search: _Mode = None,
         defer: _Mode = None,
+        strict: bool = False,
     ) -> list[Any]:
         """Every server's tools under unique names, to pass as that provider's `tools`.
 
         `search` gives `search_tools` and `call_tool` in their place. `defer` marks them for the provider's
-        own search.
+        own search. `strict` asks OpenAI or Anthropic to hold the model to each schema that allows it.
         """
         tools: list[Any] = await self._handle.call(
-            "getTools", {"format": format, "search": search, "defer": defer}
+            "getTools", {"format": format, "search": search, "defer": defer, "strict": strict}
         )
         return tools
 
@@ -143,9 +149,10 @@ class MCPClientPool(PoolBase[MCPClient]):
         *,
         search: _Mode = None,
         defer: _Mode = None,
+        strict: bool = False,
     ) -> MCPToolReport:
         """`getTools`, with where each server's tools live and all that the provider could not be told."""
-        params = {"format": format, "search": search, "defer": defer}
+        params = {"format": format, "search": search, "defer": defer, "strict": strict}
         report: MCPToolReport = await self._handle.call("inspectTools", params)
         return report
 

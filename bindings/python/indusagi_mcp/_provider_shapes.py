@@ -69,7 +69,11 @@ class ResponsesTool(_Responses, _ResponsesTool):  # type: ignore[misc, unused-ig
     """A tool for the Responses API."""
 
 
-class _AnthropicTool(_Described):
+class _Strict(TypedDict, total=False):
+    strict: bool
+
+
+class _AnthropicTool(_Described, _Strict):
     input_schema: dict[str, object]
 
 

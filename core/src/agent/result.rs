@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Number;
 
 use crate::json::Object;
+use crate::tools::{Format, Media};
 use crate::wire::content::{ToolResult, readable, text_block};
 use crate::{Error, ErrorCode, Json, ToolOutput};
 
@@ -14,7 +15,7 @@ const PREVIEW_CHARS: usize = 500;
 const ABORTED: &str = "Tool execution aborted";
 
 /// `{content, isError}` for whatever a client returned. A block that is neither text nor an image
-/// is described in text.
+/// that every provider takes is described in text.
 pub fn show_result(result: &Json, output: ToolOutput) -> Json {
     if let Some(start) = crate::tools::cut(result) {
         // A preview of it would leave a gap before the notice's offset.
@@ -25,7 +26,7 @@ pub fn show_result(result: &Json, output: ToolOutput) -> Json {
     let blocks = match (blocks, structured) {
         (None, _) => whole(result),
         (Some(blocks), Some(structured)) if blocks.is_empty() => whole(&structured),
-        (Some(blocks), _) => blocks.iter().map(|block| show_block(block, output)).collect(),
+        (Some(blocks), _) => blocks.iter().map(|block| show_block(block, output, is_error)).collect(),
     };
     Object::new().raw("content", &Json::array(blocks)).value("isError", &is_error).finish()
 }
@@ -134,17 +135,21 @@ fn size(base64: &Option<Json>) -> Option<Cow<'static, str>> {
     Some(format!("{} bytes", string(base64)?.trim_end_matches('=').len() * 3 / 4).into())
 }
 
-fn show_block(block: &Json, output: ToolOutput) -> Json {
+fn show_block(block: &Json, output: ToolOutput, failed: bool) -> Json {
     let [kind, text, data, mime, resource, uri, name, description] =
         block.pick(["type", "text", "data", "mimeType", "resource", "uri", "name", "description"]);
     let noted = |note: String| text_block(&cut(&note, output));
     match (string(&kind).as_deref(), string(&text), resource) {
         (Some("text"), Some(text), _) => text_block(&cut(&text, output)),
-        (Some("image"), ..) if data.is_some() => Object::new()
-            .text("type", "image")
-            .optional("data", data.as_ref())
-            .optional("mimeType", mime.as_ref())
-            .finish(),
+        (Some("image"), ..) if let Some(base64) = string(&data) => {
+            match Media::read(string(&mime).as_deref(), &base64, Format::Framework, failed) {
+                Ok(Media { mime, data }) if mime.starts_with("image/") => {
+                    Object::new().text("type", "image").text("data", &data).text("mimeType", &mime).finish()
+                }
+                Ok(other) => noted(note("File", [Some(other.mime.into()), size(&data)])),
+                Err(text) => noted(text),
+            }
+        }
         (Some("audio"), ..) => noted(note("Audio", [string(&mime), size(&data)])),
         (Some("resource_link"), ..) => {
             noted(note("Resource link", [&uri, &name, &mime, &description].map(string)))
@@ -167,6 +172,8 @@ mod tests {
 
     use super::*;
 
+    const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB";
+
     fn shown(result: Value) -> Value {
         show_result(&result.into(), ToolOutput::Preview).decode::<Value>().unwrap()["content"].take()
     }
@@ -185,7 +192,7 @@ mod tests {
 
     #[test]
     fn no_block_is_dropped() {
-        let image = json!({"type": "image", "data": "AAAA", "mimeType": "image/png"});
+        let image = json!({"type": "image", "data": PNG, "mimeType": "image/png"});
         let content = json!([
             image,
             {"type": "audio", "data": "AAA=", "mimeType": "audio/wav"},
@@ -204,6 +211,19 @@ mod tests {
             text(r#"{"type":"hologram"}"#),
         ]);
         assert_eq!(shown(json!({"content": content})), expected);
+    }
+
+    #[test]
+    fn an_image_is_one_that_a_provider_takes_or_a_note() {
+        let image = |data| json!([{"type": "image", "data": data, "mimeType": "image/jpeg"}]);
+        assert_eq!(shown(json!({"content": image(PNG)}))[0]["mimeType"], "image/png");
+        for (result, why) in [
+            (json!({"content": image(PNG), "isError": true}), "in a failed result"),
+            (json!({"content": image("iVBORw0KGgoAAAANSUhEUgAAAAgAACMo")}), "8 by 9000 pixels"),
+            (json!({"content": image("AAAA")}), "not of that type"),
+        ] {
+            assert!(shown(result)[0]["text"].as_str().unwrap().contains(why), "{why}");
+        }
     }
 
     #[test]

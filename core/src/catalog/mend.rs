@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use jsonschema::{JsonType, JsonTypeSet};
 use serde_json::Value;
 
-use crate::schema::{Document, Resolver};
+use crate::schema::{Document, Resolver, required};
 use crate::{Error, ErrorCode, Json, Result};
 
 /// Levels of arguments that are mended. Deeper ones pass as they are.
@@ -32,8 +32,8 @@ impl<'a> Mender<'a> {
             return None;
         }
         match type_of(value) {
-            JsonType::Object => self.mend_object(value, &self.applicable(schemas), depth),
-            JsonType::Array => self.mend_array(value, &self.applicable(schemas), depth),
+            JsonType::Object => self.mend_object(value, schemas, depth),
+            JsonType::Array => self.mend_array(value, &self.applicable(schemas, true), depth),
             JsonType::String => {
                 let allowed =
                     Some(self.allowed(schemas)).filter(|allowed| !allowed.contains(JsonType::String))?;
@@ -44,20 +44,25 @@ impl<'a> Mender<'a> {
         }
     }
 
-    fn mend_object(&self, value: &Json, schemas: &[&'a Value], depth: usize) -> Option<Json> {
+    fn mend_object(&self, value: &Json, choices: &[&'a Value], depth: usize) -> Option<Json> {
+        let schemas = self.applicable(choices, true);
         let declared = |key: &str| -> Vec<&'a Value> {
             schemas.iter().filter_map(|schema| schema.get("properties")?.get(key)).collect()
         };
-        let required_keys = LazyCell::new(|| {
-            let lists = schemas.iter().filter_map(|schema| schema.get("required")?.as_array());
-            lists.flatten().filter_map(Value::as_str).collect::<HashSet<_>>()
+        let mentioned = LazyCell::new(|| required_by(&schemas));
+        // A key that only some branches require is optional: the value may be meant for another.
+        let demanded = LazyCell::new(|| {
+            let each = choices.iter().map(|choice| required_by(&self.applicable(&[*choice], false)));
+            each.reduce(|common, keys| &common & &keys).unwrap_or_default()
         });
-        let required = |key: &str| required_keys.contains(key);
         let mut changed = false;
         let mut members = value.members();
         members.retain_mut(|(key, member)| {
             let mut own = declared(key);
-            let original = self.originals.get(key).filter(|key| !declared(key).is_empty() || required(key));
+            let original = self
+                .originals
+                .get(key)
+                .filter(|key| !declared(key).is_empty() || mentioned.contains(key.as_str()));
             if let Some(original) = original {
                 (own, changed) = (declared(original), true);
                 key.clone_from(original);
@@ -65,7 +70,7 @@ impl<'a> Mender<'a> {
             if member.is_null()
                 && !own.is_empty()
                 && !self.allowed(&own).contains(JsonType::Null)
-                && !required(key)
+                && !demanded.contains(key.as_str())
             {
                 changed = true;
                 return false;
@@ -93,14 +98,16 @@ impl<'a> Mender<'a> {
         changed.then(|| Json::array(elements))
     }
 
-    /// `schemas`, and all that they bring to bear on the same value.
-    fn applicable(&self, schemas: &[&'a Value]) -> Vec<&'a Value> {
+    /// `schemas`, and all that they bring to bear on the same value: always, or `with_branches` in some case.
+    fn applicable(&self, schemas: &[&'a Value], with_branches: bool) -> Vec<&'a Value> {
         let mut found = schemas.to_vec();
         let mut next = 0;
         while let Some(&schema) = found.get(next) {
-            let lists = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema.get(key)?.as_array());
-            let branches = ["then", "else"].into_iter().filter_map(|key| schema.get(key));
-            let parts = self.referent(schema).into_iter().chain(lists.flatten()).chain(branches);
+            let list = |key| schema.get(key).and_then(Value::as_array).into_iter().flatten();
+            let cases = ["then", "else"].into_iter().filter_map(|key| schema.get(key));
+            let branches = with_branches.then(|| list("anyOf").chain(list("oneOf")).chain(cases));
+            let parts =
+                self.referent(schema).into_iter().chain(list("allOf")).chain(branches.into_iter().flatten());
             for part in parts.take(CONSULTED.saturating_sub(found.len())) {
                 if !found.iter().any(|known| std::ptr::eq(*known, part)) {
                     found.push(part);
@@ -156,6 +163,10 @@ pub(crate) fn as_object(arguments: Json) -> Result<Json> {
         JsonType::Object => Ok(arguments),
         _ => Err(invalid("the arguments must be a JSON object".into())),
     }
+}
+
+fn required_by<'a>(schemas: &[&'a Value]) -> HashSet<&'a str> {
+    schemas.iter().filter_map(|schema| schema.as_object()).flat_map(required).collect()
 }
 
 fn item_schema(schema: &Value, index: usize) -> Option<&Value> {

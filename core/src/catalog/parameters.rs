@@ -40,6 +40,11 @@ impl Parameters {
         self.aliases.get(key).map_or(key, String::as_str)
     }
 
+    /// The key behind one that a model is shown.
+    pub(crate) fn original<'a>(&'a self, alias: &'a str) -> &'a str {
+        self.originals.get(alias).map_or(alias, String::as_str)
+    }
+
     /// Undoes the renaming of keys and two habits of models: `null` for an argument that they mean to
     /// omit, and JSON inside a string. A value that the schema's types allow is never touched.
     pub(crate) fn restore(&self, arguments: Json) -> Json {

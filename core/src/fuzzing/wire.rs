@@ -16,7 +16,7 @@ fn split(input: &[u8]) -> Option<(usize, usize, &[u8])> {
 /// However a stream is cut, each line within the limit arrives whole and each other is reported once.
 pub fn framing(input: &[u8]) {
     let Some((chunk_size, limit, stream)) = split(input) else { return };
-    let mut decoder = LineDecoder::new(limit);
+    let mut decoder = LineDecoder::for_text(limit);
     let mut lines = Vec::new();
     for chunk in stream.chunks(chunk_size) {
         decoder.buffer().extend_from_slice(chunk);

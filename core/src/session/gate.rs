@@ -14,7 +14,7 @@ use crate::catalog::List;
 use crate::error::Delivery;
 use crate::json::Object;
 use crate::transport::Failure;
-use crate::wire::content::text_result;
+use crate::wire::content::{text_result, with_blocks};
 use crate::wire::{Reply, code};
 use crate::{Error, ErrorCode, Json, Listing, Request, RequestKind, Result};
 
@@ -116,7 +116,7 @@ impl Gate<'_> {
         } else {
             complete(self.session, &Outbound::tool_call(&self.tool, None), &mut self.call).await
         };
-        match outcome {
+        match outcome.map(readable) {
             Ok(reply) if !reply.body.is_object() => {
                 Err(Error::new(ErrorCode::ProtocolError, "the result of tools/call is not an object"))
             }
@@ -178,6 +178,19 @@ impl Gate<'_> {
         let host = Some(self.call.host.clone()).filter(|host| host.handles(kind))?;
         Some(self.call.uncharged(host.ask_between_requests(Request { kind, params: params.finish() })).await)
     }
+}
+
+/// A tool's final result with all that it says in its blocks. A question or a task is not one.
+fn readable(reply: Reply) -> Reply {
+    let is_unfinished = || {
+        reply.result_type.as_ref().is_some_and(|kind| kind.as_str() != "\"complete\"")
+            || reply.body.get("task").is_some_and(|task| task.get("taskId").is_some())
+    };
+    if reply.has_blocks || !reply.body.is_object() || is_unfinished() {
+        return reply;
+    }
+    let body = with_blocks(reply.body);
+    Reply { is_error: body.get("isError").is_some_and(|flag| flag.is_true()), body, ..reply }
 }
 
 fn validate(result: &Json, schema: &Json) -> Result<()> {

@@ -189,16 +189,6 @@ impl Pending {
         self.table.lock().sole_call()
     }
 
-    pub(super) fn calls(&self) -> Vec<u64> {
-        self.table
-            .lock()
-            .requests
-            .iter()
-            .filter(|(_, entry)| entry.listen.is_none())
-            .map(|(id, _)| *id)
-            .collect()
-    }
-
     pub(super) fn host_of(&self, id: u64) -> Option<Host> {
         self.table.lock().requests.get(&id).map(|entry| entry.host.clone())
     }

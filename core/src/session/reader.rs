@@ -43,23 +43,24 @@ impl Inbox for Reader {
         }
     }
 
-    fn oversized(&self, start: &[u8]) {
+    fn oversized(&self, outline: Bytes) {
         let error = wire::too_large(self.host().limits().max_message_bytes);
         self.host().log(Level::Warning, &error);
-        let found = Malformed::salvage(start, RpcError::new(code::INVALID_REQUEST, error.message()));
-        // Some SDKs write the id last. The reply could then be anyone's, and no one may be left waiting.
-        let affected = match (found.is_request, found.id) {
-            (true, id) => return id.iter().for_each(|id| self.reply(encode::error(Some(id), &found.error))),
-            (false, Some(id)) => id.number().into_iter().collect(),
-            (false, None) if matches!(start.trim_ascii_start(), [b'{' | b'[', ..]) => {
-                self.connection.pending.calls()
-            }
-            (false, None) => return,
+        let messages = match wire::decode(outline.clone(), self.host().limits()) {
+            Decoded::Batch(messages) => messages.into_iter().map(Json::into_bytes).collect(),
+            Decoded::Single(_) => vec![outline],
         };
-        for id in affected {
-            self.connection
-                .pending
-                .end(id, Ending::Answered(Err(Delivery::Unknown.mark(error.clone()).into())));
+        for text in messages {
+            let found = Malformed::salvage(&text, RpcError::new(code::INVALID_REQUEST, error.message()));
+            match (found.is_request, found.id) {
+                (true, id) => id.iter().for_each(|id| self.reply(encode::error(Some(id), &found.error))),
+                (false, id) => {
+                    let failed = Ending::Answered(Err(Delivery::Unknown.mark(error.clone()).into()));
+                    if !claimed(id, &text).is_some_and(|id| self.connection.pending.end(id, failed)) {
+                        self.keep_stray(error.message().as_bytes());
+                    }
+                }
+            }
         }
     }
 
@@ -92,12 +93,6 @@ impl Reader {
                 self.reply(encode::error(Some(&id), &error))
             }
             Err(Malformed { id, is_request, error }) => {
-                // A line of JSON logging can have an id too.
-                let claimed = id.and_then(|id| id.number()).filter(|_| {
-                    ["\"jsonrpc\"", "\"result\""]
-                        .iter()
-                        .any(|key| memchr::memmem::find(text, key.as_bytes()).is_some())
-                });
                 let unreadable = || {
                     let shown = excerpt(text, self.host().secrets());
                     let error = Error::new(
@@ -107,7 +102,7 @@ impl Reader {
                     Ending::Answered(Err(Delivery::Unknown.mark(error).into()))
                 };
                 if !origin
-                    .or(claimed)
+                    .or(claimed(id, text))
                     .filter(|_| !is_request)
                     .is_some_and(|id| self.connection.pending.end(id, unreadable()))
                 {
@@ -224,7 +219,8 @@ impl Reader {
             return;
         }
         if let Some(id) = id.number().filter(|id| self.connection.pending.listen(*id).is_some()) {
-            let ended = Reply { body: Json::empty_object(), result_type: None, is_error: false };
+            let ended =
+                Reply { body: Json::empty_object(), result_type: None, is_error: false, has_blocks: false };
             self.connection.pending.end(id, Ending::Answered(Ok(ended)));
         }
     }
@@ -251,4 +247,10 @@ impl Reader {
             connection.send(message, HeaderMap::new()).await
         });
     }
+}
+
+/// The request that unreadable text with this id answers. A line of JSON logging can have an id too.
+fn claimed(id: Option<Id>, text: &[u8]) -> Option<u64> {
+    let has = |key: &&str| memchr::memmem::find(text, key.as_bytes()).is_some();
+    id?.number().filter(|_| ["\"jsonrpc\"", "\"result\""].iter().any(has))
 }

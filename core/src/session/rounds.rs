@@ -194,7 +194,7 @@ impl Task {
         match self.status.as_str() {
             "completed" => self.result.clone().map(|body| {
                 let is_error = body.get("isError").is_some_and(|flag| flag.is_true());
-                Ok(Reply { body, result_type: None, is_error })
+                Ok(Reply { body, result_type: None, is_error, has_blocks: false })
             }),
             "failed" => Some(Err(self.error.clone().map_or_else(|| ended("failed"), Failure::from))),
             "cancelled" => Some(Err(ended("was cancelled"))),

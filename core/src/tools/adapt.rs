@@ -2,27 +2,25 @@
 //! References stay references, so the result is about as large as the original.
 
 use std::collections::HashMap;
-use std::fmt::{Display, Write};
+use std::fmt::Write;
 
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::Format;
+use super::ledger::{Ledger, Unfit, weight};
 use super::respell::{describe, isolate_reference, modernise};
+use super::{Format, pattern};
 use crate::catalog::names::PROPERTY;
 use crate::catalog::parameters::Parameters;
 use crate::schema::{Node, Resolver, TYPES, holds_schema};
-
-/// Losses listed for one tool; one more entry counts the rest.
-const MOST_LOSSES: usize = 100;
-
-/// Why a tool cannot be offered.
-pub(super) type Unfit = String;
 
 /// A schema for a provider, and what it no longer says: a JSON Pointer into the original and a message.
 #[derive(Debug)]
 pub(super) struct Adapted {
     pub schema: Value,
     pub losses: Vec<(String, String)>,
+    /// Where in the original each of its `$defs` was.
+    pub origins: IndexMap<String, String>,
 }
 
 pub(super) fn adapt(parameters: &Parameters, format: Format) -> Result<Adapted, Unfit> {
@@ -30,39 +28,30 @@ pub(super) fn adapt(parameters: &Parameters, format: Format) -> Result<Adapted, 
         parameters,
         resolver: parameters.schema.resolver(),
         format,
-        path: String::new(),
-        losses: Vec::new(),
-        lost: 0,
-        room: 8 * parameters.bytes + (64 << 10),
+        ledger: Ledger::new(parameters.bytes),
         names: HashMap::new(),
         definitions: Node::new(),
         pending: Vec::new(),
     };
     let mut root = adapter.root()?;
+    let mut origins = IndexMap::new();
     while let Some((name, reference, target)) = adapter.pending.pop() {
-        adapter.path = reference.trim_start_matches('#').to_owned();
+        adapter.ledger.path = reference.trim_start_matches('#').to_owned();
+        origins.insert(name.clone(), adapter.ledger.path.clone());
         let definition = adapter.schema(target)?;
         adapter.definitions.insert(name, definition);
     }
     if !adapter.definitions.is_empty() {
         root.insert("$defs".into(), adapter.definitions.into());
     }
-    if adapter.lost > MOST_LOSSES {
-        adapter.losses.push((String::new(), format!("and {} more losses", adapter.lost - MOST_LOSSES)));
-    }
-    Ok(Adapted { schema: root.into(), losses: adapter.losses })
+    Ok(Adapted { schema: root.into(), losses: adapter.ledger.close(), origins })
 }
 
 pub(super) struct Adapter<'a> {
     pub parameters: &'a Parameters,
     pub resolver: Resolver<'a>,
     format: Format,
-    /// Where in the original the work is.
-    pub path: String,
-    losses: Vec<(String, String)>,
-    lost: usize,
-    /// Bytes that may still be written. References into each other's targets could multiply them.
-    room: usize,
+    pub ledger: Ledger,
     /// The name in `definitions` of each target, by its address.
     names: HashMap<*const Value, String>,
     definitions: Node,
@@ -70,37 +59,22 @@ pub(super) struct Adapter<'a> {
 }
 
 impl<'a> Adapter<'a> {
-    pub(super) fn lose(&mut self, message: impl Display) {
-        self.lost += 1;
-        if self.lost <= MOST_LOSSES {
-            let cut = |text: &str| text[..text.floor_char_boundary(300)].to_owned();
-            self.losses.push((cut(&self.path), cut(&message.to_string())));
-        }
-    }
-
-    pub(super) fn spend(&mut self, bytes: usize) -> Result<(), Unfit> {
-        self.room =
-            self.room.checked_sub(bytes + 1).ok_or("its references expand to over 8 times its size")?;
-        Ok(())
-    }
-
     /// Does `work` one step further into the original.
     pub(super) fn within<T>(&mut self, step: &str, work: impl FnOnce(&mut Self) -> T) -> T {
-        let length = self.path.len();
-        let _ = write!(self.path, "/{}", step.replace('~', "~0").replace('/', "~1"));
+        let length = self.ledger.enter(step);
         let outcome = work(self);
-        self.path.truncate(length);
+        self.ledger.path.truncate(length);
         outcome
     }
 
     fn schema(&mut self, schema: &'a Value) -> Result<Value, Unfit> {
-        self.spend(0)?;
+        self.ledger.spend(0)?;
         Ok(match schema {
             Value::Object(node) => self.node(node, &[])?.into(),
             Value::Bool(true) => json!({}),
             Value::Bool(false) => json!({"not": {}}),
             _ => {
-                self.lose("this is not a schema, so it allows any value");
+                self.ledger.lose("this is not a schema, so it allows any value");
                 json!({})
             }
         })
@@ -111,14 +85,14 @@ impl<'a> Adapter<'a> {
         let mut adapted = Node::new();
         let mut notes = Vec::new();
         for (keyword, value) in node.iter().filter(|(keyword, _)| !skip.contains(&keyword.as_str())) {
-            self.spend(keyword.len())?;
-            let lost = self.lost;
+            self.ledger.spend(keyword.len())?;
+            let lost = self.ledger.lost;
             let kept = self.within(keyword, |this| this.keyword(keyword, value, &mut notes))?;
             // A looser subschema makes these stricter, and the server's schema must stay the stricter one.
             let keyword = match keyword.as_str() {
-                "not" | "if" if self.lost > lost => continue,
-                "oneOf" if self.lost > lost && !node.contains_key("anyOf") => "anyOf",
-                "patternProperties" if self.lost > lost => continue,
+                "not" | "if" if self.ledger.lost > lost => continue,
+                "oneOf" if self.ledger.lost > lost && !node.contains_key("anyOf") => "anyOf",
+                "patternProperties" if self.ledger.lost > lost => continue,
                 keyword => keyword,
             };
             adapted.extend(kept.map(|kept| (keyword.to_owned(), kept)));
@@ -147,7 +121,12 @@ impl<'a> Adapter<'a> {
     ) -> Result<Option<Value>, Unfit> {
         let is_type = |name: &Value| name.as_str().is_some_and(|name| TYPES.contains(&name));
         let why = match (keyword, value) {
-            ("$schema" | "$id" | "$anchor" | "$dynamicAnchor" | "$defs" | "definitions", _) => {
+            _ if let Some(why) = malformation(keyword, value) => why,
+            (
+                "$schema" | "$id" | "$anchor" | "$dynamicAnchor" | "$recursiveAnchor" | "$vocabulary"
+                | "$defs" | "definitions",
+                _,
+            ) => {
                 return Ok(None);
             }
             ("$ref", Value::String(reference)) => match self.define(reference) {
@@ -155,21 +134,25 @@ impl<'a> Adapter<'a> {
                 None => "it points outside the schema, or at nothing",
             },
             ("$ref" | "$dynamicRef" | "$recursiveRef", _) => "it cannot be resolved",
-            ("pattern", Value::String(pattern)) if looks_around(pattern) => {
-                self.spend(pattern.len())?;
-                notes.push(format!("Must match the regular expression {pattern}"));
-                "providers refuse lookaround; the description now gives the pattern"
+            ("pattern", Value::String(source)) if let Some(why) = pattern::refusal(source) => {
+                self.ledger.spend(source.len())?;
+                notes.push(pattern::in_words(source));
+                self.ledger
+                    .lose(format_args!("pattern is dropped: {why}; the description now gives the pattern"));
+                return Ok(None);
             }
-            ("patternProperties", Value::Object(schemas)) if schemas.keys().any(|key| looks_around(key)) => {
-                "providers refuse lookaround"
+            ("patternProperties", Value::Object(schemas))
+                if let Some(why) = schemas.keys().find_map(|key| pattern::refusal(key)) =>
+            {
+                why
             }
             ("type", Value::Array(names)) if !names.is_empty() && names.iter().all(is_type) => {
-                return self.copy(value);
+                return self.copy(
+                    &names.iter().filter_map(Value::as_str).collect::<IndexSet<_>>().into_iter().collect(),
+                );
             }
             ("type", name) if !is_type(name) => "it names no JSON type",
             ("required", Value::Array(keys)) => return self.keys(keys).map(Some),
-            ("required" | "enum" | "examples", _) if !value.is_array() => "it is not a list",
-            ("description" | "title" | "pattern" | "format", _) if !value.is_string() => "it is not a string",
             (
                 "additionalProperties" | "unevaluatedProperties" | "additionalItems" | "items",
                 Value::Bool(_),
@@ -186,16 +169,18 @@ impl<'a> Adapter<'a> {
                 | "dependencies",
                 Value::Object(schemas),
             ) => return self.map(keyword, schemas).map(Some),
-            ("properties" | "patternProperties" | "dependentSchemas", _) => "it holds no schemas",
+            ("properties" | "patternProperties" | "dependentSchemas" | "dependencies", _) => {
+                "it holds no schemas"
+            }
             _ if holds_schema(keyword) => return self.schema(value).map(Some),
             _ => return self.copy(value),
         };
-        self.lose(format_args!("{keyword} is dropped: {why}"));
+        self.ledger.lose(format_args!("{keyword} is dropped: {why}"));
         Ok(None)
     }
 
     fn copy(&mut self, value: &Value) -> Result<Option<Value>, Unfit> {
-        self.spend(weight(value))?;
+        self.ledger.spend(weight(value))?;
         Ok(Some(value.clone()))
     }
 
@@ -207,14 +192,16 @@ impl<'a> Adapter<'a> {
     fn map(&mut self, keyword: &str, schemas: &'a Node) -> Result<Value, Unfit> {
         let mut adapted = Node::new();
         for (key, schema) in schemas {
-            self.spend(key.len())?;
+            self.ledger.spend(key.len())?;
             let alias = if keyword == "patternProperties" { key } else { self.parameters.alias(key) };
             let schema = self.within(key, |this| {
                 if alias != key && keyword == "properties" {
-                    this.lose(format_args!("the key is shown as {alias:?}, and restored in calls"));
+                    this.ledger.lose(format_args!("the key is shown as {alias:?}, and restored in calls"));
                 }
                 match schema {
-                    Value::Array(keys) if keyword.starts_with("dependen") => this.keys(keys),
+                    Value::Array(keys) if matches!(keyword, "dependentRequired" | "dependencies") => {
+                        this.keys(keys)
+                    }
                     _ => this.schema(schema),
                 }
             })?;
@@ -224,9 +211,12 @@ impl<'a> Adapter<'a> {
     }
 
     fn keys(&mut self, keys: &[Value]) -> Result<Value, Unfit> {
-        self.spend(keys.iter().map(weight).sum())?;
+        self.ledger.spend(keys.iter().map(weight).sum())?;
+        if !keys.iter().all(Value::is_string) {
+            self.ledger.lose("the entries that are not strings are dropped");
+        }
         let aliases = keys.iter().filter_map(Value::as_str).map(|key| self.parameters.alias(key));
-        Ok(aliases.collect::<indexmap::IndexSet<_>>().into_iter().collect())
+        Ok(aliases.collect::<IndexSet<_>>().into_iter().collect())
     }
 
     /// The name under which `$defs` will hold the target of a local reference, wherever that was.
@@ -247,29 +237,31 @@ impl<'a> Adapter<'a> {
     }
 }
 
-fn looks_around(pattern: &str) -> bool {
-    let (mut escaped, mut in_class) = (false, false);
-    pattern.char_indices().any(|(at, character)| {
-        match character {
-            _ if escaped => escaped = false,
-            '\\' => escaped = true,
-            '[' => in_class = true,
-            ']' => in_class = false,
-            '(' if !in_class => {
-                return ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|start| pattern[at..].starts_with(start));
-            }
-            _ => {}
+/// Why a keyword that holds no schema cannot have this value. Providers check a schema against the metaschema.
+fn malformation(keyword: &str, value: &Value) -> Option<&'static str> {
+    let is = |holds: fn(f64) -> bool| value.as_f64().is_some_and(holds);
+    let (is_right, why) = match keyword {
+        "minimum" | "maximum" => (value.is_number(), "it is not a number"),
+        "exclusiveMinimum" | "exclusiveMaximum" => {
+            (value.is_number() || value.is_boolean(), "it is not a number")
         }
-        false
-    })
-}
-
-/// No more than the length of a value's text.
-fn weight(value: &Value) -> usize {
-    1 + match value {
-        Value::String(text) => text.len(),
-        Value::Array(elements) => elements.iter().map(weight).sum(),
-        Value::Object(members) => members.iter().map(|(key, member)| key.len() + weight(member)).sum(),
-        _ => 0,
-    }
+        "multipleOf" => (is(|number| number > 0.0), "it is not a number above 0"),
+        "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties"
+        | "minContains" | "maxContains" => {
+            (is(|count| count >= 0.0 && count.fract() == 0.0), "it is not a whole number from 0 up")
+        }
+        "uniqueItems" | "deprecated" | "readOnly" | "writeOnly" => {
+            (value.is_boolean(), "it is not true or false")
+        }
+        "description" | "title" | "pattern" | "format" | "$comment" | "contentEncoding"
+        | "contentMediaType" => (value.is_string(), "it is not a string"),
+        "required" | "examples" => (value.is_array(), "it is not a list"),
+        "enum" => (value.as_array().is_some_and(|values| !values.is_empty()), "it is not a list of values"),
+        "dependentRequired" => (
+            value.as_object().is_some_and(|lists| lists.values().all(Value::is_array)),
+            "it does not hold lists",
+        ),
+        _ => return None,
+    };
+    (!is_right).then_some(why)
 }

@@ -4,6 +4,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Format;
+use super::draft::Draft;
+use crate::catalog::parameters::Parameters;
 use crate::json::Object;
 use crate::{Error, ErrorCode, Json, Result};
 
@@ -124,11 +126,12 @@ impl Builtin {
         }
     }
 
-    pub(super) fn declare(self, format: Format) -> Json {
-        let declared = format.declare(self.name(), Some(&Json::of(self.description())), &self.schema());
-        if !matches!(format, Format::Mcp | Format::Framework) || self == Self::CallTool {
-            return declared;
+    pub(super) fn declare(self, draft: &mut Draft) -> Option<Json> {
+        let (description, parameters) = (Json::of(self.description()), Parameters::new(&self.schema()));
+        let declared = draft.declare(None, self.name(), Some(&description), &parameters)?;
+        if !matches!(draft.format, Format::Mcp | Format::Framework) || self == Self::CallTool {
+            return Some(declared);
         }
-        Object::new().extend(&declared).value("annotations", &json!({"readOnlyHint": true})).finish()
+        Some(Object::new().extend(&declared).value("annotations", &json!({"readOnlyHint": true})).finish())
     }
 }

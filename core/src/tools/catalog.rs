@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::adapt::adapt;
+use super::draft::Draft;
 use super::{AllowList, Format, framework};
 use crate::catalog::names::prefixed;
 use crate::catalog::parameters::Parameters;
@@ -159,27 +159,23 @@ impl Tool {
         &self.definitions.shelves[self.entry().shelf]
     }
 
-    pub(super) fn declare(&self, format: Format, losses: &mut Vec<Loss>) -> Option<Json> {
+    pub(super) fn declare(&self, draft: &mut Draft) -> Option<Json> {
+        let (format, server) = (draft.format, self.client.name());
         if format == Format::Mcp {
             return Some(self.renamed());
         }
-        let loss = |(path, message)| Loss {
-            server_name: Some(self.client.name().to_owned()),
-            name: Some(self.name().to_owned()),
-            path,
-            message,
-        };
         if format == Format::Framework && self.is_for_apps_only() {
-            losses.push(loss((String::new(), "the tool is left out: it is for an app, not a model".into())));
+            let loss = Loss::new("the tool is left out: it is for an app, not a model".into());
+            draft.losses.push(Loss {
+                server_name: Some(server.into()),
+                name: Some(self.name().into()),
+                ..loss
+            });
             return None;
         }
-        let adapted = adapt(self.parameters()?, format)
-            .map_err(|why| losses.push(loss((String::new(), format!("the tool is left out: {why}")))))
-            .ok()?;
-        losses.extend(adapted.losses.into_iter().map(loss));
         let mut texts = self.definition().pick(["description", "title"]).into_iter().flatten();
         let description = texts.find(|text| text.text().is_some_and(|text| !text.is_empty()));
-        let declared = format.declare(self.name(), description.as_ref(), &adapted.schema.into());
+        let declared = draft.declare(Some(server), self.name(), description.as_ref(), self.parameters()?)?;
         Some(match format {
             Format::Framework => framework::describe(&declared, self.definition()),
             _ => declared,

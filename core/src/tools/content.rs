@@ -1,15 +1,10 @@
 //! Reads a tool's result into the text and media that one provider can take.
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use serde_json::Value;
 
-use super::Format;
+use super::{Format, Media};
 use crate::Json;
-use crate::wire::content::ToolResult;
-
-pub(super) const PDF: &str = "application/pdf";
-const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/webp", "image/gif"];
+use crate::wire::content::{ToolResult, with_blocks};
 
 /// A result as the text and media that one provider can take.
 pub(super) struct Content {
@@ -20,12 +15,6 @@ pub(super) struct Content {
 pub(super) enum Part {
     Text(String),
     Media(Media),
-}
-
-pub(super) struct Media {
-    pub mime: String,
-    /// Base64.
-    pub data: String,
 }
 
 impl Content {
@@ -42,7 +31,10 @@ impl Content {
     }
 
     fn read_noting_media(result: &Json, format: Format, mut note: impl FnMut(Json)) -> Self {
-        let ToolResult { blocks, structured, is_error } = ToolResult::read(result);
+        let ToolResult { blocks, structured, is_error } = match ToolResult::read(result) {
+            read if read.blocks.as_ref().is_some_and(|blocks| !blocks.is_empty()) => read,
+            _ => ToolResult::read(&with_blocks(result.clone())),
+        };
         let mut content = Self { parts: Vec::new(), failed: is_error };
         for block in blocks.unwrap_or_default() {
             if content.add(&block, format).is_none() {
@@ -59,17 +51,22 @@ impl Content {
 
     fn add(&mut self, block: &Json, format: Format) -> Option<()> {
         let string = |value: Option<Json>| Some(value?.text()?.into_owned());
+        let failed = self.failed;
+        let binary = |mime: Option<String>, data: Option<Json>| {
+            Some(
+                Media::read(mime.as_deref(), &data?.text()?, format, failed)
+                    .map_or_else(Part::Text, Part::Media),
+            )
+        };
         let [kind, text, data, mime, resource] = block.pick(["type", "text", "data", "mimeType", "resource"]);
         let part = match kind?.text()?.as_ref() {
             "text" => Part::Text(string(text)?),
-            "image" | "audio" => Part::binary(string(mime), string(data)?, format),
+            "image" | "audio" => binary(string(mime), data)?,
             "resource" => {
                 let [uri, mime, text, blob] = resource?.pick(["uri", "mimeType", "text", "blob"]);
                 let mime = string(mime);
                 let kind = mime.as_ref().map(|mime| format!(" ({mime})")).unwrap_or_default();
-                let body = string(text)
-                    .map(Part::Text)
-                    .or_else(|| Some(Part::binary(mime, string(blob)?, format)))?;
+                let body = string(text).map(Part::Text).or_else(|| binary(mime, blob))?;
                 self.parts.push(Part::Text(format!("Resource {}{kind}:", string(uri).unwrap_or_default())));
                 body
             }
@@ -124,55 +121,5 @@ impl Content {
             }
         });
         lines.collect::<Vec<_>>().join("\n")
-    }
-}
-
-impl Part {
-    /// Media if the provider takes them, else text if that is what they hold, else a note. Never base64 as text.
-    fn binary(mime: Option<String>, data: String, format: Format) -> Self {
-        let mime =
-            mime.as_deref().and_then(|mime| mime.split(';').next()).unwrap_or("application/octet-stream");
-        let mime = mime.trim().to_ascii_lowercase().replace("image/jpg", "image/jpeg");
-        let packed: Vec<u8> =
-            data.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=').collect();
-        let Ok(bytes) = STANDARD_NO_PAD.decode(packed) else {
-            return Self::Text(format!("[{mime} whose data is not valid base64]"));
-        };
-        let taken = mime == PDF
-            || match format {
-                Format::Mcp => ["image/", "audio/", "video/"].iter().any(|kind| mime.starts_with(kind)),
-                Format::OpenAi | Format::Framework => {
-                    IMAGES.contains(&&*mime) || audio_format(&mime).is_some()
-                }
-                Format::Gemini => {
-                    matches!(&*mime, "image/png" | "image/jpeg" | "image/webp" | "image/heic" | "image/heif")
-                        || mime.starts_with("audio/")
-                        || mime.starts_with("video/")
-                }
-                _ => IMAGES.contains(&&*mime),
-            };
-        if taken && !bytes.is_empty() {
-            return Self::Media(Media { mime, data: STANDARD.encode(bytes) });
-        }
-        let size = bytes.len();
-        let is_binary = |c: char| c.is_control() && !c.is_whitespace();
-        let text = String::from_utf8(bytes).ok().filter(|text| !text.is_empty() && !text.contains(is_binary));
-        Self::Text(
-            text.unwrap_or_else(|| format!("[{size} bytes of {mime}, which this model's API cannot take]")),
-        )
-    }
-}
-
-impl Media {
-    pub(super) fn url(&self) -> String {
-        format!("data:{};base64,{}", self.mime, self.data)
-    }
-}
-
-pub(super) fn audio_format(mime: &str) -> Option<&'static str> {
-    match mime {
-        "audio/wav" | "audio/x-wav" | "audio/wave" => Some("wav"),
-        "audio/mpeg" | "audio/mp3" => Some("mp3"),
-        _ => None,
     }
 }

@@ -3,7 +3,8 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
-use super::adapt::{Adapter, Unfit};
+use super::adapt::Adapter;
+use super::ledger::Unfit;
 use super::respell::{describe, has_type};
 use crate::schema::{self, Node};
 
@@ -23,7 +24,7 @@ impl<'a> Adapter<'a> {
         for keyword in ["enum", "const", "not"] {
             if folded.shift_remove(keyword).is_some() {
                 self.within(keyword, |this| {
-                    this.lose(format_args!("{keyword} is dropped: it is at the root"))
+                    this.ledger.lose(format_args!("{keyword} is dropped: it is at the root"))
                 });
             }
         }
@@ -40,7 +41,7 @@ impl<'a> Adapter<'a> {
 
     /// `schema` as one node with no reference or union of its own; `None` if no object satisfies it.
     fn fold(&mut self, schema: &'a Value, depth: usize) -> Result<Option<Node>, Unfit> {
-        self.spend(0)?;
+        self.ledger.spend(0)?;
         if depth > DEEPEST {
             return Err(format!("references and unions at the root of its schema nest over {DEEPEST} deep"));
         }
@@ -58,13 +59,17 @@ impl<'a> Adapter<'a> {
                 .resolver
                 .target(reference)
                 .ok_or("the $ref at the root of its schema points outside it, or at nothing")?;
-            let path = std::mem::replace(&mut self.path, reference.trim_start_matches('#').to_owned());
+            let path = std::mem::replace(&mut self.ledger.path, reference.trim_start_matches('#').to_owned());
             parts.push(self.fold(target, depth + 1)?);
-            self.path = path;
+            self.ledger.path = path;
         }
         for keyword in ["allOf", "anyOf", "oneOf"] {
-            let Some(schemas) = node.get(keyword).and_then(Value::as_array) else { continue };
+            let Some(schemas) = node.get(keyword) else { continue };
             self.within(keyword, |this| {
+                let Value::Array(schemas) = schemas else {
+                    this.ledger.lose(format_args!("{keyword} is dropped: it holds no schemas"));
+                    return Ok(());
+                };
                 let mut folded = Vec::new();
                 for (index, schema) in schemas.iter().enumerate() {
                     folded.push(this.within(&index.to_string(), |this| this.fold(schema, depth + 1))?);
@@ -93,7 +98,7 @@ impl<'a> Adapter<'a> {
                     None => drop(merged.insert(keyword, value)),
                     Some(first) if *first == value || ANNOTATIONS.contains(&keyword.as_str()) => {}
                     Some(_) => {
-                        self.lose(format_args!("only the first {keyword} of the root's parts is kept"))
+                        self.ledger.lose(format_args!("only the first {keyword} of the root's parts is kept"))
                     }
                 }
             }
@@ -106,7 +111,7 @@ impl<'a> Adapter<'a> {
         if branches.len() < 2 {
             return branches.pop();
         }
-        self.lose("the alternatives are folded into one object; the description now lists them");
+        self.ledger.lose("the alternatives are folded into one object; the description now lists them");
         let (mut variants, mut forms) = (Variants::default(), Vec::new());
         let mut common: Option<IndexSet<String>> = None;
         for mut branch in branches {

@@ -40,16 +40,18 @@ impl Format {
         }
     }
 
-    pub(super) fn declare(self, name: &str, description: Option<&Json>, schema: &Json) -> Json {
+    pub(super) fn declare(self, name: &str, description: Option<&Json>, schema: &Json, strict: bool) -> Json {
         let named = |object: Object| object.text("name", name).optional("description", description);
         let function = || Object::new().text("type", "function");
         // Left unsaid, the Responses API turns strict and has the model invent optional arguments.
-        let lenient = |object: Object| named(object).raw("parameters", schema).value("strict", &false);
+        let openai = |object: Object| named(object).raw("parameters", schema).value("strict", &strict);
         match self {
             Self::Mcp | Self::Framework => named(Object::new()).raw("inputSchema", schema),
-            Self::OpenAi => function().raw("function", &lenient(Object::new()).finish()),
-            Self::OpenAiResponses => lenient(function()),
-            Self::Anthropic => named(Object::new()).raw("input_schema", schema),
+            Self::OpenAi => function().raw("function", &openai(Object::new()).finish()),
+            Self::OpenAiResponses => openai(function()),
+            Self::Anthropic => named(Object::new())
+                .raw("input_schema", schema)
+                .optional("strict", strict.then(|| Json::of(&true)).as_ref()),
             Self::Gemini => named(Object::new()).raw("parametersJsonSchema", schema),
         }
         .finish()

@@ -3,7 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::content::{Content, Media, Part};
+use super::Media;
+use super::content::{Content, Part};
 use crate::Json;
 use crate::json::Object;
 
@@ -39,8 +40,6 @@ pub(super) fn message(result: &Json, content: Content) -> Json {
     for part in parts {
         match part {
             Part::Text(text) => lines.push(text),
-            // Anthropic refuses media inside a failed result.
-            Part::Media(media) if failed => lines.push(note(&media)),
             Part::Media(media) => {
                 blocks.extend(text_block(&std::mem::take(&mut lines)));
                 blocks.push(media_block(media));
@@ -86,11 +85,8 @@ fn text_block(lines: &[String]) -> Option<Value> {
 /// Its `text` is for a framework that cannot carry this kind of media.
 fn media_block(media: Media) -> Value {
     let kind = ["image", "audio"].into_iter().find(|kind| media.mime.starts_with(kind)).unwrap_or("file");
-    json!({"type": kind, "text": note(&media), "mimeType": media.mime, "data": media.data})
-}
-
-fn note(media: &Media) -> String {
-    format!("[{} data, which cannot be shown here]", media.mime)
+    let note = format!("[{} data, which cannot be shown here]", media.mime);
+    json!({"type": kind, "text": note, "mimeType": media.mime, "data": media.data})
 }
 
 #[cfg(test)]
@@ -98,7 +94,7 @@ mod tests {
     use super::super::{Format, Outcome, render};
     use super::*;
 
-    const PNG: &str = "iVBORw0KGgo=";
+    const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB";
 
     fn shown(result: Result<Value, &str>) -> Value {
         let outcome = Outcome::new(None, None, result.map(Json::from).map_err(str::to_owned));
@@ -130,7 +126,9 @@ mod tests {
         let failed = |said: &str| json!({"content": [text(said)], "isError": true});
         assert_eq!(
             shown(Ok(json!({"content": [text("no"), image()], "isError": true}))),
-            failed("Error: no\n[image/png data, which cannot be shown here]")
+            failed(
+                "Error: no\n[24 bytes of image/png left out: this model's API takes no media in a failed result]"
+            )
         );
         assert_eq!(shown(Ok(json!({"content": [], "isError": true}))), failed("Error: the tool failed."));
         assert_eq!(shown(Err("timed out")), failed("Error: timed out"));

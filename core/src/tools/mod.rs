@@ -19,12 +19,17 @@ mod budget;
 mod builtin;
 mod catalog;
 mod content;
+mod draft;
 mod fold;
 mod format;
 mod framework;
+mod ledger;
+mod media;
 mod offer;
+mod pattern;
 mod render;
 mod respell;
+mod strict;
 #[cfg(test)]
 mod tests;
 
@@ -35,5 +40,6 @@ pub use self::catalog::{Catalog, Loss, Offer, Tool};
 pub use self::format::Format;
 #[doc(hidden)]
 pub use self::framework::shows_itself;
+pub(crate) use self::media::Media;
 pub use self::render::{Outcome, render};
 pub use crate::catalog::names::AllowList;

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::content::{Content, PDF, Part, audio_format};
+use super::content::{Content, Part};
+use super::media::{PDF, audio_format};
 use super::{Format, cut, framework};
 use crate::json::Object;
 use crate::wire::content::{text_block, text_result};
@@ -30,8 +31,8 @@ impl Outcome {
 /// The messages to append to a conversation for all the calls of one turn, as a JSON array.
 ///
 /// A turn is rendered at once because Anthropic and Gemini want its results in one message, and OpenAI
-/// wants them all before the user message that carries their media. No text is cut, unless
-/// its pool has a [`result_budget`](crate::PoolOptions::result_budget).
+/// wants them all before the user message that carries their media. Media that the provider would refuse
+/// become a note. No text is cut, unless its pool has a [`result_budget`](crate::PoolOptions::result_budget).
 pub fn render(format: Format, outcomes: &[Outcome]) -> Result<Json> {
     let (mut results, mut attachments) = (Vec::new(), Vec::new());
     for (index, outcome) in outcomes.iter().enumerate() {
@@ -63,7 +64,7 @@ pub fn render(format: Format, outcomes: &[Outcome]) -> Result<Json> {
         Format::Mcp | Format::Framework | Format::OpenAiResponses => Json::array(results),
         Format::OpenAi => Json::array(results.into_iter().chain(user("content", attachments))),
         Format::Anthropic => Json::array(user("content", results)),
-        Format::Gemini => Json::array(user("parts", [results, attachments].concat())),
+        Format::Gemini => Json::array(user("parts", results).into_iter().chain(user("parts", attachments))),
     })
 }
 
@@ -119,7 +120,7 @@ fn anthropic(id: &str, content: &Content) -> Value {
     json!({"type": "tool_result", "tool_use_id": id, "content": blocks, "is_error": content.failed})
 }
 
-/// Media go beside the responses, where every Gemini model takes them.
+/// Media follow in a content of their own. Gemini 3 refuses them beside a response, and Gemini 2 inside one.
 fn gemini(id: Option<&str>, name: &str, content: &Content, attachments: &mut Vec<Json>) -> Json {
     for (number, media) in content.media() {
         let label = format!("Attachment {number} of the result of {}:", id.unwrap_or(name));

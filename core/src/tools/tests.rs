@@ -72,6 +72,39 @@ fn dropping_a_pattern_never_makes_a_schema_stricter() {
 }
 
 #[test]
+fn a_pattern_that_a_provider_cannot_compile_moves_to_the_description() {
+    let pattern = r"^[\p{L} ]+$";
+    let schema =
+        json!({"properties": {"a": {"pattern": pattern}, "b": {"patternProperties": {pattern: {}}}}});
+    let adapted = adapted(schema, Format::OpenAi).unwrap();
+    let said = format!("Must match the regular expression {pattern}");
+    assert_eq!(adapted.schema["properties"], json!({"a": {"description": said}, "b": {}}));
+    assert_eq!(paths(&adapted), ["/properties/a/pattern", "/properties/b/patternProperties"]);
+}
+
+#[test]
+fn a_keyword_that_the_metaschema_refuses_is_a_loss_and_no_other_is() {
+    let keywords = "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems \
+        maxItems minProperties maxProperties minContains maxContains uniqueItems deprecated readOnly writeOnly \
+        description title format $comment contentEncoding contentMediaType contentSchema required examples type \
+        dependentRequired dependentSchemas dependencies properties not anyOf prefixItems propertyNames";
+    let values = json!([null, "0", -1, 0, 1.5, 2.0, [7], {"a": 7}, {"a": [7]}]);
+    for keyword in keywords.split(' ') {
+        for value in values.as_array().unwrap() {
+            for schema in [json!({"properties": {"a": {keyword: value}}}), json!({"anyOf": value})] {
+                let Ok(adapted) = adapted(schema.clone(), Format::OpenAi) else { continue };
+                assert!(jsonschema::draft202012::meta::is_valid(&adapted.schema), "{schema}");
+                assert_eq!(
+                    adapted.losses.is_empty(),
+                    jsonschema::draft202012::meta::is_valid(&schema),
+                    "{schema}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn references_that_multiply_or_never_end_leave_the_tool_out() {
     let twice = |n: usize| json!({"allOf": vec![json!({"$ref": format!("#/$defs/{}", n + 1)}); 20]});
     let mut definitions: serde_json::Map<_, _> = (0..7).map(|n| (n.to_string(), twice(n))).collect();

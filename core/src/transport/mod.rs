@@ -28,8 +28,8 @@ use crate::{Error, ErrorCode, Json};
 pub(crate) trait Inbox: Send + Sync + 'static {
     /// One message. `origin` is the request in whose HTTP response it came.
     fn deliver(&self, message: Bytes, origin: Option<u64>);
-    /// The start of a message that was too large to read.
-    fn oversized(&self, start: &[u8]);
+    /// What was kept of a line that was too large to read.
+    fn oversized(&self, outline: Bytes);
     /// Whether a request has had no answer yet.
     fn awaits(&self, id: u64) -> bool;
     /// The connection has ended.

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::code;
+use super::content::has_elements;
 use crate::json::{Fault, Json};
 use crate::{Error, ErrorCode, Limits};
 
@@ -75,12 +76,14 @@ impl From<RpcError> for Error {
     }
 }
 
-/// A result, with the two members that the client acts on, noted while the envelope was read.
+/// A result, with what the client acts on, noted while the envelope was read.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Reply {
     pub body: Json,
     pub result_type: Option<Json>,
     pub is_error: bool,
+    /// It is known to have content blocks, so it need not be scanned again for them.
+    pub has_blocks: bool,
 }
 
 /// Absent or null params read as `{}`.
@@ -120,6 +123,7 @@ struct Envelope {
     error: Option<Range<usize>>,
     result_type: Option<Range<usize>>,
     is_error: Option<Range<usize>>,
+    content: Option<Range<usize>>,
     children: usize,
 }
 
@@ -136,6 +140,7 @@ pub(crate) fn decode(bytes: Bytes, limits: &Limits) -> Decoded {
             (1, Some("error")) => &mut envelope.error,
             (2, Some("resultType")) => &mut envelope.result_type,
             (2, Some("isError")) => &mut envelope.is_error,
+            (2, Some("content")) => &mut envelope.content,
             _ => return,
         };
         *slot = Some(child.value);
@@ -185,7 +190,13 @@ impl Envelope {
                     present(range.filter(|range| result.contains(&range.start)))
                 };
                 let is_error = inner(self.is_error).is_some_and(|flag| flag.is_true());
-                Ok(Reply { result_type: inner(self.result_type), is_error, body: json.slice(result) })
+                let has_blocks = inner(self.content).is_some_and(|content| has_elements(content.as_str()));
+                Ok(Reply {
+                    result_type: inner(self.result_type),
+                    is_error,
+                    has_blocks,
+                    body: json.slice(result),
+                })
             }
             (None, None) if json.is_array() => {
                 return invalid(&format!("a batch holds from 1 to {MAX_BATCH} messages"));

@@ -6,6 +6,7 @@ pub(crate) mod encode;
 pub(crate) mod header;
 mod lines;
 mod message;
+mod outline;
 mod revision;
 mod sse;
 

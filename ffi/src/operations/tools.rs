@@ -1,7 +1,11 @@
 //! The operations that put a pool's tools in front of a model.
 
+use std::sync::Arc;
+
 use indusagi_mcp::json::Object;
-use indusagi_mcp::tools::{AllowList, Disclosure, Format, Outcome, Tool, render, shows_itself};
+use indusagi_mcp::tools::{
+    AllowList, Catalog, Disclosure, Format, Offer, Outcome, Tool, render, shows_itself,
+};
 use indusagi_mcp::{Pool, config};
 use serde::Deserialize;
 
@@ -22,6 +26,17 @@ struct Finished {
 
 fn format(call: &Submission<'_>) -> Result<Format> {
     Ok(call.param::<Option<Format>>("format")?.unwrap_or_default())
+}
+
+/// The tools that a call asks for, and the catalogue that they are from.
+fn offer(call: &Submission<'_>) -> Result<impl Future<Output = Result<(Arc<Catalog>, Offer)>> + use<>> {
+    let (pool, format, disclosure) = (pool(call)?, format(call)?, Disclosure::from_json(&call.params)?);
+    let strict = call.param::<Option<bool>>("strict")?.unwrap_or_default();
+    Ok(async move {
+        let catalog = pool.catalog_for(format, &disclosure).await?;
+        let offer = catalog.offer_as(format, &disclosure, strict)?;
+        Ok((catalog, offer))
+    })
 }
 
 fn route(tool: &Tool) -> Json {
@@ -46,12 +61,11 @@ pub(super) const OPERATIONS: &[Operation] = &[
     ),
     row(
         "getTools",
-        "{format?, search?, defer?: boolean or {always?: [name]}}",
+        "{format?, strict?, search?, defer?: boolean or {always?: [name]}}",
         "[tool, as that provider takes it]",
         |call| {
-            let (pool, format, disclosure) =
-                (pool(call)?, format(call)?, Disclosure::from_json(&call.params)?);
-            later(async move { Ok(pool.offer(format, &disclosure).await?.tools) })
+            let offered = offer(call)?;
+            later(async move { Ok(offered.await?.1.tools) })
         },
     ),
     row("searchTools", "{query, limit?, format?}", "[tool, as that provider takes it]", |call| {
@@ -65,11 +79,10 @@ pub(super) const OPERATIONS: &[Operation] = &[
         "as for getTools",
         "{tools, routes: [{name, serverName, displayName, toolName}], losses: [{serverName, name, path, message}]}",
         |call| {
-            let (pool, format, disclosure) =
-                (pool(call)?, format(call)?, Disclosure::from_json(&call.params)?);
+            let offered = offer(call)?;
             later(async move {
-                let catalog = pool.catalog_for(format, &disclosure).await?;
-                let (offer, routes) = (catalog.offer_as(format, &disclosure)?, catalog.iter().map(route));
+                let (catalog, offer) = offered.await?;
+                let routes = catalog.iter().map(route);
                 let report = Object::new().raw("tools", &offer.tools).raw("routes", &Json::array(routes));
                 Ok(report.value("losses", &offer.losses).finish())
             })

@@ -102,6 +102,9 @@ async fn on_pool(pool: &Pool, operation: &str, params: &Json) -> Result<Json> {
         "removeServer" => Json::of(&pool.remove_server(&field::<String>(params, "name")?).await),
         "getStatus" => Json::of(&pool.status(options).await),
         "getFailures" => Json::of(&pool.failures()),
+        "getTools" if json("strict").is_true() => {
+            pool.offer_strict(format, &Disclosure::from_json(params)?).await?.tools
+        }
         "getTools" => pool.offer(format, &Disclosure::from_json(params)?).await?.tools,
         "searchTools" => {
             pool.search_tools(&text("query")?, field(params, "limit")?, format, options).await?.tools

@@ -28,7 +28,6 @@ _CONTENT = re.compile(
     r"(indusagi_mcp|mcp|mcp_types)\.[\w.]*"
     r"(Content|ContentBlock|EmbeddedResource|ResourceLink|ToolResult|ToolCallResult)"
 )
-_RESULT_KEYS = {"content", "structuredContent", "isError", "_meta", "resultType", "details"}
 
 
 def options(name: object, details: Mapping[str, Any], *own: str) -> dict[str, Any]:
@@ -51,14 +50,13 @@ def tool(function: Callable[..., object], given: Mapping[str, Any]) -> Declared:
         result = await typed.run(_load(typed, arguments), context)
         if isinstance(result, MCPToolCallResult):
             return result
-        returned, result = result, at("the result", write, result)
+        result = at("the result", write, result)
         if result is None and output is None:
             return {"content": []}
         if gives_content and not (isinstance(result, dict) and "content" in result):
             return {"content": result if isinstance(result, list) else [result]}
         if output is None:
-            is_data = not gives_content and _mimics_result(result) and not _is_content(type(returned))
-            return _json_text(result) if is_data else result
+            return result
         # The data may have a field named `content`.
         return {"structuredContent": result} if isinstance(result, dict) else result
 
@@ -121,21 +119,6 @@ def _load(typed: Function, arguments: object) -> dict[str, Any]:
 
 def _json_text(data: object) -> str:
     return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
-
-
-def _mimics_result(value: object) -> bool:
-    """Whether the core would take this for a result, though it does not have a result's shape."""
-    if not isinstance(value, dict):
-        return False
-    content = value.get("content")
-    if not isinstance(content, list) and value.get("structuredContent") is None:
-        return False
-    has_blocks = content is None or (isinstance(content, list) and all(map(_is_block, content)))
-    return not (has_blocks and value.keys() <= _RESULT_KEYS)
-
-
-def _is_block(item: object) -> bool:
-    return isinstance(item.get("type") if isinstance(item, dict) else item, str)
 
 
 def _is_content(hint: object) -> bool:

@@ -113,15 +113,30 @@ class MCPClientPool(PoolBase[MCPClient]):
         ) -> list[shapes.Tool]: ...
         @overload
         def getTools(
-            self, format: Literal["openai"], *, search: _Mode = None, defer: _Mode = None
+            self,
+            format: Literal["openai"],
+            *,
+            search: _Mode = None,
+            defer: _Mode = None,
+            strict: bool = False,
         ) -> list[shapes.OpenAITool]: ...
         @overload
         def getTools(
-            self, format: Literal["openai-responses"], *, search: _Mode = None, defer: _Mode = None
+            self,
+            format: Literal["openai-responses"],
+            *,
+            search: _Mode = None,
+            defer: _Mode = None,
+            strict: bool = False,
         ) -> list[shapes.ResponsesTool]: ...
         @overload
         def getTools(
-            self, format: Literal["anthropic"], *, search: _Mode = None, defer: _Mode = None
+            self,
+            format: Literal["anthropic"],
+            *,
+            search: _Mode = None,
+            defer: _Mode = None,
+            strict: bool = False,
         ) -> list[shapes.AnthropicTool]: ...
         @overload
         def getTools(
@@ -129,7 +144,7 @@ class MCPClientPool(PoolBase[MCPClient]):
         ) -> list[shapes.GeminiTool]: ...
         @overload
         def getTools(
-            self, format: MCPToolFormat, *, search: _Mode = None, defer: _Mode = None
+            self, format: MCPToolFormat, *, search: _Mode = None, defer: _Mode = None, strict: bool = False
         ) -> list[Any]: ...
         def getTools(self, *args: Any, **keywords: Any) -> list[Any]: ...
     else:

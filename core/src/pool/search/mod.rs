@@ -69,7 +69,13 @@ impl Pool {
 
     /// The tools to send a model, for one provider. [`call_tool`](Self::call_tool) answers all of them.
     pub async fn offer(&self, format: Format, disclosure: &Disclosure) -> Result<Offer> {
-        self.catalog_for(format, disclosure).await?.offer_as(format, disclosure)
+        self.catalog_for(format, disclosure).await?.offer_as(format, disclosure, false)
+    }
+
+    /// As [`offer`](Self::offer), for the strict mode of OpenAI or Anthropic, in which a model's arguments
+    /// always fit the schema. A tool that cannot be strict stays as it is, with a loss that says why.
+    pub async fn offer_strict(&self, format: Format, disclosure: &Disclosure) -> Result<Offer> {
+        self.catalog_for(format, disclosure).await?.offer_as(format, disclosure, true)
     }
 
     /// The catalogue from which [`offer`](Self::offer) is made.

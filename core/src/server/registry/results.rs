@@ -3,7 +3,7 @@
 use super::definition::without_nulls;
 use crate::json::Object;
 use crate::schema::Validator;
-use crate::wire::content::{readable, text_result};
+use crate::wire::content::{RESULT_KEYS, is_block, readable, text_result};
 use crate::{Error, ErrorCode, Json, Result};
 
 const MAX_COMPLETIONS: usize = 100;
@@ -12,23 +12,35 @@ pub(super) fn failure(message: &str) -> Json {
     text_result(message, true)
 }
 
+/// A value is a result if its `content` holds only blocks and strings, and it has no key that a result lacks.
+/// With `isError`, one of the two is enough. Any other value is data, and is sent whole.
 pub(super) fn tool(returned: &Json, output: Option<&Validator>) -> Json {
-    let [content, structured, is_error, meta] =
-        returned.pick(["content", "structuredContent", "isError", "_meta"]);
-    let content = content.filter(Json::is_array);
-    let structured = structured.filter(|value| !value.is_null());
-    let (content, structured, is_error, meta) = if content.is_some() || structured.is_some() {
-        let blocks = content.map(|content| Json::array(content.elements().into_iter().map(block)));
-        let copy = || Json::array(structured.iter().map(as_text));
-        let blocks = blocks.filter(|blocks| blocks.as_str() != "[]").unwrap_or_else(copy);
-        (
-            blocks,
-            structured,
-            is_error.filter(|flag| matches!(flag.as_str(), "true" | "false")),
-            meta.filter(Json::is_object),
-        )
-    } else {
-        (Json::array([as_text(returned)]), output.map(|_| returned.clone()), None, None)
+    let ([content, structured, is_error, meta, _, _], has_others) =
+        returned.sift(["content", "structuredContent", "isError", "_meta", "resultType", "details"]);
+    let [content, structured] = [content, structured].map(|member| member.filter(|value| !value.is_null()));
+    let items = match &content {
+        Some(content) => content.is_array().then(|| content.elements()),
+        None => structured.as_ref().map(|_| Vec::new()),
+    };
+    let is_error = is_error.filter(|flag| items.is_some() && matches!(flag.as_str(), "true" | "false"));
+    let blocks = items.and_then(|items| {
+        let (blocks, were_blocks): (Vec<_>, Vec<_>) = items.into_iter().map(block).unzip();
+        let signs = [!were_blocks.contains(&false), !has_others, is_error.is_some()];
+        (signs.iter().filter(|sign| **sign).count() >= 2).then_some(blocks)
+    });
+    let others = match blocks {
+        Some(_) if has_others => Object::without(returned, &[&RESULT_KEYS[..], &["details"]].concat()),
+        _ => Object::new(),
+    };
+    let (content, structured, is_error, meta) = match blocks {
+        Some(blocks) => {
+            let blocks = if blocks.is_empty() { structured.iter().map(as_text).collect() } else { blocks };
+            (Json::array(blocks), structured, is_error, meta.filter(Json::is_object))
+        }
+        None => {
+            let structured = output.map(|_| returned.clone());
+            (Json::array([as_text(returned)]), structured, is_error.filter(Json::is_true), None)
+        }
     };
     if let Some(output) = output.filter(|_| !is_error.as_ref().is_some_and(Json::is_true)) {
         let checked = structured
@@ -38,7 +50,7 @@ pub(super) fn tool(returned: &Json, output: Option<&Validator>) -> Json {
             return failure(&format!("Error: the tool's result does not fit its output schema: {problem}"));
         }
     }
-    Object::new()
+    others
         .raw("content", &content)
         .optional("structuredContent", structured.as_ref())
         .optional("isError", is_error.as_ref())
@@ -80,7 +92,7 @@ pub(super) fn prompt(returned: &Json) -> Result<Json> {
     let messages = messages.into_iter().map(|message| {
         let [role, content] = message.pick(["role", "content"]);
         let role = role.filter(Json::is_string).unwrap_or(Json::from_static("\"user\""));
-        Object::new().raw("role", &role).raw("content", &block(content.unwrap_or(message))).finish()
+        Object::new().raw("role", &role).raw("content", &block(content.unwrap_or(message)).0).finish()
     });
     let description = description.filter(Json::is_string);
     Ok(Object::new()
@@ -101,26 +113,17 @@ pub(super) fn completion(returned: &Json) -> Json {
     Object::new().raw("completion", &completion.finish()).finish()
 }
 
-/// A content block as it is. Anything else becomes text, which no client can refuse.
-fn block(block: Json) -> Json {
-    let [kind, text, data, mime_type, resource, uri, name, annotations, meta] =
-        block.pick(["type", "text", "data", "mimeType", "resource", "uri", "name", "annotations", "_meta"]);
-    let strings =
-        |members: &[&Option<Json>]| members.iter().all(|member| member.as_ref().is_some_and(Json::is_string));
-    let is_block = match kind.as_ref().and_then(Json::text).as_deref() {
-        Some("text") => strings(&[&text]),
-        Some("image" | "audio") => strings(&[&data, &mime_type]),
-        Some("resource") => resource.is_some_and(|resource| resource.is_object()),
-        Some("resource_link") => strings(&[&uri, &name]),
-        _ => false,
-    };
-    if !is_block {
-        as_text(&block)
-    } else if uri.is_some() || [annotations, meta].iter().flatten().any(Json::is_null) {
-        without_nulls(&block)
-    } else {
-        block
+/// A content block as it is. Anything else becomes text, which no client can refuse. With it comes whether
+/// the item was meant as a block: it is a string, or names a type.
+fn block(item: Json) -> (Json, bool) {
+    if !is_block(&item) {
+        return (as_text(&item), item.is_string() || item.get("type").is_some_and(|kind| kind.is_string()));
     }
+    let has_nulls = memchr::memmem::find(item.as_str().as_bytes(), b"null").is_some() && {
+        let [uri, annotations, meta] = item.pick(["uri", "annotations", "_meta"]);
+        uri.is_some() || [annotations, meta].iter().flatten().any(Json::is_null)
+    };
+    (if has_nulls { without_nulls(&item) } else { item }, true)
 }
 
 fn as_text(value: &Json) -> Json {
@@ -130,4 +133,47 @@ fn as_text(value: &Json) -> Json {
 /// A string as it is, and any other value as a string of indented JSON.
 fn text_of(value: &Json) -> Json {
     if value.is_string() { value.clone() } else { Json::of(&readable(value)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn sent(returned: &Value) -> Value {
+        tool(&returned.clone().into(), None).decode().unwrap()
+    }
+
+    fn text(text: &str) -> Value {
+        json!({"type": "text", "text": text})
+    }
+
+    #[test]
+    fn a_record_that_resembles_a_result_is_sent_whole() {
+        for record in [
+            json!({"title": "T", "content": [{"id": 1}], "total": 1}),
+            json!({"content": [{"id": 1}], "details": "d"}),
+            json!({"content": [], "total": 0}),
+            json!({"role": "assistant", "content": [text("a")]}),
+            json!({"structuredContent": {}, "id": 1}),
+            json!({"content": "a", "structuredContent": {}}),
+            json!({"title": "T", "content": [1], "isError": false}),
+        ] {
+            assert_eq!(sent(&record), json!({"content": [text(&format!("{record:#}"))]}));
+        }
+    }
+
+    #[test]
+    fn a_result_stays_one_and_a_failure_stays_a_failure() {
+        let result = json!({"content": [text("a"), "b"], "details": 1, "structuredContent": null});
+        assert_eq!(sent(&result), json!({"content": [text("a"), text("b")]}));
+        let with_code = json!({"content": [text("a")], "isError": true, "code": 7});
+        assert_eq!(sent(&with_code), with_code);
+        assert_eq!(
+            sent(&json!({"content": [1], "isError": true})),
+            json!({"content": [text("1")], "isError": true})
+        );
+        assert_eq!(sent(&json!({"content": [1], "isError": true, "code": 7}))["isError"], true);
+    }
 }

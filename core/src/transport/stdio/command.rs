@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use crate::StdioConfig;
 use crate::sys::{self, Command};
+use crate::{Error, ErrorCode, StdioConfig};
 
 /// What a child inherits unless it inherits everything. Letter case is ignored.
 const INHERITED: [&str; 22] = [
@@ -38,9 +39,9 @@ const INHERITED_PREFIXES: [&str; 2] = ["LC_", "XDG_"];
 type Environment = BTreeMap<OsString, (OsString, OsString)>;
 
 /// On failure, says why the server cannot be started.
-pub(super) fn prepare(config: &StdioConfig, inherit_all: bool) -> Result<Command, String> {
+pub(super) fn prepare(config: &StdioConfig, inherit_all: bool) -> Result<Command, Error> {
     if config.env.0.keys().any(|name| name.is_empty() || name.contains('=')) {
-        return Err("a name in env is empty or holds \"=\"".into());
+        return Err(failed("a name in env is empty or holds \"=\"".into()).with_detail("cause", "env"));
     }
     let inherited = std::env::vars_os().filter(|(name, _)| inherit_all || is_inherited(name));
     let given = config.env.0.iter().map(|(name, value)| (name.into(), value.into()));
@@ -48,15 +49,28 @@ pub(super) fn prepare(config: &StdioConfig, inherit_all: bool) -> Result<Command
         inherited.chain(given).map(|(name, value)| (sys::variable_key(&name), (name, value))).collect();
 
     let cwd = config.cwd.as_deref().filter(|cwd| !cwd.as_os_str().is_empty());
-    if let Some(cwd) = cwd.filter(|cwd| !cwd.is_dir()) {
-        return Err(format!("the working directory {cwd:?} does not exist"));
-    }
+    cwd.map_or(Ok(()), check_folder)?;
     Ok(Command {
-        program: find(&config.command, &env, cwd.unwrap_or(Path::new("")))?,
+        program: find(&config.command, &env, cwd.unwrap_or(Path::new(""))).map_err(failed)?,
         args: std::iter::once(&config.command).chain(&config.args).map(Into::into).collect(),
         env: env.into_values().collect(),
         cwd: cwd.map(Into::into),
     })
+}
+
+pub(super) fn failed(why: String) -> Error {
+    Error::new(ErrorCode::ConnectionFailed, why)
+}
+
+/// Starting a program in a folder that cannot be entered fails as if the program were at fault.
+fn check_folder(cwd: &Path) -> Result<(), Error> {
+    let why = match cwd.join(".").metadata() {
+        Ok(found) if found.is_dir() => return Ok(()),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => "cannot be entered: permission denied",
+        _ if cwd.exists() => "is not a folder",
+        _ => "does not exist",
+    };
+    Err(failed(format!("the working directory {cwd:?} {why}")).with_detail("cause", "cwd"))
 }
 
 fn is_inherited(name: &OsStr) -> bool {

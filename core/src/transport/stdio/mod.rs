@@ -1,6 +1,7 @@
 //! A server run as a child process, one message per line.
 
 mod command;
+mod framing;
 mod input;
 mod output;
 
@@ -48,9 +49,8 @@ struct Shared {
 
 impl Stdio {
     pub(crate) fn spawn(config: &StdioConfig, inherit_env: bool, host: Host, tasks: Tasks) -> Result<Self> {
-        let failed = |why: String| Error::new(ErrorCode::ConnectionFailed, why);
-        let command = command::prepare(config, config.inherit_env.unwrap_or(inherit_env)).map_err(failed)?;
-        let cannot_run = |error| failed(format!("cannot run {:?}: {error}", config.command));
+        let command = command::prepare(config, config.inherit_env.unwrap_or(inherit_env))?;
+        let cannot_run = |error| command::failed(format!("cannot run {:?}: {error}", config.command));
         let (tree, streams) = Tree::spawn(&command).map_err(cannot_run)?;
         let unstarted = Some((tree, streams.stdout, streams.stderr)).into();
         let shared = Shared {

@@ -5,7 +5,10 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::task::yield_now;
+use tokio::time::timeout;
 
+use super::STRAGGLE;
+use super::framing::Framing;
 use crate::link::{Host, excerpt, printable};
 use crate::sys::{Pipe, enlarge};
 use crate::transport::Inbox;
@@ -19,11 +22,19 @@ const MAX_SKIPPED: usize = 512 << 20;
 const DEFAULT_PIPE_SIZE: usize = 64 << 10;
 const MAX_STDERR_LINE: usize = 8 << 10;
 
-/// Returns at the end of the stream, or with an error when a line does not end.
+/// Returns at the end of the stream, or with an error when a line does not end or messages are not lines.
 pub(super) async fn read_messages(stdout: &mut Pipe, inbox: &dyn Inbox, limit: usize) -> Result<()> {
     let mut lines = LineDecoder::new(limit);
     let (mut enlarged, mut work) = (false, 0);
-    while let Ok(count @ 1..) = stdout.read_buf(lines.buffer()).await {
+    let mut framing = Framing::default();
+    loop {
+        let read = if framing.is_whole(lines.buffer()) {
+            // Its line feed may be in the server's next write.
+            timeout(STRAGGLE, stdout.read_buf(lines.buffer())).await.map_err(|_| Framing::error())?
+        } else {
+            stdout.read_buf(lines.buffer()).await
+        };
+        let Ok(count @ 1..) = read else { break };
         if count >= DEFAULT_PIPE_SIZE / 2 && !std::mem::replace(&mut enlarged, true) {
             enlarge(stdout);
         }
@@ -32,9 +43,10 @@ pub(super) async fn read_messages(stdout: &mut Pipe, inbox: &dyn Inbox, limit: u
             match line {
                 Line::Whole(message) => {
                     work += message.len() / DEFAULT_PIPE_SIZE * 8;
+                    framing.note(&message)?;
                     inbox.deliver(message, None);
                 }
-                Line::TooLong(start) => inbox.oversized(&start),
+                Line::TooLong(outline) => inbox.oversized(outline),
             }
             if work >= TURN {
                 work = 0;
@@ -57,7 +69,7 @@ pub(super) struct Stderr(Mutex<VecDeque<u8>>);
 
 impl Stderr {
     pub(super) async fn drain(&self, stderr: &mut Pipe, host: &Host) {
-        let mut lines = LineDecoder::new(MAX_STDERR_LINE);
+        let mut lines = LineDecoder::for_text(MAX_STDERR_LINE);
         let mut chunk = Vec::with_capacity(4 << 10);
         while let Ok(1..) = stderr.read_buf(&mut chunk).await {
             {
