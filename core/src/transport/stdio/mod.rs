@@ -1,6 +1,7 @@
 //! A server run as a child process, one message per line.
 
 mod command;
+mod framing;
 mod input;
 mod output;
 
@@ -53,9 +54,8 @@ impl Stdio {
         host: Host,
         tasks: Tasks,
     ) -> Result<Self> {
-        let failed = |why: String| Error::new(ErrorCode::ConnectionFailed, why);
-        let command = command::prepare(config, options).map_err(failed)?;
-        let cannot_run = |error| failed(format!("cannot run {:?}: {error}", config.command));
+        let command = command::prepare(config, options)?;
+        let cannot_run = |error| command::failed(format!("cannot run {:?}: {error}", config.command));
         let (tree, streams) = Tree::spawn(&command).map_err(cannot_run)?;
         let unstarted = Some((tree, streams.stdout, streams.stderr)).into();
         let shared = Shared {
