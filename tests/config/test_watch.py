@@ -4,7 +4,7 @@ import asyncio
 import gc
 import json
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import harness
@@ -256,12 +256,18 @@ def test_nothing_starts_after_a_disconnect_and_nothing_changes_after_a_close(wat
 
 
 def test_a_watch_that_nobody_holds_lives_as_long_as_its_pool(server, file):
+    tasks = Path("/proc/self/task")
+    # Another test's pool may still be waiting for the garbage collector.
+    earlier = set(tasks.iterdir())
+
     def watchers():
-        tasks = Path("/proc/self/task").iterdir()
-        return sum((task / "comm").read_text().startswith("notify") for task in tasks)
+        count = 0
+        for task in set(tasks.iterdir()) - earlier:
+            with suppress(FileNotFoundError, ProcessLookupError):
+                count += (task / "comm").read_text().startswith("notify")
+        return count
 
     file.write_text(text())
-    wait_for(lambda: watchers() == 0)
     pool, added = sync.MCPClientPool({"servers": []}), server()
     pool.watchConfig(file)
     pool.connectAll()
