@@ -8,6 +8,7 @@ import { errorFromJSON, isMCPError, MCPError, MCPErrorCode, messageOf } from "./
 import { stringify } from "./json.js";
 import { type Controller, lazyController } from "./lazy-signal.js";
 import { guarded } from "./log.js";
+import { parseReply, type Reply } from "./long-strings.js";
 import { addon } from "./native.js";
 import type { MCPProgressNotification } from "./protocol.js";
 import { inClientSpan, tracer } from "./tracing.js";
@@ -49,6 +50,8 @@ interface Pending {
 }
 
 const pending = new Map<number, Pending>();
+/** The pending calls whose callers want the reply as text. */
+const rawCalls = new Set<number>();
 const requests = new Map<number, HostRequest>();
 const listening = new Map<number, WeakRef<Listener>>();
 const held = new Set<{ handle: Handle }>();
@@ -145,6 +148,7 @@ export class Target {
       const stopWatching = signal ? onAbort(signal, () => abandon(id, signal.reason)) : undefined;
       const caller = new AsyncResource("indusagi-mcp");
       pending.set(id, { resolve, reject, target: this, caller, waiting, stopWatching });
+      if (waiting?.raw) rawCalls.add(id);
       if (waiting?.background) background += 1;
       else lingerSoon();
       if (!alive) updateKeepAlive();
@@ -228,15 +232,16 @@ function abandon(id: number, reason: unknown): void {
   addon.cancel(id);
 }
 
-function complete(id: number, status: number, text: string): void {
+function complete(id: number, status: number, reply: Reply): void {
   const call = pending.get(id);
   if (!call) return;
   pending.delete(id);
+  if (rawCalls.size > 0) rawCalls.delete(id);
   if (call.waiting?.background) background -= 1;
   call.stopWatching?.();
   try {
-    if (status !== 0) call.reject(errorFromJSON(JSON.parse(text)));
-    else call.resolve(call.waiting?.raw ? text : JSON.parse(text));
+    if (status !== 0) call.reject(errorFromJSON(parseReply(reply)));
+    else call.resolve(call.waiting?.raw ? reply : parseReply(reply));
   } catch (thrown) {
     call.reject(thrown);
   }
@@ -308,7 +313,7 @@ function dispatch(lingering = false): void {
     turn.deferred = true;
     return;
   }
-  const batch = addon.take(BATCH, lingering);
+  const batch = addon.take(BATCH, lingering, rawCalls.size === 0);
   // The queue wakes us again only once it has been empty.
   if (batch.length === 5 * BATCH) turn.deferred = true;
   if (lingering && batch.length > 0 && pending.size > background + batch.length / 5) lingerSoon();
@@ -317,12 +322,12 @@ function dispatch(lingering = false): void {
     const call = batch[at + 1] as number;
     const source = batch[at + 2] as number;
     const statusOrRequest = batch[at + 3] as number;
-    const text = batch[at + 4] as string;
-    if (kind === 1) complete(call, statusOrRequest, text);
+    const json = batch[at + 4] as Reply;
+    if (kind === 1) complete(call, statusOrRequest, json);
     else {
       // Never the context of whoever happens to drain the queue.
       const scope = pending.get(call)?.caller ?? NEUTRAL;
-      scope.runInAsyncScope(deliverApart, undefined, kind, source, call, statusOrRequest, text);
+      scope.runInAsyncScope(deliverApart, undefined, kind, source, call, statusOrRequest, json as string);
     }
   }
   updateKeepAlive();

@@ -23,8 +23,7 @@ fn throw(error: ffi::Error) -> napi::Error {
 }
 
 /// V8 takes Latin-1 with one copy, where it would decode UTF-8 in two passes.
-fn string<'env>(env: &'env Env, json: &Json) -> Result<JsString<'env>> {
-    let text = json.as_str();
+fn string<'env>(env: &'env Env, text: &str) -> Result<JsString<'env>> {
     if text.is_ascii() { env.create_string_latin1(text) } else { env.create_string(text) }
 }
 
@@ -62,7 +61,7 @@ pub fn close(handle: f64) {
 
 #[napi]
 pub fn call<'env>(env: &'env Env, target: f64, operation: String, params: String) -> Result<JsString<'env>> {
-    string(env, &ffi::call(target as Handle, &operation, params).map_err(throw)?)
+    string(env, ffi::call(target as Handle, &operation, params).map_err(throw)?.as_str())
 }
 
 #[napi]
@@ -82,8 +81,9 @@ pub fn command(words: Vec<String>) -> u8 {
 }
 
 /// Five entries for each event: its kind, call, source, status or request, and JSON.
+/// With `in_parts`, a completion's JSON may be an array, which `long-strings.ts` reads.
 #[napi]
-pub fn take(env: &Env, most: u32, linger: bool) -> Result<Array<'_>> {
+pub fn take(env: &Env, most: u32, linger: bool, in_parts: bool) -> Result<Array<'_>> {
     let events = ffi::queue_take(
         QUEUE.get(),
         most as usize,
@@ -99,7 +99,18 @@ pub fn take(env: &Env, most: u32, linger: bool) -> Result<Array<'_>> {
         batch.set(at + 1, event.call as f64)?;
         batch.set(at + 2, event.source as f64)?;
         batch.set(at + 3, if event.request == 0 { event.status as u64 } else { event.request } as f64)?;
-        batch.set(at + 4, string(env, &event.json)?)?;
+        let may_part = in_parts && event.kind == EventKind::Completion;
+        if let Some(parted) = may_part.then(|| event.json.without_long_strings()).flatten() {
+            let mut parts = env.create_array(0)?;
+            parts.insert(string(env, parted.rest.as_str())?)?;
+            for (path, content) in &parted.strings {
+                parts.insert(string(env, path.as_str())?)?;
+                parts.insert(string(env, content)?)?;
+            }
+            batch.set(at + 4, parts)?;
+        } else {
+            batch.set(at + 4, string(env, event.json.as_str())?)?;
+        }
     }
     Ok(batch)
 }

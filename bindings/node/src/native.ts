@@ -14,7 +14,7 @@ interface Addon {
   call(target: number, operation: string, params: string): string;
   submit(target: number, operation: string, params: string): number;
   cancel(call: number): void;
-  take(most: number, linger: boolean): unknown[];
+  take(most: number, linger: boolean, inParts: boolean): unknown[];
   command(words: string[]): number;
 }
 

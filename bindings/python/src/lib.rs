@@ -30,6 +30,22 @@ mod _native {
     type Event<'py> = (u8, u8, Handle, u64, Handle, Bound<'py, PyAny>);
 
     fn build<'py>(py: Python<'py>, json: &Json) -> PyResult<Bound<'py, PyAny>> {
+        let Some(parted) = json.without_long_strings() else { return parse(py, json) };
+        let value = parse(py, &parted.rest)?;
+        for (path, content) in &parted.strings {
+            let steps: Vec<Bound<'py, PyAny>> = parse(py, path)?.extract()?;
+            let Some((last, steps)) = steps.split_last() else { continue };
+            // With a repeated key, a later member may have taken the place.
+            if let Ok(holder) = steps.iter().try_fold(value.clone(), |holder, step| holder.get_item(step))
+                && holder.get_item(last).is_ok_and(|place| place.is_none())
+            {
+                holder.set_item(last, &**content)?;
+            }
+        }
+        Ok(value)
+    }
+
+    fn parse<'py>(py: Python<'py>, json: &Json) -> PyResult<Bound<'py, PyAny>> {
         let parser = jiter::PythonParse { cache_mode: jiter::StringCacheMode::All, ..Default::default() };
         // jiter stops at 200 levels, and `maxDepth` may allow more.
         parser

@@ -1,6 +1,7 @@
 //! JSON kept as text. Payloads cross the engine as slices of the bytes that arrived,
 //! so unknown fields and large numbers survive, and nothing is parsed twice.
 
+mod long;
 mod object;
 mod scan;
 
@@ -13,6 +14,7 @@ use bytestring::ByteString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::RawValue;
 
+pub use self::long::Parted;
 pub use self::object::Object;
 pub(crate) use self::scan::{Child, Fault};
 use crate::limits::DEEPEST;

@@ -144,8 +144,7 @@ impl<F: FnMut(Child)> Scanner<'_, F> {
     fn string_with_escapes(&mut self, mut at: usize) -> Result<usize, Fault> {
         self.escaped = true;
         loop {
-            let (start, rest) = (at, self.text.get(at..).unwrap_or_default());
-            let mut stops = rest.first_chunk().map_or_else(|| stops_in(&padded(rest)), stops_in);
+            let (start, mut stops) = (at, stops_from(self.text, at));
             while stops != 0 {
                 let stop = start + stops.trailing_zeros() as usize;
                 stops &= stops - 1;
@@ -184,23 +183,33 @@ impl<F: FnMut(Child)> Scanner<'_, F> {
     }
 
     fn unicode_escape(&mut self, at: usize) -> Result<usize, Fault> {
-        match self.code_unit(at).ok_or(Fault::Syntax(at))? {
-            0xd800..0xdc00 if matches!(self.code_unit(at + 6), Some(0xdc00..0xe000)) => return Ok(at + 12),
+        match code_unit(self.text, at).ok_or(Fault::Syntax(at))? {
+            0xd800..0xdc00 if matches!(code_unit(self.text, at + 6), Some(0xdc00..0xe000)) => {
+                return Ok(at + 12);
+            }
             0xd800..0xe000 => self.lone_surrogates.push(at),
             _ => {}
         }
         Ok(at + 6)
     }
-
-    fn code_unit(&self, at: usize) -> Option<u32> {
-        let digits = self.text.get(at..at + 6)?.strip_prefix(b"\\u")?;
-        digits.iter().try_fold(0, |unit, digit| Some(unit * 16 + char::from(*digit).to_digit(16)?))
-    }
 }
 
-const BLOCK: usize = u64::BITS as usize;
+/// The value of the `\u` escape at `at`.
+pub(super) fn code_unit(text: &[u8], at: usize) -> Option<u16> {
+    let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
+    digits.iter().try_fold(0, |unit, digit| Some(unit * 16 + char::from(*digit).to_digit(16)? as u16))
+}
 
-/// One bit for each quote, backslash and control character.
+pub(super) const BLOCK: usize = u64::BITS as usize;
+
+/// One bit for each quote, backslash and control character in the block that starts at `at`.
+/// Past the end of the text, every bit is set.
+#[inline(always)]
+pub(super) fn stops_from(text: &[u8], at: usize) -> u64 {
+    let rest = text.get(at..).unwrap_or_default();
+    rest.first_chunk().map_or_else(|| stops_in(&padded(rest)), stops_in)
+}
+
 #[inline(always)]
 fn stops_in(block: &[u8; BLOCK]) -> u64 {
     block.as_chunks().0.iter().rev().fold(0, |stops, sixteen| {
