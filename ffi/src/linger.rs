@@ -7,6 +7,7 @@
 //! sleeps as usual, and lingers less often from then on.
 
 use std::cell::Cell;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use indusagi_mcp::sys::{stack_size, without_signals};
@@ -29,18 +30,24 @@ const STREAK: Duration = Duration::from_millis(8);
 /// A thread that lingers scans every server's JSON, however deep, on its own stack.
 const LEAST_STACK: usize = 3 << 20;
 
+/// `INDUSAGI_MCP_SPIN=0` turns lingering off, for programs to which CPU time matters more than latency.
+static IS_WANTED: LazyLock<bool> = LazyLock::new(|| {
+    let value = std::env::var("INDUSAGI_MCP_SPIN").unwrap_or_default().to_ascii_lowercase();
+    !matches!(value.trim(), "0" | "false" | "no" | "off")
+});
+
 thread_local! {
     /// Waits that this thread still lets go by before it lingers again.
     static SKIPPING: Cell<u32> = const { Cell::new(0) };
     /// Since the last hit.
     static MISSES: Cell<u32> = const { Cell::new(0) };
     static LAST_HIT: Cell<Option<Instant>> = const { Cell::new(None) };
-    static HAS_ROOM: bool = stack_size() >= LEAST_STACK;
+    static MAY_LINGER: bool = *IS_WANTED && stack_size() >= LEAST_STACK;
 }
 
 /// A thread that is inside a tokio runtime already cannot run another.
 fn may_run_the_runtime() -> bool {
-    HAS_ROOM.with(|has_room| *has_room) && Handle::try_current().is_err()
+    MAY_LINGER.with(|may| *may) && Handle::try_current().is_err()
 }
 
 fn is_on_a_streak() -> bool {

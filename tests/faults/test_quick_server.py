@@ -66,3 +66,22 @@ def yardstick(tmp_path_factory):
 )
 def test_timers_run_beside_an_endless_chain_of_calls(yardstick, runner, program, lanes):
     assert runner(program, yardstick, lanes, timeout=60).stdout == "ok\n"
+
+
+CALM = """
+import sys
+from pathlib import Path
+from indusagi_mcp import sync
+
+with sync.MCPClient({"name": "quick", "config": {"command": sys.argv[1]}}) as client:
+    for _ in range(2000):
+        client.callTool("small")
+    [ours] = [task for task in Path("/proc/self/task").iterdir() if "indusagi" in (task / "comm").read_text()]
+    print((ours / "io").read_text().split()[1])
+"""
+
+
+@pytest.mark.linux
+def test_with_spinning_off_the_io_thread_reads_every_reply(yardstick):
+    reply = '{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"ok"}]}}\n'
+    assert int(run_python(CALM, yardstick, env={"INDUSAGI_MCP_SPIN": "0"}).stdout) >= 2000 * len(reply)
