@@ -1,12 +1,27 @@
 """The main table: our client beside the official ones, in each language."""
 
-import statistics
+import os
 import subprocess
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from workers import INSTALLED, PYTHON, ROUNDS, YARDSTICK, Command, c, connected, node, python, race, started
+from workers import (
+    INSTALLED,
+    PYTHON,
+    YARDSTICK,
+    Command,
+    Cost,
+    c,
+    connected,
+    costs,
+    node,
+    python,
+    race,
+    started,
+)
 
 LANGUAGES = ("Python", "Node", "C")
+NO_SPIN = "ours, no spinning"
 
 
 @dataclass
@@ -20,13 +35,31 @@ class Cell:
     peers: dict[str, float]
     floor: float | None = None
     is_memory: bool = False
+    costs: dict[str, Cost] = field(default_factory=dict)
     ratio: float = field(init=False)
 
     def __post_init__(self) -> None:
         self.ratio = min(self.peers.values()) / self.ours
 
+    @classmethod
+    def of(
+        cls,
+        work: str,
+        language: str,
+        target: float | None,
+        costs: dict[str, Cost],
+        floor: float | None = None,
+    ) -> "Cell":
+        peers = {name: cost.wall for name, cost in costs.items() if name not in ("ours", NO_SPIN)}
+        return cls(work, language, target, costs["ours"].wall, peers, floor, costs=costs)
+
 
 def clients(language: str, server: Command) -> dict[str, Command]:
+    found = with_defaults(language, server)
+    return found | {NO_SPIN: ["env", "INDUSAGI_MCP_SPIN=0", *found["ours"]]}
+
+
+def with_defaults(language: str, server: Command) -> dict[str, Command]:
     if language == "Python":
         found = {
             "ours": python("clients/client.py", "ours", *server),
@@ -44,35 +77,40 @@ def clients(language: str, server: Command) -> dict[str, Command]:
 
 # Work, tool, calls in flight, the least size of a result, and the targets for each language.
 STDIO = (
-    ("stdio, small call, one at a time", "small", 1, 2, (7, 1.4, 1.0)),
-    ("stdio, 64 in flight", "small", 64, 2, (20, 2, 3)),
-    ("1 MB of text", "text", 1, 1_000_000, (1.8, 1.2, 4)),
-    ("5,000 structured records", "rows", 1, 5000, (5, 1.0, 6)),
+    ("stdio, small call, one at a time", "small", 1, 2, (13, 1.8, 1.0)),
+    ("stdio, 64 in flight", "small", 64, 2, (30, 3, 3)),
+    ("1 MB of text", "text", 1, 1_000_000, (3, 2, 4)),
+    ("5,000 structured records", "rows", 1, 5000, (7, 1.1, 6)),
 )
 HTTP = (
-    ("HTTP, one at a time", "small", 1, 2, (8, 5, 1.0)),
-    ("HTTP, 64 in flight", "small", 64, 2, (15, 8, 1.2)),
+    ("HTTP, one at a time", "small", 1, 2, (25, 15, 1.0)),
+    ("HTTP, 64 in flight", "small", 64, 2, (40, 20, 1.2)),
 )
-PARSERS = {
-    "Python": python("clients/client.py", "parse", YARDSTICK),
-    "Node": node("clients/client.mjs", "parse", YARDSTICK),
-}
+
+
+def parser(language: str, server: Command) -> Command | None:
+    return {
+        "Python": python("clients/client.py", "parse", *server),
+        "Node": node("clients/client.mjs", "parse", *server),
+    }.get(language)
 
 
 def stdio(language: str) -> list[Cell]:
     floors = {"pipe": [str(INSTALLED / "bare"), YARDSTICK]}
-    floors |= {"parse": list(PARSERS[language])} if language in PARSERS else {}
+    floors |= {"parse": list(parse)} if (parse := parser(language, [YARDSTICK])) else {}
     cells = []
     with connected(clients(language, [YARDSTICK]) | floors) as workers:
-        resident = {name: float(worker.resident()) for name, worker in workers.items() if name not in floors}
+        resident = {
+            name: float(worker.resident())
+            for name, worker in workers.items()
+            if name not in (*floors, NO_SPIN)
+        }
         for work, tool, in_flight, least, targets in STDIO:
             # The original drops structured content, so it cannot do that work.
             able = {name: worker for name, worker in workers.items() if (name, tool) != ("indusagi", "rows")}
-            times = race(able, tool, in_flight, least)
-            floor = sum(times.pop(name) for name in floors)
-            cells.append(
-                Cell(work, language, targets[LANGUAGES.index(language)], times.pop("ours"), times, floor)
-            )
+            spent = costs(able, tool, in_flight, least)
+            floor = sum(spent.pop(name).wall for name in floors)
+            cells.append(Cell.of(work, language, targets[LANGUAGES.index(language)], spent, floor))
     if target := {"Python": 2, "Node": 1.2}.get(language):
         cells.append(
             Cell(
@@ -86,55 +124,36 @@ def http(language: str) -> list[Cell]:
     cells = []
     with started([YARDSTICK, "--http"]) as (_, url), connected(clients(language, [url])) as workers:
         for work, tool, in_flight, least, targets in HTTP:
-            times = race(workers, tool, in_flight, least)
-            cells.append(Cell(work, language, targets[LANGUAGES.index(language)], times.pop("ours"), times))
+            spent = costs(workers, tool, in_flight, least)
+            cells.append(Cell.of(work, language, targets[LANGUAGES.index(language)], spent))
     return cells
 
 
-def imports(language: str) -> list[Cell]:
-    """Each program times the import of its stdio client."""
+def slow(language: str) -> list[Cell]:
+    with connected(clients(language, [YARDSTICK, "--call-ms", "5"])) as workers:
+        return [Cell.of("A server that takes 5 ms", language, None, costs(workers, "small"))]
 
-    def in_python(interpreter: str, statement: str) -> Command:
-        timed = f"t = now(); {statement}; print(now() - t)"
-        return [interpreter, "-c", f"from time import perf_counter as now; {timed}"]
 
-    def in_node(*modules: str) -> Command:
-        statements = "".join(f"await import('{module}');" for module in modules)
-        timed = f"const t = performance.now(); {statements} console.log((performance.now() - t) / 1000)"
-        return ["node", "--input-type=module", "-e", timed]
+def crowded(language: str) -> list[Cell]:
+    with connected(clients(language, [YARDSTICK])) as workers, ExitStack() as stack:
+        for _ in range(os.cpu_count() or 1):
+            hog = stack.enter_context(subprocess.Popen([PYTHON, "-c", "while True: pass"]))
+            stack.callback(hog.kill)
+        return [Cell.of("A small call, every core busy", language, None, costs(workers, "small"))]
 
-    sdk, client = "@modelcontextprotocol/sdk/client", "@modelcontextprotocol/client"
-    pythons = {
-        "ours": (PYTHON, "from indusagi_mcp import MCPClient"),
-        "mcp 2": (PYTHON, "from mcp import Client"),
-        "indusagi": (str(INSTALLED / "original/bin/python"), "from indusagi.mcp import MCPClient"),
-    }
-    nodes = {
-        "ours": in_node("indusagi-mcp"),
-        "sdk 1": in_node(f"{sdk}/index.js", f"{sdk}/stdio.js"),
-        "client 2": in_node(client, f"{client}/stdio"),
-    }
 
-    # The peers import asyncio at once, and we at the first call, with our glue for it. So both are given.
-    whole = "import asyncio; from indusagi_mcp import MCPClient, _loop_queue"
-    programs = {
-        "Python": {
-            name: in_python(*program) for name, program in {**pythons, "whole": (PYTHON, whole)}.items()
-        },
-        "Node": nodes,
-    }.get(language)
-    if programs is None:
-        return []
-
-    def once(program: Command) -> float:
-        return float(subprocess.check_output(program, cwd=INSTALLED / "node"))
-
-    rounds = [{name: once(program) for name, program in programs.items()} for _ in range(2 * ROUNDS + 1)][1:]
-    times = {name: statistics.median(times[name] for times in rounds) for name in programs}
-    ours, with_asyncio = times.pop("ours"), times.pop("whole", None)
-    cells = [Cell("Import time", language, 15 if language == "Python" else 8, ours, times)]
-    if with_asyncio:
-        cells.append(Cell("Import time, with asyncio", language, None, with_asyncio, times))
+def stalls(language: str) -> list[Cell]:
+    """How long one result of 10 MB holds the host's loop, beside the host's parser on the same reply."""
+    cells = []
+    for work, tool, scale in (("10 MB of text", "text", "10"), ("10 MB of records", "rows", "27")):
+        server = [YARDSTICK, "--scale", scale]
+        if parse := parser(language, server):
+            commands = {"ours": clients(language, server)["ours"], "its parser": parse}
+            with connected(
+                {name: ["env", "BENCH_STALLS=1", *each] for name, each in commands.items()}
+            ) as workers:
+                times = race(workers, tool, least=100_000)
+            cells.append(Cell(work, language, 1, times.pop("ours"), times))
     return cells
 
 
@@ -145,5 +164,5 @@ def realistic(language: str) -> list[Cell]:
     )
     server = [str(INSTALLED / "node_modules/.bin/mcp-server-filesystem"), str(INSTALLED)]
     with connected(clients(language, server), {"path": str(sample)}) as workers:
-        times = race(workers, "read_text_file", least=4000)
-    return [Cell("server-filesystem reads a file", language, None, times.pop("ours"), times)]
+        spent = costs(workers, "read_text_file", least=4000)
+    return [Cell.of("server-filesystem reads a file", language, None, spent)]

@@ -6,9 +6,12 @@ from comparison import Cell
 from workers import INSTALLED, YARDSTICK, c, connected, node, python, race, started
 
 SERVERS = {
-    "Python": (5, {"ours": python("servers/echo.py", "ours"), "mcp 2": python("servers/echo.py", "sdk")}),
+    "Python": (
+        {"stdio": 5, "HTTP": 8},
+        {"ours": python("servers/echo.py", "ours"), "mcp 2": python("servers/echo.py", "sdk")},
+    ),
     "Node": (
-        1.5,
+        {"stdio": 1.5, "HTTP": 1.5},
         {
             name: node("servers/echo.mjs", kind)
             for name, kind in (("ours", "ours"), ("sdk 1", "sdk1"), ("server 2", "sdk2"))
@@ -20,7 +23,7 @@ SERVERS = {
 def echo(language: str) -> list[Cell]:
     if language not in SERVERS:
         return []
-    (target, servers), cells = SERVERS[language], []
+    (targets, servers), cells = SERVERS[language], []
     for transport in ("stdio", "HTTP"):
         with ExitStack() as stack:
             reached = {name: [*command, transport.lower()] for name, command in servers.items()}
@@ -31,7 +34,9 @@ def echo(language: str) -> list[Cell]:
             workers = stack.enter_context(connected({name: c(server) for name, server in reached.items()}))
             for in_flight, pace in ((1, "one at a time"), (64, "64 in flight")):
                 times = race(workers, "echo", in_flight)
-                cells.append(Cell(f"{transport}, {pace}", language, target, times.pop("ours"), times))
+                cells.append(
+                    Cell(f"{transport}, {pace}", language, targets[transport], times.pop("ours"), times)
+                )
     return cells
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from html import escape
 
-from comparison import LANGUAGES, Cell
+from comparison import LANGUAGES, NO_SPIN, Cell
 
 COLOURS = {"Python": "#3572a5", "Node": "#3c873a", "C": "#b5651d"}
 
@@ -38,6 +38,27 @@ def cells(measured: Sequence[Cell], per_second: bool = False) -> str:
     has_floors = any(cell.floor for cell in measured)
     head = ["Work", "Language", "Ours", "Best peer", "Ratio", "Target", *["Floor"] * has_floors]
     return table(head, [row(cell) for cell in _by_work(measured)])
+
+
+def costs(measured: Sequence[Cell]) -> str:
+    """Each peer's figure is the lowest of any peer, so the two in a row may be different peers'."""
+
+    def row(cell: Cell) -> list[str]:
+        ours, calm, peers = cell.costs["ours"], cell.costs[NO_SPIN], [cell.costs[name] for name in cell.peers]
+        cpu, p99 = min(peer.cpu for peer in peers), min(peer.p99 for peer in peers)
+        own_cpu = time(ours.cpu) + " (more)" * (ours.cpu >= cpu)
+        figures = [own_cpu, *map(time, (cpu, ours.p99, p99, calm.wall, calm.cpu))]
+        return [cell.work, cell.language, *figures]
+
+    head = [
+        "Our CPU",
+        "Best peer's",
+        "Our 99th percentile",
+        "Best peer's",
+        "No spinning: time",
+        "No spinning: CPU",
+    ]
+    return table(["Work", "Language", *head], [row(cell) for cell in _by_work(measured) if cell.costs])
 
 
 def _by_work(measured: Sequence[Cell]) -> list[Cell]:

@@ -15,6 +15,7 @@ import fleet
 import frameworks
 import hosting
 import report
+import startup
 from comparison import LANGUAGES
 from workers import INSTALLED, PYTHON, ROOT, ROUNDS, python
 
@@ -65,14 +66,20 @@ def scale() -> str:
 
 
 def main() -> None:
-    parts = (comparison.stdio, comparison.http, comparison.imports, comparison.realistic)
-    calls = [cell for part in parts for language in LANGUAGES for cell in part(language)]
+    parts = (comparison.stdio, comparison.http, comparison.slow, comparison.crowded, comparison.realistic)
+    calls = [
+        cell for part in (*parts, startup.first_result) for language in LANGUAGES for cell in part(language)
+    ]
     hosted = [cell for language in LANGUAGES for cell in hosting.echo(language)]
     relayed = hosting.gateway()
     sections = [
         setting(),
         "## The client",
         report.cells(calls),
+        "## CPU time and the slowest calls",
+        report.costs(calls),
+        "## How long a large result holds the event loop",
+        report.cells([cell for language in LANGUAGES for cell in comparison.stalls(language)]),
         "## Scale",
         scale(),
         "## Starting on demand",

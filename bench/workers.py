@@ -1,16 +1,18 @@
 """Timed clients, each a process of its own, and the race between them.
 
 A worker prints `ready` once connected. For each line `TOOL IN_FLIGHT CALLS` it makes the calls, and prints
-the seconds that they took and the size of what it read from their results.
+the seconds that they took, the size of what it read from their results and, if it notes each call's time,
+the 99th percentile of those.
 """
 
 import json
 import os
 import statistics
 import subprocess
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -60,17 +62,31 @@ def started(
 
 
 @dataclass
+class Cost:
+    """Seconds per call. `cpu` is of the worker's whole process, without the server's."""
+
+    wall: float
+    cpu: float
+    p99: float
+
+
+@dataclass
 class Worker:
     process: subprocess.Popen[str]
 
-    def time(self, tool: str, in_flight: int, calls: int, least: int) -> float:
-        """Seconds per call. A client that read less than `least` of each result has skipped work."""
+    def time(self, tool: str, in_flight: int, calls: int, least: int) -> Cost:
+        """A client that read less than `least` of each result has skipped work."""
         assert self.process.stdin and self.process.stdout
+        before = self.cpu()
         print(tool, in_flight, calls, file=self.process.stdin, flush=True)
-        seconds, read = self.process.stdout.readline().split()
+        seconds, read, *p99 = self.process.stdout.readline().split()
         if int(read) < least * calls:
             raise RuntimeError(f"{self.process.args!r} read {read} from {calls} results of {tool}")
-        return float(seconds) / calls
+        return Cost(float(seconds) / calls, (self.cpu() - before) / calls, float(p99[0] if p99 else "nan"))
+
+    def cpu(self) -> float:
+        """Seconds so far, on all threads. This is the clock that Linux's `clock_getcpuclockid` names."""
+        return time.clock_gettime(~self.process.pid << 3 | 2)
 
     def resident(self) -> int:
         """Bytes."""
@@ -88,14 +104,20 @@ def connected(commands: Mapping[str, Command], arguments: object = None) -> Iter
 
 
 def race(workers: Mapping[str, Worker], tool: str, in_flight: int = 1, least: int = 2) -> dict[str, float]:
-    """Each worker's median seconds per call. They warm up, and then take turns."""
+    """Each worker's median seconds per call."""
+    return {name: cost.wall for name, cost in costs(workers, tool, in_flight, least).items()}
+
+
+def costs(workers: Mapping[str, Worker], tool: str, in_flight: int = 1, least: int = 2) -> dict[str, Cost]:
+    """Each worker's medians. They warm up, and then take turns."""
     calls = dict.fromkeys(workers, in_flight)
     for name, worker in workers.items():
         for _ in range(3):
-            each = worker.time(tool, in_flight, calls[name], least)
+            each = worker.time(tool, in_flight, calls[name], least).wall
             calls[name] = in_flight * max(3, round(ROUND_SECONDS / each / in_flight))
     rounds = [
         {name: worker.time(tool, in_flight, calls[name], least) for name, worker in workers.items()}
         for _ in range(ROUNDS)
     ]
-    return {name: statistics.median(times[name] for times in rounds) for name in workers}
+    columns = {name: zip(*(astuple(costs[name]) for costs in rounds), strict=True) for name in workers}
+    return {name: Cost(*map(statistics.median, figures)) for name, figures in columns.items()}

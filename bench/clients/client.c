@@ -23,20 +23,29 @@ static size_t measure(const char *tool, int in_flight, int calls) {
     char params[1024], *reply;
     if (in_flight == 1) {
         while (calls--) {
+            double started = now();
             imcp_status status = imcp_call_tool(client, tool, arguments, &reply);
             read += consume(status, reply);
+            latencies[noted++] = now() - started;
         }
         return read;
     }
     snprintf(params, sizeof params, "{\"name\":\"%s\",\"arguments\":%s}", tool, arguments);
-    for (int sent = 0, done = 0; done < calls;) {
-        uint64_t call;
+    /* Calls are numbered in order, so a call's number finds the time at which it began. */
+    uint64_t call, first = 0;
+    for (int sent = 0; noted < calls;) {
         imcp_event event;
-        for (; sent < calls && sent - done < in_flight; sent++)
+        for (; sent < calls && sent - noted < in_flight; sent++) {
+            latencies[sent] = now();
             if (imcp_submit(queue, client, "callTool", params, &call, NULL) != IMCP_OK) exit(1);
+            if (sent == 0) first = call;
+            if (call != first + sent) exit(1);
+        }
         if (imcp_queue_next(queue, -1, &event) != IMCP_OK) exit(1);
         size_t length = consume(event.status, event.json);
-        if (event.kind == IMCP_EVENT_COMPLETION) read += length, done++;
+        if (event.kind != IMCP_EVENT_COMPLETION) continue;
+        latencies[event.call - first] = now() - latencies[event.call - first];
+        read += length, noted++;
     }
     return read;
 }

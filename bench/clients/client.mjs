@@ -3,6 +3,7 @@
 
 import { execFileSync } from "node:child_process";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const args = JSON.parse(process.env.BENCH_ARGUMENTS);
 const [kind, target, ...rest] = process.argv.slice(2);
@@ -47,18 +48,48 @@ const clients = {
 };
 
 const client = await clients[kind]();
-console.log("ready");
-for await (const line of createInterface({ input: process.stdin })) {
-  const [tool, inFlight, calls] = line.split(" ");
-  let read = 0;
+const sizeOf = (result) => (result.content[0]?.text ?? result.structuredContent.rows).length;
+
+async function measure(tool, inFlight, calls) {
+  const latencies = new Float64Array(calls);
+  let [read, done] = [0, 0];
   const lane = async () => {
+    let began = performance.now();
     for (let left = calls / inFlight; left > 0; left--) {
       const result = await client.call(tool);
-      read += (result.content[0]?.text ?? result.structuredContent.rows).length;
+      const ended = performance.now();
+      read += sizeOf(result);
+      latencies[done++] = ended - began;
+      began = ended;
     }
   };
   const started = performance.now();
-  await Promise.all(Array.from({ length: Number(inFlight) }, lane));
-  console.log(`${(performance.now() - started) / 1000} ${read}`);
+  await Promise.all(Array.from({ length: inFlight }, lane));
+  const seconds = (performance.now() - started) / 1000;
+  return `${seconds} ${read} ${latencies.sort()[Math.floor(calls * 0.99)] / 1000}`;
+}
+
+/** In place of each call's time, the longest that a 1 ms timer was kept waiting during it. */
+async function stalls(tool, _inFlight, calls) {
+  let [read, total] = [0, 0];
+  for (let left = calls; left > 0; left--) {
+    let [longest, last] = [0, performance.now()];
+    const timer = setInterval(() => {
+      longest = Math.max(longest, performance.now() - last);
+      last = performance.now();
+    }, 1);
+    read += sizeOf(await client.call(tool));
+    await sleep(2);
+    clearInterval(timer);
+    total += longest;
+  }
+  return `${total / 1000} ${read}`;
+}
+
+const run = process.env.BENCH_STALLS ? stalls : measure;
+console.log("ready");
+for await (const line of createInterface({ input: process.stdin })) {
+  const [tool, inFlight, calls] = line.split(" ");
+  console.log(await run(tool, Number(inFlight), Number(calls)));
 }
 await client.close();

@@ -8,9 +8,9 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from time import perf_counter as now
 from typing import Any
 
 ARGUMENTS = json.loads(os.environ["BENCH_ARGUMENTS"])
@@ -67,23 +67,39 @@ async def parse() -> AsyncIterator[Call]:
 
 
 async def measure(call: Call, tool: str, in_flight: int, calls: int) -> str:
+    latencies: list[float] = []
+
     async def lane() -> int:
-        read = 0
+        read, began = 0, now()
         for _ in range(calls // in_flight):
             read += await call(tool)
+            latencies.append(-began + (began := now()))
         return read
 
-    started = time.perf_counter()
+    started = now()
     read = sum(await asyncio.gather(*(lane() for _ in range(in_flight))))
-    return f"{time.perf_counter() - started} {read}"
+    return f"{now() - started} {read} {sorted(latencies)[len(latencies) * 99 // 100]}"
+
+
+async def stalls(call: Call, tool: str, _in_flight: int, calls: int) -> str:
+    """In place of each call's time, the longest that a 1 ms timer was kept waiting during it."""
+    read, total = 0, 0.0
+    for _ in range(calls):
+        task, longest, last = asyncio.ensure_future(call(tool)), 0.0, now()
+        while not task.done():
+            await asyncio.sleep(0.001)
+            longest = max(longest, -last + (last := now()))
+        read, total = read + task.result(), total + longest
+    return f"{total} {read}"
 
 
 async def main() -> None:
     async with {"sdk": sdk, "parse": parse}.get(kind, facade)() as call:
         print("ready", flush=True)
+        run = stalls if os.environ.get("BENCH_STALLS") else measure
         for line in sys.stdin:
             tool, in_flight, calls = line.split()
-            print(await measure(call, tool, int(in_flight), int(calls)), flush=True)
+            print(await run(call, tool, int(in_flight), int(calls)), flush=True)
 
 
 asyncio.run(main())

@@ -40,18 +40,24 @@ async fn serve(target: &str, rest: &[String]) -> Outcome<()> {
         for _ in 0..in_flight {
             let (peer, params) = (client.peer().clone(), params.clone());
             lanes.spawn(async move {
-                let mut read = 0;
+                let (mut read, mut latencies) = (0, Vec::new());
                 for _ in 0..calls / in_flight {
+                    let began = Instant::now();
                     let result = peer.call_tool(params.clone()).await?;
                     let text = result.content.first().and_then(|block| block.as_text()).map(|block| block.text.len());
                     let rows = || Some(result.structured_content.as_ref()?["rows"].as_array()?.len());
                     read += text.or_else(rows).unwrap_or(0);
+                    latencies.push(began.elapsed());
                 }
-                Outcome::Ok(read)
+                Outcome::Ok((read, latencies))
             });
         }
-        let read = lanes.join_all().await.into_iter().sum::<Outcome<usize>>()?;
-        println!("{} {read}", started.elapsed().as_secs_f64());
+        let lanes = lanes.join_all().await.into_iter().collect::<Outcome<Vec<_>>>()?;
+        let seconds = started.elapsed().as_secs_f64();
+        let read: usize = lanes.iter().map(|lane| lane.0).sum();
+        let mut latencies: Vec<_> = lanes.into_iter().flat_map(|lane| lane.1).collect();
+        latencies.sort();
+        println!("{seconds} {read} {}", latencies[latencies.len() * 99 / 100].as_secs_f64());
     }
     client.cancel().await?;
     Ok(())
