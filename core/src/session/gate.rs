@@ -144,7 +144,7 @@ impl Gate<'_> {
         } else {
             complete(self.session, &Outbound::tool_call(&self.tool, None), &mut self.call).await
         };
-        match outcome.and_then(well_formed).map(readable) {
+        match outcome.and_then(well_formed) {
             Ok(reply) if !reply.is_error => Ok(reply),
             failed => Box::pin(self.diagnose(failed)).await,
         }
@@ -221,24 +221,20 @@ impl Gate<'_> {
     }
 }
 
+/// A tool's final result, with all that it says in its blocks. A question or a task is left as it is.
 fn well_formed(reply: Reply) -> Result<Reply, Failure> {
-    if reply.body.is_object() {
-        return Ok(reply);
+    if !reply.body.is_object() {
+        return Err(Error::new(ErrorCode::ProtocolError, "the result of tools/call is not an object").into());
     }
-    Err(Error::new(ErrorCode::ProtocolError, "the result of tools/call is not an object").into())
-}
-
-/// A tool's final result with all that it says in its blocks. A question or a task is not one.
-fn readable(reply: Reply) -> Reply {
     let is_unfinished = || {
         reply.result_type.as_ref().is_some_and(|kind| kind.as_str() != "\"complete\"")
             || reply.body.get("task").is_some_and(|task| task.get("taskId").is_some())
     };
     if reply.has_blocks || is_unfinished() {
-        return reply;
+        return Ok(reply);
     }
     let body = with_blocks(reply.body);
-    Reply { is_error: body.get("isError").is_some_and(|flag| flag.is_true()), body, ..reply }
+    Ok(Reply { is_error: body.get("isError").is_some_and(|flag| flag.is_true()), body, ..reply })
 }
 
 fn validate(result: &Json, schema: &Json) -> Result<()> {
