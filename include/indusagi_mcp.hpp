@@ -28,12 +28,14 @@ namespace imcp {
 
 /// How a call ended.
 struct Outcome {
+    /// IMCP_OK, or the kind of failure.
     imcp_status status;
     /// The result, or the error.
     Json json;
 
     /// The result. Throws if the call failed.
     const Json &value() const & { return status == IMCP_OK ? json : throw Error(status, json); }
+    /// Moves the result out. Throws if the call failed.
     Json value() && { return status == IMCP_OK ? std::move(json) : throw Error(status, std::move(json)); }
 };
 
@@ -142,8 +144,11 @@ inline std::string key(const std::string &type, const Json &described) {
 /// Carries completions, notifications and requests to their lambdas. Destroying it cancels its calls.
 class Queue {
 public:
+    /// Makes an empty queue. Give it to each Client, Pool or Server that this thread uses.
     Queue() : loop_(std::make_shared<detail::Loop>()) {}
+    /// Takes over another queue, whose objects keep working.
     Queue(Queue &&) noexcept = default;
+    /// Takes over another queue, and cancels the calls of this one.
     Queue &operator=(Queue &&) noexcept = default;
 
     /// Waits for one event and runs its lambda. An exception from a Listener or a Completion comes out here.
@@ -180,13 +185,16 @@ private:
 /// An owned handle, which takes any operation by name.
 class Object {
 public:
+    /// Takes over another object's handle, and leaves that object unusable.
     Object(Object &&other) noexcept : loop_(std::move(other.loop_)), handle_(std::exchange(other.handle_, 0)) {}
+    /// Releases this handle, and takes over another object's.
     Object &operator=(Object &&other) noexcept {
         Object taken(std::move(other));
         std::swap(loop_, taken.loop_);
         std::swap(handle_, taken.handle_);
         return *this;
     }
+    /// Releases the handle without blocking.
     ~Object() {
         // The entry leaves the map before it is destroyed, since its lambdas may own other objects.
         if (const auto loop = loop_.lock()) loop->objects.extract(handle_);
@@ -239,15 +247,18 @@ private:
 /// ignored. Destroying it unanswered declines. A hosted tool's also takes "progress", "log", "elicit" and "sample".
 class Request : public Object {
 public:
-    /// `{type, serverName, params}`.
+    /// The whole question, as `{type, serverName, params}`.
     const Json &json() const noexcept { return json_; }
+    /// What is being asked. Its shape depends on the type of request.
     Json params() const { return json_["params"]; }
     /// The arguments of a tool or a prompt.
     Json arguments() const { return params()["arguments"]; }
     /// Whether the queue has brought word that the answer is no longer wanted.
     bool withdrawn() const { return loop()->objects.count(get()) == 0; }
 
+    /// Answers with a result. Call it on a request that a handler kept to answer later.
     void respond(const Json &result) { send(Json::object({{"result", result}})); }
+    /// Answers with an error that has this message.
     void fail(std::string_view message) {
         send(Json::dict({{"error", Json::dict({{"message", message}})}}));
     }
@@ -290,15 +301,19 @@ inline void detail::Loop::answer(imcp_handle handle, Json question, const Callba
 /// A client of one server.
 class Client : public Object {
 public:
-    /// Nothing starts until it connects.
+    /// Takes options such as `{"name":"fs","config":{"command":"..."}}`. Nothing starts until it connects.
     Client(Queue &queue, const Json &options, const Handlers &handlers = {})
         : Object(queue, imcp_client_new, options, handlers) {}
 
+    /// Sets the lambda that gets every notification, in place of any earlier one.
     void on_event(Listener listener) { callbacks()->listener = std::move(listener); }
+    /// Starts or reaches the server, and blocks until it is ready.
     void connect() { call("connect"); }
+    /// Stops the server or ends the session, and blocks until that is done.
     void disconnect() { call("disconnect"); }
+    /// Gives an array of the tools that the options let through.
     Json list_tools() { return call("listTools"); }
-    /// A failure that the tool itself reports does not throw: the result has `"isError":true`.
+    /// Calls a tool, and blocks. A failure that the tool reports does not throw: the result has `"isError":true`.
     Json call_tool(std::string_view name, const Json &arguments = {}) {
         return call("callTool", Json::dict({{"name", name}, {"arguments", arguments}}));
     }
@@ -308,22 +323,25 @@ private:
     using Object::Object;
 };
 
-/// Many servers.
+/// Clients of several servers, of which any may fail without harm to the rest.
 class Pool : public Object {
 public:
     /// `options` is `{"servers":[...]}`. Nothing starts until it connects.
     Pool(Queue &queue, const Json &options, const Handlers &handlers = {})
         : Object(queue, imcp_pool_new, options, handlers) {}
 
+    /// Sets the lambda that gets every server's notifications, in place of any earlier one.
     void on_event(Listener listener) { callbacks()->listener = std::move(listener); }
-    /// A server that fails is left out; the operation "getFailures" says why.
+    /// Connects all servers in parallel. One that fails is left out; the operation "getFailures" says why.
     void connect_all() { call("connectAll"); }
+    /// Stops every server, and blocks until all have gone.
     void disconnect_all() { call("disconnectAll"); }
     /// Every server's tools, under the names that `call_tool` takes.
     /// `format` is "mcp", "openai", "openai-responses", "anthropic" or "gemini".
     Json get_tools(std::string_view format = "mcp") {
         return call("getTools", Json::dict({{"format", format}}));
     }
+    /// Makes a model's call, by a name from `get_tools`. A failure that the tool reports does not throw.
     Json call_tool(std::string_view name, const Json &arguments = {}) {
         return call("callTool", Json::dict({{"name", name}, {"arguments", arguments}}));
     }
@@ -338,11 +356,15 @@ public:
 /// A server whose tools, resources and prompts are lambdas.
 class Server : public Object {
 public:
+    /// Takes options such as `{"name":"notes"}`. It takes no requests until it is started.
     Server(Queue &queue, const Json &options, const Handlers &handlers = {})
         : Object(queue, imcp_server_new, options, handlers) {}
 
+    /// Adds `{name, description?, inputSchema?}`, or replaces the tool of that name. `handler` gives its result.
     void add_tool(const Json &tool, Handler handler) { add("addTool", "callTool", tool, std::move(handler)); }
+    /// Adds `{name, description?, arguments?}`. `handler` gives the prompt's messages.
     void add_prompt(const Json &prompt, Handler handler) { add("addPrompt", "getPrompt", prompt, std::move(handler)); }
+    /// Adds `{uri or uriTemplate, name?, mimeType?}`. `handler` gives its contents.
     void add_resource(const Json &resource, Handler handler) {
         add("addResource", "readResource", resource, std::move(handler));
     }
@@ -352,6 +374,7 @@ public:
     std::string start_http(const Json &options = {}) {
         return call("startHttp", options)["url"].as_string().value_or("");
     }
+    /// Refuses new calls, gives running ones `limits.stopTimeout` to finish, and closes every transport.
     void stop() { call("stop"); }
 
 private:

@@ -26,20 +26,27 @@ namespace imcp {
 /// Each read scans the text, so hand `text()` to a full parser for heavy work.
 class Json {
 public:
-    /// `null`.
+    /// Makes the value `null`.
     Json() : text_("null") {}
     /// Takes text that is JSON already. Json::string makes JSON of plain text.
     Json(std::string text) : text_(std::move(text)) {}
+    /// Takes text that is JSON already. A null pointer becomes `null`.
     Json(const char *text) : text_(text ? text : "null") {}
 
     /// A part of a `dict` or a `list`. Here a string is plain text, whatever it holds.
     class Value {
     public:
+        /// Makes a JSON string of plain text.
         Value(std::string_view text) : text_(string(text).text_) {}
+        /// Makes a JSON string of plain text.
         Value(const std::string &text) : text_(string(text).text_) {}
+        /// Makes a JSON string of plain text. A null pointer becomes `null`.
         Value(const char *text) : text_(text ? string(text).text_ : "null") {}
+        /// Makes the value `null`.
         Value(std::nullptr_t) : text_("null") {}
+        /// Nests a value that is JSON already.
         Value(const Json &json) : text_(json.text_) {}
+        /// Makes a JSON number, or `true` or `false` of a bool.
         template <class Number, std::enable_if_t<std::is_arithmetic_v<Number>, int> = 0> Value(Number value) {
             if constexpr (std::is_same_v<Number, bool>) {
                 text_ = value ? "true" : "false";
@@ -60,6 +67,7 @@ public:
     /// An array of plain values: `Json::list({"a", 1, true})`.
     static Json list(const std::vector<Value> &elements) { return array_of(elements); }
 
+    /// Makes a JSON string of plain UTF-8 text, by quoting and escaping it.
     static Json string(std::string_view value) {
         std::string text = "\"";
         for (const char c : value) {
@@ -73,7 +81,7 @@ public:
         }
         return text + '"';
     }
-    /// `null` for an infinity or NaN.
+    /// Makes a JSON number. An infinity or NaN becomes `null`.
     static Json number(double value) {
         char digits[32];
         if (!std::isfinite(value)) return {};
@@ -87,8 +95,11 @@ public:
     /// An object of JSON texts.
     static Json object(std::initializer_list<std::pair<std::string_view, Json>> members) { return object_of(members); }
 
+    /// The JSON text itself, to print or to hand to a parser.
     const std::string &text() const noexcept { return text_; }
+    /// Whether the value is `null`, as a missing member or element also is.
     bool is_null() const noexcept { return trimmed() == "null"; }
+    /// Whether the value is exactly `true`. No other value counts.
     bool is_true() const noexcept { return trimmed() == "true"; }
 
     /// A member of an object; `null` if there is none.
@@ -136,6 +147,7 @@ public:
 
     /// The contents of a string, as UTF-8.
     std::optional<std::string> as_string() const { return unquote(trimmed()); }
+    /// The value of a number; nothing for any other value.
     std::optional<double> as_number() const {
         std::istringstream stream(text_);
         stream.imbue(std::locale::classic());
@@ -241,11 +253,13 @@ private:
 /// A failure. `what()` is its message.
 class Error : public std::runtime_error {
 public:
+    /// Makes an error from a status and the JSON that came with it.
     Error(imcp_status code, Json json)
         : std::runtime_error(json["message"].as_string().value_or(json.text())), code_(code), json_(std::move(json)) {}
 
+    /// The kind of failure, for a program to branch on.
     imcp_status code() const noexcept { return code_; }
-    /// `{name, message, code, details, serverName, toolName}`.
+    /// The whole error, as `{name, message, code, details, serverName, toolName}`.
     const Json &json() const noexcept { return json_; }
 
 private:

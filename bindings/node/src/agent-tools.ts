@@ -11,8 +11,11 @@ import { applyMarks, type MarkedSchema, type TypeBoxSchema } from "./schema.js";
 
 /** What an agent tool needs of a client. {@link MCPClient} is one, and so is a test double. */
 export interface MCPToolClient {
+  /** The server's name, which goes in front of its agent tools' names. */
   readonly serverName: string;
+  /** Whether calls can be made. If not, an agent tool fails without trying. */
   readonly connected: boolean;
+  /** Calls a tool by its name on the server, and gives its result. */
   callTool(name: string, args: Record<string, unknown>): Promise<unknown>;
 }
 
@@ -34,22 +37,31 @@ export class PoolRoute implements MCPToolClient {
 
 /** What the model sees of a call (`content`), and what the program does (`details`). */
 export interface AgentToolResult {
+  /** The text and images to show the model. */
   content: ({ type: "text"; text: string } | { type: "image"; data: string; mimeType: string })[];
+  /** The server's whole result, or facts about a failure, for the program. */
   details: unknown;
+  /** Whether the call failed or was aborted. */
   isError?: boolean;
 }
 
 /** What a registry is told about a tool. */
 export interface ToolMetadata {
+  /** The name by which the tool is called. */
   name: string;
+  /** The tool's own name on its server, without a prefix. */
   label: string;
+  /** The group under which a registry lists the tool. It is `mcp` for the tools that are made here. */
   category: string;
+  /** Tells a model what the tool does and when to use it. */
   description?: string;
 }
 
 /** A tool for an agent loop. */
 export interface AgentTool extends ToolMetadata {
+  /** Tells a model what the tool does and when to use it. */
   description: string;
+  /** The JSON Schema that the arguments must fit. */
   parameters: TypeBoxSchema;
   /** Never rejects: a failure or an abort is a result with `isError`. `onUpdate` gets progress. */
   execute(

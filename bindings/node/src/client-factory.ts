@@ -9,13 +9,25 @@ import type { MCPToolCallRequest, MCPToolCallResult, MCPToolDefinition } from ".
 /** How an agent SDK describes a server. */
 export type MCPFactoryTransport =
   | {
+      /** Says which transport this config is for. */
       kind: "stdio";
+      /** The program that runs the server. No shell reads it, and it is not split at spaces. */
       command: string;
+      /** The arguments to start the program with, one word in each item. */
       args?: readonly string[] | undefined;
+      /** Environment variables for the program, set over those that it inherits. */
       env?: Readonly<Record<string, string | undefined>> | undefined;
+      /** The program's working directory. By default it is the caller's. */
       cwd?: string | undefined;
     }
-  | { kind: "http"; url: string | URL; headers?: Readonly<Record<string, string>> };
+  | {
+      /** Says which transport this config is for. */
+      kind: "http";
+      /** The `http://` or `https://` address of the server's endpoint. */
+      url: string | URL;
+      /** HTTP headers to send with every request, such as `Authorization`. */
+      headers?: Readonly<Record<string, string>>;
+    };
 
 /** A client that connects on first use, and again if its server has gone, until it is closed. */
 export interface MCPFactoryClient extends AsyncDisposable {

@@ -35,10 +35,15 @@ import type {
 } from "./protocol.js";
 
 interface Standing {
+  /** Where the client stands with its server. */
   state: "idle" | "connecting" | "ready" | "reconnecting" | "closed" | "faulted" | "dormant";
+  /** The revision of the protocol in use, such as `2025-11-25`. */
   protocolVersion?: MCPProtocolVersion | undefined;
+  /** The `name` and `version` that the server gave. */
   serverInfo?: MCPImplementation | undefined;
+  /** The features that the server offers, such as `tools` and `resources`. */
   capabilities?: Record<string, unknown> | undefined;
+  /** The server's advice to a model, if it gave any. */
   instructions?: string | null | undefined;
 }
 
@@ -47,13 +52,16 @@ interface Standing {
  * a pending call or a subscription does. It stops its server when it is collected.
  */
 export class MCPClient implements AsyncDisposable {
+  /** The `name` from the options, which errors, logs and tool names use. */
   readonly serverName: string;
+  /** How many milliseconds a request may go without an answer or progress. The default is 60,000. */
   readonly timeout: number;
   // Private, so that logging a client shows no secret.
   readonly #options: MCPClientOptions;
   readonly #handle: Handle;
   readonly #handlers: Handlers;
 
+  /** Makes a client of one server. Nothing starts until `connect()`. */
   constructor(options: MCPServerEntry);
   /** @internal A pool's client. */
   constructor(options: MCPServerEntry, handle: number, handlers: Handlers);
@@ -123,6 +131,7 @@ export class MCPClient implements AsyncDisposable {
     await this.#handle.call("disconnect");
   }
 
+  /** Disconnects at the end of an `await using` block. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.disconnect();
   }

@@ -7,17 +7,25 @@ import type { ServerSpans } from "./tracing.js";
 
 /** A tool to host. An agent tool is one. */
 export interface MCPServerTool {
+  /** The name by which the tool is called. */
   name: string;
+  /** Tells a model what the tool does and when to use it. */
   description?: string | undefined;
+  /** Stands in for `description` when there is none. */
   label?: string | undefined;
+  /** A name to show to people. */
   title?: string | undefined;
   /** The JSON Schema that arguments must fit. */
   parameters?: object | undefined;
   /** Another name for `parameters`. */
   inputSchema?: object | undefined;
+  /** The JSON Schema of the tool's structured results, if it gives any. */
   outputSchema?: object | undefined;
+  /** Hints about how the tool behaves, such as `readOnlyHint`. They are the server's own claims. */
   annotations?: object | undefined;
+  /** Images that a user interface may show for the tool, each with a `src`. */
   icons?: readonly object[] | undefined;
+  /** Extra data that the protocol carries for programs rather than models. */
   _meta?: Record<string, unknown> | undefined;
   /** Runs it as a task for clients that take one. `required` refuses those that could and do not. */
   taskSupport?: "optional" | "required" | "forbidden" | undefined;

@@ -5,11 +5,15 @@ import type { MCPLoggingLevel } from "./protocol.js";
 
 /** A message from the client or from its server. */
 export interface MCPLogMessage {
+  /** How severe the message is. */
   level: MCPLoggingLevel;
   /** The text, after `[serverName] `. */
   message: string;
+  /** When the client logged it. */
   timestamp: Date;
+  /** The server that it comes from or concerns. */
   serverName: string;
+  /** More facts for a program, if there are any. */
   details?: Record<string, unknown>;
 }
 

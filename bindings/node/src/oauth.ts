@@ -4,25 +4,35 @@ import type { MCPHandlerContext } from "./protocol.js";
 
 /** How to sign in. The defaults suit a server that lets clients register themselves. */
 export interface MCPOAuthOptions {
-  /** A client that is already registered. */
+  /** The id of a client that is already registered with the issuer. */
   clientId?: string | undefined;
+  /** The secret of `clientId`. Set `issuer` with it, or the server chooses who is sent the secret. */
   clientSecret?: string | undefined;
-  /** The HTTPS URL of a client ID document. */
+  /** The HTTPS URL of your client ID document, which is the client id at issuers that accept one. */
   clientMetadataUrl?: string | undefined;
-  /** The name to register under, which the consent page shows. */
+  /** The name to register under, which the consent page shows. The default is `indusagi-mcp`. */
   clientName?: string | undefined;
-  /** The only issuer to deal with. */
+  /** The only authorization server to deal with. By default the MCP server names it. */
   issuer?: string | undefined;
   /** The authorization endpoint, in place of the one that the issuer publishes. */
   authorizationUrl?: string | undefined;
   /** The token endpoint, in place of the one that the issuer publishes. */
   tokenUrl?: string | undefined;
+  /** The scopes to ask for, as a list or a string of words. Those in the server's challenge are added. */
   scopes?: string | readonly string[] | undefined;
+  /**
+   * Where the browser is sent afterwards: an HTTPS URL, or HTTP on loopback. The default is `/callback` on a
+   * free port of 127.0.0.1.
+   */
   redirectUri?: string | undefined;
-  /** Short for a `redirectUri` of `http://localhost:PORT/callback`. */
+  /** This is short for a `redirectUri` of `http://localhost:PORT/callback`. */
   callbackPort?: number | undefined;
-  /** How long a person may take. 300,000. */
+  /** How many milliseconds a person may take to sign in. The default is 300,000. */
   signInTimeout?: number | undefined;
+  /**
+   * The OAuth flow that gets the token. The default is `authorization_code`, in which a person uses a
+   * browser.
+   */
   grant?:
     | "authorization_code"
     | "device_code"
@@ -30,28 +40,34 @@ export interface MCPOAuthOptions {
     | "jwt_bearer"
     | "token_exchange"
     | undefined;
-  /** A key in PEM, to sign an assertion with instead of sending a secret. */
+  /** A key in PKCS #8 PEM. The client then proves itself with a signed JWT instead of a secret. */
   privateKey?: string | undefined;
+  /** A file that holds `privateKey`. */
   privateKeyFile?: string | undefined;
+  /**
+   * The `alg` of the JWT that `privateKey` signs. By default it is ES256, RS256 or EdDSA, according to the
+   * key.
+   */
   signingAlgorithm?: string | undefined;
+  /** The `kid` of the JWT that `privateKey` signs. */
   keyId?: string | undefined;
-  /** For `jwt_bearer`: the JWT that a platform gave this program. */
+  /** For `jwt_bearer`, the JWT that a platform gave this program. */
   workloadToken?: string | undefined;
   /** A file that holds `workloadToken`. It is read for each token request. */
   workloadTokenFile?: string | undefined;
-  /** For `token_exchange`: a person's ID token from `idpIssuer`. */
+  /** For `token_exchange`, a person's ID token from `idpIssuer`. */
   idToken?: string | undefined;
   /** A file that holds `idToken`. It is read for each token request. */
   idTokenFile?: string | undefined;
-  /** The identity provider that the person signed in to. */
+  /** For `token_exchange`, the identity provider that the person signed in to. */
   idpIssuer?: string | undefined;
-  /** The client at that provider, to which `idToken` was issued. */
+  /** The client at `idpIssuer` to which `idToken` was issued. */
   idpClientId?: string | undefined;
   /** The secret of `idpClientId`, if it has one. */
   idpClientSecret?: string | undefined;
-  /** Whether tokens are bound to a key with DPoP. They are if the server requires it. */
+  /** Whether tokens are bound to a key with DPoP. By default they are if the server requires it. */
   dpop?: boolean | undefined;
-  /** Where logins are kept. `tokenStore` if there is one, else memory. */
+  /** Where logins are kept. The default is your `tokenStore` if there is one, and otherwise memory. */
   store?: "memory" | "file" | undefined;
   /** The file store's folder. Setting it chooses that store. */
   storeDir?: string | undefined;
@@ -59,9 +75,11 @@ export interface MCPOAuthOptions {
 
 /** A `url` for a person to visit, after which their browser is sent to `redirectUri`. */
 export interface MCPSignInRequest {
+  /** The page that the person must open to sign in. */
   url: string;
-  /** Empty in the device flow. */
+  /** Where their browser is sent afterwards. It is empty in the device flow. */
   redirectUri: string;
+  /** The server that wants the sign-in. */
   serverName: string;
   /** In the device flow, the code that the person must be shown. */
   userCode?: string;
@@ -74,7 +92,9 @@ type Stored = string | null | undefined;
 
 /** Keeps logins. A value is a secret. A `Map` will do. */
 export interface MCPTokenStore {
+  /** Gives the value that was last set for this key, or nothing. */
   get(key: string): Stored | Promise<Stored>;
+  /** Keeps a value under this key, in place of any earlier one. */
   set(key: string, value: string): unknown;
 }
 

@@ -22,24 +22,31 @@ type Awaitable<T> = T | Promise<T>;
 
 /** A server that runs as a child process. No shell is involved. */
 export interface StdioServerConfig {
+  /** Says which transport this config is for. */
   kind?: "stdio" | undefined;
+  /** The program that runs the server. No shell reads it, and it is not split at spaces. */
   command: string;
+  /** The arguments to start the program with, one word in each item. */
   args?: readonly string[] | undefined;
-  /** Set over the inherited variables. */
+  /** Environment variables for the program, set over those that it inherits. */
   env?: Record<string, string | undefined> | undefined;
+  /** The program's working directory. By default it is the caller's. */
   cwd?: string | undefined;
-  /** False passes on only an allow-list of variables. */
+  /** Whether the program gets the whole environment rather than an allow-list. It is on by default. */
   inheritEnv?: boolean | undefined;
 }
 
 /** A server at a URL. */
 export interface HttpServerConfig {
+  /** Says which transport this config is for. */
   kind?: "http" | "sse" | undefined;
+  /** The `http://` or `https://` address of the server's endpoint. */
   url: URL | string;
+  /** HTTP headers to send with every request, such as `Authorization`. */
   headers?: Record<string, string> | undefined;
-  /** Ignored. */
+  /** This is ignored. It is accepted so that options written for `indusagi` still fit. */
   fetch?: unknown;
-  /** `auto` tries Streamable HTTP, then legacy SSE. */
+  /** Which HTTP transport to speak. The default, `auto`, tries Streamable HTTP and then legacy SSE. */
   transport?: "auto" | "http" | "sse" | "sse-first" | undefined;
   /** A PEM file of certificates to trust beside the system's. */
   caFile?: string | undefined;
@@ -51,7 +58,7 @@ export type MCPServerConfig = StdioServerConfig | HttpServerConfig;
 /** How much of a result an agent tool shows the model. */
 export type MCPToolOutput = "preview" | "full";
 
-/** Receives progress. */
+/** Receives each report of how far a request has come. */
 export type MCPProgressHandler = (progress: MCPProgressNotification) => unknown;
 /** Answers a server's question for the user. */
 export type MCPElicitationHandler = (
@@ -71,19 +78,23 @@ export type MCPEventHandler = (event: {
 }) => unknown;
 
 interface GatedCall {
+  /** The server that the call goes to. */
   serverName: string;
+  /** The tool's name on its server, without a pool's prefix. */
   toolName: string;
+  /** The values that the tool is called with. */
   arguments: Record<string, unknown>;
-  /** The call's option `meta`. */
+  /** What the caller gave as the call's option `meta`. */
   meta?: Record<string, unknown> | undefined;
 }
 
 /** Which tools may be called. */
 export interface MCPToolPolicy {
+  /** Tools to hide, by their names on the server. `*` stands for any text, and `?` for one character. */
   exclude?: readonly string[] | undefined;
-  /** Only those that the server marks with `readOnlyHint`. */
+  /** Hides the tools that the server does not mark with `readOnlyHint`. It is off by default. */
   readOnly?: boolean | undefined;
-  /** Only `true` lets a call go ahead. */
+  /** Is asked before each call, after `beforeCall`. Only `true` lets the call go ahead. */
   approve?:
     | ((call: GatedCall & { tool?: MCPToolDefinition }, context: MCPHandlerContext) => Awaitable<boolean>)
     | undefined;
@@ -91,9 +102,14 @@ export interface MCPToolPolicy {
 
 /** Code that runs around every tool call. */
 export interface MCPToolHooks {
-  /** May return `{arguments}` to replace them. Throwing stops the call. */
+  /**
+   * Runs before each call, and may return new `arguments` in an object. If it throws, the tool is not called.
+   */
   beforeCall?: ((call: GatedCall, context: MCPHandlerContext) => unknown) | undefined;
-  /** May return `{result}` to replace it. Throwing withholds it. */
+  /**
+   * Gets each call's `result` or `error`, and may return a new `result` in an object. If it throws, the
+   * result is withheld.
+   */
   afterCall?:
     | ((
         call: GatedCall & { result?: MCPToolCallResult; error?: { code: string; message: string } },
@@ -104,57 +120,83 @@ export interface MCPToolHooks {
 
 /** The options of a client that do not say which server it is for. */
 export interface BaseServerOptions {
-  /** Gets log messages of every level, in place of stderr. */
+  /** Gets log messages of every level. Without it, errors go to stderr. */
   logger?: MCPLogHandler | undefined;
-  /** How long a request may go without an answer or progress. 60,000. */
+  /** How many milliseconds a request may go without an answer or progress. The default is 60,000. */
   timeout?: number | undefined;
+  /** Whether the server's own log messages are passed on. It is on by default. */
   enableServerLogs?: boolean | undefined;
+  /** Whether the progress of every call is passed on. By default it is when there is a progress handler. */
   enableProgressTracking?: boolean | undefined;
+  /** The folders and files that a server is told it may work in. By default none are offered. */
   roots?: readonly MCPRoot[] | undefined;
 }
 
 /** What a pool can set for all of its servers. */
 interface Defaults extends Pick<BaseServerOptions, "logger" | "roots"> {
-  /** In a pool, start a server at its first request if its catalogue is saved. */
+  /**
+   * In a pool, starts a server only at its first request, once its catalogue has been saved. It is off by
+   * default.
+   */
   lazy?: boolean | undefined;
-  /** Stop a server after this long without a request. It starts again on demand, without its state. */
+  /**
+   * Stops a server after this many milliseconds without a request; by default, never. It starts again on
+   * demand, without its state.
+   */
   idleTimeout?: number | undefined;
-  /** The folder for lazy servers' catalogues, or `false` to save none. */
+  /**
+   * The folder for lazy servers' catalogues, or `false` to save none. The default is `indusagi-mcp/catalogs`
+   * in the system's cache folder.
+   */
   catalogCache?: string | boolean | undefined;
-  /** Restart a server that dies. */
+  /** Whether a server that dies is restarted. It is off by default. */
   reconnect?: boolean | undefined;
+  /** Whether a child process gets the whole environment rather than an allow-list. It is on by default. */
   inheritEnv?: boolean | undefined;
-  /** Print nothing unless INDUSAGI_DEBUG is set. */
+  /** Without a logger, prints not even errors unless `INDUSAGI_DEBUG` is set. It is off by default. */
   quiet?: boolean | undefined;
+  /** Answers a server's questions for the user. Without it, servers are told that they cannot ask. */
   onElicitation?: MCPElicitationHandler | undefined;
+  /** Answers a server's requests for a model's reply. Without it, servers are told that they cannot ask. */
   onSampling?: MCPSamplingHandler | undefined;
+  /** Gets the progress that a server reports for any call. */
   onProgress?: MCPProgressHandler | undefined;
+  /** Gets every notification, changes of the connection's state included. */
   onEvent?: MCPEventHandler | undefined;
   /** Shows a person the URL at which to sign in to a server. */
   onSignIn?: MCPSignInHandler | undefined;
+  /** Keeps OAuth logins in storage of your own. By default they are kept in memory. */
   tokenStore?: MCPTokenStore | undefined;
-  /** What else the two handlers can take. */
+  /** Declares that `onElicitation` also takes URL mode, or that `onSampling` also takes tools. */
   handles?: readonly ("urlElicitation" | "samplingTools")[] | undefined;
 }
 
 /** Everything about one server. */
 export interface MCPClientOptions extends BaseServerOptions, Defaults {
+  /** The server's name in errors, logs and tool names. */
   name: string;
+  /** How the server is reached: a `command` to run, or a `url`. */
   config: MCPServerConfig;
-  /** With `false`, a pool leaves the server out, and a client refuses to connect. */
+  /** With `false`, a pool leaves the server out, and a client refuses to connect. It is on by default. */
   enabled?: boolean | undefined;
-  /** More values to hide in errors and logs. */
+  /** More values to hide in errors and logs, beside those that are recognised as secrets. */
   mask?: readonly string[] | undefined;
-  /** How long starting and the handshake may take. `timeout`. */
+  /** How many milliseconds starting and the handshake may take. The default is `timeout`. */
   connectTimeout?: number | undefined;
-  /** How long a call may take, whatever its progress. Ten times `timeout`. */
+  /** How many milliseconds a call may take, whatever its progress. The default is ten times `timeout`. */
   maxTotalTimeout?: number | undefined;
-  /** Speak this revision or fail, instead of detecting one. */
+  /** The revision of the protocol to speak, or else fail. By default it is detected. */
   protocolVersion?: MCPProtocolVersion | undefined;
+  /** The least severe level of the server's log messages to pass on. By default a logger gets them all. */
   logLevel?: MCPLoggingLevel | undefined;
+  /** The `name` and `version` that the server is told. By default they are this library's. */
   clientInfo?: MCPImplementation | undefined;
-  /** Check results against their tool's output schema. */
+  /** Whether results are checked against their tool's `outputSchema`. It is off by default. */
   validateOutput?: boolean | undefined;
+  /**
+   * Bounds on the server, with their defaults: `maxMessageBytes` (64 MiB), `maxDepth` (200), `maxPages`
+   * (10,000), `maxStderrBytes` (16 KiB), `maxQueuedEvents` (10,000) and `maxConnections` (256).
+   */
   limits?:
     | Partial<
         Record<
@@ -168,19 +210,29 @@ export interface MCPClientOptions extends BaseServerOptions, Defaults {
         >
       >
     | undefined;
+  /**
+   * How much of a result an agent tool shows the model. The default, `preview`, is 4 lines and 500
+   * characters.
+   */
   toolOutput?: MCPToolOutput | undefined;
-  /** The prefix of its tools' names for a model. `name`. */
+  /** The prefix of the names under which a model sees this server's tools. The default is `name`. */
   namespace?: string | undefined;
+  /** A label for people, which a pool's routes give. It does not change any tool's name. */
   displayName?: string | undefined;
-  /** The only tools to list and call. */
+  /**
+   * The only tools to list and call, by their names on the server. An item may be a definition, whose fields
+   * replace the server's.
+   */
   tools?: readonly (string | (Partial<MCPToolDefinition> & { name: string }))[] | undefined;
-  /** Yours; never read. */
+  /** Your own data, which is carried along and never read. */
   metadata?: unknown;
+  /** Which tools may be called, and who approves each call. By default all may be. */
   policy?: MCPToolPolicy | undefined;
+  /** Functions that run before and after every tool call. */
   hooks?: MCPToolHooks | undefined;
-  /** How to sign in. `false` leaves a 401 unanswered. */
+  /** How to sign in to the server. `false` leaves a 401 unanswered. */
   oauth?: MCPOAuthOptions | boolean | undefined;
-  /** Each user of a gateway gets an instance of their own. Anywhere else the server does not start. */
+  /** Gives each user of a gateway an instance of their own. Anywhere else, such a server does not start. */
   perUser?: boolean | undefined;
 }
 
@@ -189,14 +241,22 @@ export type MCPConnectionOptions = MCPClientOptions;
 
 /** A server, whose config may also be called `transport`. */
 export type MCPServerEntry =
-  MCPClientOptions | (Omit<MCPClientOptions, "config"> & { transport: MCPServerConfig });
+  | MCPClientOptions
+  | (Omit<MCPClientOptions, "config"> & {
+      /** Another name for `config`. */
+      transport: MCPServerConfig;
+    });
 
 /** A pool's servers, and defaults for all of them. */
 export interface MCPClientPoolOptions extends Defaults {
+  /** The options of each server, such as the list that `loadMCPConfig` returns. */
   servers: readonly MCPServerEntry[];
-  /** The most characters of a result that a model is shown at once. It reads on with `read_result`. */
+  /**
+   * The most characters of a result that a model is shown at once; it reads on with `read_result`. By default
+   * nothing is cut.
+   */
   resultBudget?: number | undefined;
-  /** Makes searches for tools go by meaning too. */
+  /** Turns texts into vectors, so that searches for tools go by meaning as well as by words. */
   embed?: MCPEmbedder | undefined;
 }
 
@@ -204,13 +264,19 @@ export interface MCPClientPoolOptions extends Defaults {
 export interface MCPCallOptions {
   /** Cancels the request, which rejects with the signal's reason. */
   signal?: AbortSignal | undefined;
+  /** How many milliseconds this request may go without an answer or progress. The default is the client's. */
   timeout?: number | undefined;
+  /** How many milliseconds this request may take, whatever its progress. */
   maxTotalTimeout?: number | undefined;
-  /** HTTP headers, over the configured ones. */
+  /** HTTP headers for this request alone, set over the configured ones. */
   headers?: Record<string, string> | undefined;
-  /** Members for the request's `_meta`. */
+  /** Members to add to the request's `_meta`. */
   meta?: Record<string, unknown> | undefined;
-  /** The arguments are a model's: put them right against the tool's schema, as a pool always does. */
+  /**
+   * Puts a model's arguments right against the tool's schema, as a pool always does. For a client it is off
+   * by default.
+   */
   repairArguments?: boolean | undefined;
+  /** Gets the progress that the server reports for this request. */
   onProgress?: MCPProgressHandler | undefined;
 }

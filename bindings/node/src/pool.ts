@@ -96,6 +96,7 @@ export class MCPClientPool implements AsyncDisposable {
   #changes = 0;
   readonly #watches = new Set<Handle>();
 
+  /** Makes a pool of `options.servers`. Nothing starts until `connectAll()`. */
   constructor(options: MCPClientPoolOptions) {
     if (Array.isArray(options)) throw misshapen("expected { servers }, not the list itself");
     const [data, callbacks] = split({ ...options, inheritEnv: options.inheritEnv ?? true });
@@ -152,6 +153,7 @@ export class MCPClientPool implements AsyncDisposable {
     await this.#change("disconnectAll", {});
   }
 
+  /** Stops every server at the end of an `await using` block. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.disconnectAll();
   }

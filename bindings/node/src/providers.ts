@@ -5,7 +5,9 @@ import { MCPError, MCPErrorCode, messageOf } from "./errors.js";
 import type { MCPObjectSchema, MCPToolCallResult, MCPToolDefinition } from "./protocol.js";
 
 interface Named {
+  /** The name by which the tool is called. */
   name: string;
+  /** Tells a model what the tool does and when to use it. */
   description?: string;
 }
 
@@ -39,17 +41,21 @@ type FrameworkMedia = { type: "image" | "audio" | "file"; mimeType: string; data
 
 /** For each format, an element of a request's `tools`, and a message that carries results. */
 export interface MCPProviderShapes {
+  /** The protocol's own shapes, with only the tools' names changed. */
   mcp: { tool: MCPToolDefinition<MCPObjectSchema>; message: MCPToolCallResult };
+  /** The shapes of OpenAI's Chat Completions API. */
   openai: {
     tool: { type: "function"; function: Named & { parameters: Schema; strict: boolean } };
     message:
       | { role: "tool"; tool_call_id: string; content: string }
       | { role: "user"; content: OpenAIPart[] };
   };
+  /** The shapes of OpenAI's Responses API. */
   "openai-responses": {
     tool: Named & { type: "function"; parameters: Schema; strict: boolean };
     message: { type: "function_call_output"; call_id: string; output: string | ResponsesPart[] };
   };
+  /** The shapes of Anthropic's Messages API. */
   anthropic: {
     tool: Named & { input_schema: Schema; strict?: true };
     message: {
@@ -57,10 +63,12 @@ export interface MCPProviderShapes {
       content: { type: "tool_result"; tool_use_id: string; content: AnthropicBlock[]; is_error: boolean }[];
     };
   };
+  /** The shapes of Google's Gemini API. */
   gemini: {
     tool: { functionDeclarations: (Named & { parametersJsonSchema: Schema })[] };
     message: { role: "user"; parts: GeminiPart[] };
   };
+  /** The shapes that an adapter for an agent framework starts from. */
   framework: {
     tool: MCPToolDefinition<MCPObjectSchema>;
     message: { content: (Text | FrameworkMedia)[]; isError: boolean; structuredContent?: unknown };
@@ -72,9 +80,11 @@ export type MCPToolFormat = keyof MCPProviderShapes;
 
 /** For each format that has a search of its own, an element of `tools` with `defer`. */
 export interface MCPDeferredShapes {
+  /** A tool of the Messages API, or the search tool that finds deferred ones. */
   anthropic:
     | (MCPProviderShapes["anthropic"]["tool"] & { defer_loading?: true })
     | { type: "tool_search_tool_bm25_20251119"; name: "tool_search_tool_bm25" };
+  /** An element of `tools` for the Responses API's own tool search. */
   "openai-responses":
     | (MCPProviderShapes["openai-responses"]["tool"] & { defer_loading?: true })
     | { type: "tool_search" };
@@ -82,33 +92,47 @@ export interface MCPDeferredShapes {
 
 /** Where the tool that a model knows as `name` lives. */
 export interface MCPToolRoute {
+  /** The name under which a model sees the tool. */
   name: string;
+  /** The server that has the tool. */
   serverName: string;
+  /** That server's label for people. */
   displayName: string;
+  /** The tool's own name on its server. */
   toolName: string;
 }
 
 /** Something that a provider could not be told. */
 export interface MCPToolLoss {
+  /** The server that has the tool. */
   serverName: string | null;
+  /** The name under which a model sees the tool. */
   name: string | null;
   /** A JSON Pointer into the tool's original schema. */
   path: string;
+  /** Says what was left out or changed. */
   message: string;
 }
 
 /** What `getTools` returns, where each tool lives, and what was lost on the way. */
 export interface MCPToolReport<Format extends MCPToolFormat = MCPToolFormat> {
+  /** The same list that `getTools` returns. */
   tools: MCPProviderShapes[Format]["tool"][];
+  /** The server and the original name of each tool. */
   routes: MCPToolRoute[];
+  /** Everything that this format could not express. */
   losses: MCPToolLoss[];
 }
 
 /** One of a model's calls: its `id` (and for Gemini its `name`), with a `result` or an `error`. */
 export interface MCPToolOutcome {
+  /** The id that the model gave the call, which ties the result to it. */
   id?: string | undefined;
+  /** The name by which the model called the tool. */
   name?: string | undefined;
+  /** What `callTool` returned. */
   result?: MCPToolCallResult | undefined;
+  /** What `callTool` threw, if it gave no result. */
   error?: unknown;
 }
 

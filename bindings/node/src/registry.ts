@@ -15,6 +15,7 @@ import type { MCPToolDefinition } from "./protocol.js";
 
 /** What {@link registerMCPToolsInRegistry} needs of a registry. */
 export interface MCPToolRegistry {
+  /** Takes a tool's metadata, and a function that makes the tool. */
   register(meta: ToolMetadata & { category: "mcp" }, create: () => AgentTool): unknown;
 }
 

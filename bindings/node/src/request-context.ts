@@ -8,14 +8,21 @@ type Fields = Record<string, unknown>;
 
 /** One of several things to ask a client at once. */
 export interface MCPQuestion {
+  /** Whether to ask the user, ask the client's model, or ask for the client's roots. */
   kind: "elicitation" | "sampling" | "roots";
+  /** What `elicit` or `sample` would take for this question. */
   params?: Fields;
+  /**
+   * Identifies the question when the handler runs again. It is needed if the wording differs from run to run.
+   */
   key?: string;
 }
 
 /** A caller whose token has been checked: its `sub` or its name in `users`, and its scopes. */
 export interface MCPUser {
+  /** The token's `sub`, or the caller's name in the server's `users`. */
   name: string;
+  /** What the token allows. A token from `users` has no scopes. */
   scopes: string[];
 }
 

@@ -4,6 +4,7 @@ import { MCPError, MCPErrorCode } from "./errors.js";
 
 /** `always` names the tools that a model sees without a search. */
 export interface MCPSearchOptions {
+  /** The tools that a model sees without a search. By default there are none. */
   always?: readonly string[] | undefined;
 }
 

@@ -15,25 +15,40 @@ import { type Giving, type MCPToolOptions, typedTool } from "./typed-tool.js";
 
 /** A tool as clients see it. `execute` runs it directly. */
 export interface MCPHostedTool extends MCPToolDefinition {
+  /** Runs the tool in this process, with no client. */
   execute(args: Record<string, unknown>): Promise<unknown>;
 }
 
 /** A server's identity, tools and bounds. */
 export interface MCPServerOptions {
+  /** The name that clients are told. */
   name: string;
+  /** The tools to start with. `addTool` adds more at any time. */
   tools?: readonly MCPServerTool[] | undefined;
+  /** The version that clients are told. The default is `1.0.0`. */
   version?: string | undefined;
+  /** What clients are told that the server is for. */
   description?: string | undefined;
-  /** How to use the server, for a model. */
+  /** Advice for a model on how to use the server. */
   instructions?: string | undefined;
   /** A secret of 32 bytes or more that signs the state of round trips. Replicas must share it. */
   stateKey?: string | undefined;
-  /** An identity provider. With it or with `users`, each HTTP request must bear some user's token. */
+  /**
+   * An identity provider's `issuer`, and the `audience` and any `scopes` that its tokens must have. With it,
+   * each HTTP request must bear a user's token.
+   */
   auth?: { issuer: string; audience: string; scopes?: readonly string[]; resource?: string } | undefined;
-  /** Users by name, each with a bearer token of their own. */
+  /**
+   * Users by name, each with a bearer `token` of their own. With them, each HTTP request must bear a user's
+   * token.
+   */
   users?: Readonly<Record<string, { token: string }>> | undefined;
   /** Whom `fetch` lets in. Without a `token`, `Host` must be a loopback name or one of `allowedHosts`. */
   http?: Pick<MCPHttpOptions, "token" | "allowedHosts" | "allowedOrigins"> | undefined;
+  /**
+   * Bounds on clients, such as `maxMessageBytes` (16 MiB by default) and `maxCalls` (4,096). Times, such as
+   * `stopTimeout` (10,000), are milliseconds.
+   */
   limits?:
     | {
         maxMessageBytes?: number | undefined;
@@ -57,18 +72,27 @@ export interface MCPServerOptions {
 
 /** Where to listen, and whom to let in. */
 export interface MCPHttpOptions {
-  /** `127.0.0.1`. Any host but loopback needs a `token`, or a server with users. */
+  /**
+   * The address to listen on, by default `127.0.0.1`. Any but loopback needs a `token`, or a server with
+   * users.
+   */
   host?: string | undefined;
-  /** A free one. */
+  /** The TCP port to listen on. By default a free one is chosen. */
   port?: number | undefined;
-  /** `/mcp`. */
+  /** The path of the endpoint's URL. The default is `/mcp`. */
   path?: string | undefined;
   /** The bearer token that every request must carry. */
   token?: string | undefined;
+  /**
+   * Names to accept in `Host` besides the loopback ones, such as a proxy's. Off loopback, giving none accepts
+   * all.
+   */
   allowedHosts?: readonly string[] | undefined;
+  /** Web origins to accept, with CORS. On loopback, loopback origins are accepted too. */
   allowedOrigins?: readonly string[] | undefined;
-  /** PEM files with a certificate chain and its private key, for HTTPS. */
+  /** A PEM file with a certificate chain. With `tlsKey`, it makes the server speak HTTPS. */
   tlsCert?: string | undefined;
+  /** A PEM file with the private key of `tlsCert`. */
   tlsKey?: string | undefined;
 }
 
@@ -101,7 +125,9 @@ function refuseZod(schema: unknown, tool: unknown): void {
 
 /** Serves tools to any MCP client. While it serves on stdio or HTTP it keeps the process alive. */
 export class MCPServer implements AsyncDisposable {
+  /** The name that clients are told. */
   readonly name: string;
+  /** The version that clients are told. The default is `1.0.0`. */
   readonly version: string;
   // Private, so that logging a server shows no secret.
   readonly #options: MCPServerOptions;
@@ -110,6 +136,7 @@ export class MCPServer implements AsyncDisposable {
   #mount: Mount | undefined;
   #release: (() => void) | undefined;
 
+  /** Makes a server, which takes no requests until it is started or mounted. */
   constructor(options: MCPServerOptions) {
     const { tools, limits, http, ...data } = options;
     const finite = Object.fromEntries(
@@ -123,7 +150,7 @@ export class MCPServer implements AsyncDisposable {
     for (const tool of tools ?? []) this.addTool(tool);
   }
 
-  /** The options that it was made with. */
+  /** The options that the server was made with. */
   get options(): MCPServerOptions {
     return this.#options;
   }
@@ -160,7 +187,7 @@ export class MCPServer implements AsyncDisposable {
     this.#hosted.tools.set(tool.name, executing(tool));
   }
 
-  /** Whether there was such a tool. */
+  /** Stops offering a tool, and says whether there was one of that name. */
   removeTool(name: string): boolean {
     this.#hosted.tools.delete(name);
     return this.#handle.now("removeTool", { name });
@@ -182,7 +209,7 @@ export class MCPServer implements AsyncDisposable {
     this.#hosted.resources.set(String(resource.uriTemplate ?? resource.uri), read);
   }
 
-  /** Whether there was such a resource or template. */
+  /** Stops offering a resource or a template, and says whether there was one. */
   removeResource(uri: string): boolean {
     this.#hosted.resources.delete(uri);
     return this.#handle.now("removeResource", { uri });
@@ -200,7 +227,7 @@ export class MCPServer implements AsyncDisposable {
     this.#hosted.prompts.set(prompt.name, get);
   }
 
-  /** Whether there was such a prompt. */
+  /** Stops offering a prompt, and says whether there was one of that name. */
   removePrompt(name: string): boolean {
     this.#hosted.prompts.delete(name);
     return this.#handle.now("removePrompt", { name });
@@ -248,6 +275,7 @@ export class MCPServer implements AsyncDisposable {
     await this.#handle.call("stop");
   }
 
+  /** Stops the server at the end of an `await using` block. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.stop();
   }

@@ -6,7 +6,9 @@ import type { Run } from "./hosted.js";
 import type { MCPRequestContext } from "./request-context.js";
 
 interface Issue {
+  /** Says why the value does not fit. */
   readonly message: string;
+  /** The keys that lead to the value at fault. */
   readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
 }
 
@@ -15,6 +17,7 @@ type Side = "input" | "output";
 
 /** A Standard Schema that can give its JSON Schema, as those of zod 4 and ArkType can. */
 export interface MCPStandardSchema<Input = unknown, Output = Input> {
+  /** The Standard Schema interface, through which values are checked and the JSON Schema is read. */
   readonly "~standard": {
     readonly types?: { readonly input: Input; readonly output: Output } | undefined;
     readonly validate: (value: unknown) => Checked<Output> | Promise<Checked<Output>>;
@@ -24,13 +27,17 @@ export interface MCPStandardSchema<Input = unknown, Output = Input> {
 
 /** What `server.tool` says about a tool. */
 export interface MCPToolOptions<Args = unknown, Result = unknown> {
+  /** A name to show to people. */
   title?: string | undefined;
+  /** Tells a model what the tool does and when to use it. */
   description?: string | undefined;
   /** An object's schema. The function gets what it makes of the arguments. */
   input?: MCPStandardSchema<unknown, Args> | undefined;
   /** With this, the function returns data, which clients get as a structured result. */
   output?: MCPStandardSchema<Result, unknown> | undefined;
+  /** Hints about how the tool behaves, such as `readOnlyHint`. They are the server's own claims. */
   annotations?: object | undefined;
+  /** Images that a user interface may show for the tool, each with a `src`. */
   icons?: readonly object[] | undefined;
   /** Runs it as a task for clients that take one. `required` refuses those that could and do not. */
   taskSupport?: "optional" | "required" | "forbidden" | undefined;

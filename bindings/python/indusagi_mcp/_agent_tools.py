@@ -23,10 +23,15 @@ class MCPToolClient(Protocol):
     """What an agent tool needs of a client. `MCPClient` is one, and so is a test double."""
 
     @property
-    def serverName(self) -> str: ...
+    def serverName(self) -> str:
+        """The server's name, which goes in front of its agent tools' names."""
+
     @property
-    def connected(self) -> bool: ...
-    def callTool(self, name: str, args: Mapping[str, Any]) -> Awaitable[MCPToolCallResult]: ...
+    def connected(self) -> bool:
+        """Whether calls can be made. If not, an agent tool fails without trying."""
+
+    def callTool(self, name: str, args: Mapping[str, Any]) -> Awaitable[MCPToolCallResult]:
+        """Calls a tool by its name on the server, and gives its result."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,20 @@ class AgentTool:
     """
 
     name: str
+    """The name by which the tool is called."""
     label: str
+    """The tool's own name on its server, without a prefix."""
     description: str
+    """Tells a model what the tool does and when to use it."""
     category: str
+    """The group under which a registry lists the tool. It is `mcp` for the tools that are made here."""
     parameters: JsonSchema
+    """The JSON Schema that the arguments must fit."""
     execute: _Execute = field(repr=False)
+    """Calls the tool.
+
+    A failure or a cancellation is a result with `isError`, and `onUpdate` gets progress.
+    """
 
 
 def _answer(operation: str, **params: object) -> dict[str, Any]:

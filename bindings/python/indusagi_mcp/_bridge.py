@@ -16,8 +16,11 @@ from ._providers import renderToolResults
 from ._search import MCPSearchOptions
 
 Pool: TypeAlias = MCPClientPool | sync.MCPClientPool
+"""Either kind of pool, async or blocking."""
 Search: TypeAlias = bool | MCPSearchOptions
+"""Whether a model gets two tools that find and call the others, in place of all."""
 Approval: TypeAlias = bool | Literal["writes"] | list[str] | tuple[str, ...]
+"""Which calls wait for a person: all, those to tools that are not marked read-only, or those named."""
 
 
 @contextmanager

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class ClientBase:
+    """The part of a client that never waits, which the async and the blocking one share."""
+
     _handle_class = Handle
 
     def __init__(self, options: Entry) -> None:
@@ -35,9 +37,13 @@ class ClientBase:
         self, options: MCPClientOptions | MCPConnectionOptions, handle: Handle, handlers: Handlers
     ) -> Self:
         self.options = options
+        """The options that the client was made with."""
         self.serverName = options.name
+        """The `name` from the options, which errors, logs and tool names use."""
         self.config = options.config
+        """The command or the URL by which the server is reached."""
         self.timeout = 60000 if options.timeout is None else options.timeout
+        """How many milliseconds a request may go without an answer or progress. The default is 60,000."""
         self._handle = handle
         self._handlers = handlers
         return self

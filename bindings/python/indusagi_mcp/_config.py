@@ -17,14 +17,23 @@ class MCPServerConfigEntry:
     """One server in a file's list. For keys beyond these, use a mapping. Its `repr` shows no secret."""
 
     name: str
+    """The server's name in errors, logs and tool names."""
     command: str | None = None
+    """The program that runs the server. No shell reads it, and it is not split at spaces."""
     args: Sequence[str] | None = field(default=None, repr=False)
+    """The arguments to start the program with, one word in each item."""
     env: Mapping[str, str] | None = field(default=None, repr=False)
+    """Environment variables for the program, set over those that it inherits."""
     url: str | None = field(default=None, repr=False)
+    """The `http://` or `https://` address of the server's endpoint."""
     headers: Mapping[str, str] | None = field(default=None, repr=False)
+    """HTTP headers to send with every request, such as `Authorization`."""
     timeout: float | None = None
+    """How many milliseconds a request may go without an answer or progress. The default is 60,000."""
     enabled: bool | None = None
+    """With `False`, the entry stays in the file but is not loaded. It is on by default."""
     cwd: _Path | None = None
+    """The program's working directory. By default it is the caller's."""
 
 
 @record
@@ -32,13 +41,21 @@ class MCPServerConfigValue:
     """One server in a file's mapping, where the key is its name."""
 
     command: str | None = None
+    """The program that runs the server. No shell reads it, and it is not split at spaces."""
     args: Sequence[str] | None = field(default=None, repr=False)
+    """The arguments to start the program with, one word in each item."""
     env: Mapping[str, str] | None = field(default=None, repr=False)
+    """Environment variables for the program, set over those that it inherits."""
     url: str | None = field(default=None, repr=False)
+    """The `http://` or `https://` address of the server's endpoint."""
     headers: Mapping[str, str] | None = field(default=None, repr=False)
+    """HTTP headers to send with every request, such as `Authorization`."""
     timeout: float | None = None
+    """How many milliseconds a request may go without an answer or progress. The default is 60,000."""
     enabled: bool | None = None
+    """With `False`, the entry stays in the file but is not loaded. It is on by default."""
     cwd: _Path | None = None
+    """The program's working directory. By default it is the caller's."""
 
 
 @record
@@ -49,8 +66,14 @@ class MCPConfigFile:
         Sequence[MCPServerConfigEntry | Mapping[str, Any]]
         | Mapping[str, MCPServerConfigValue | Mapping[str, Any]]
     )
+    """The entries, as a list in which each has a `name`, or keyed by name."""
     toolOutput: Literal["preview", "full"] | None = None
+    """How much of a result an agent tool shows the model, for entries that do not say.
+
+    The default is `preview`.
+    """
     gateway: Mapping[str, Any] | None = field(default=None, repr=False)
+    """The settings of a shared gateway. Without it, saving keeps those that the file has."""
 
 
 @record
@@ -58,11 +81,17 @@ class MCPConfigReportEntry:
     """What became of one server in a file. `masked` is its `options` with secrets hidden, for display."""
 
     name: str
+    """The server's name in its file."""
     file: str
+    """The path of the file that has this entry."""
     state: Literal["loaded", "disabled", "failed"]
+    """Whether the entry can be used, is turned off, or has an error."""
     options: MCPConnectionOptions | None = field(default=None, repr=False)
+    """A loaded entry's options for a client or a pool. Variables are expanded, so this may hold secrets."""
     masked: dict[str, Any] | None = None
+    """The same options with secrets hidden, for display."""
     missingInputs: list[dict[str, Any]] = field(default_factory=list)
+    """The `inputs` to ask the user for, so that a failed entry can load."""
 
 
 @record
@@ -70,12 +99,19 @@ class MCPConfigProblem:
     """Something wrong or doubtful in a file. An error cost an entry, or without `server` the file."""
 
     severity: Literal["error", "warning"]
+    """An error cost an entry or a whole file, and a warning did not."""
     message: str
+    """Says what is wrong. It never quotes an `env` or header value."""
     file: str
+    """The path of the file that has the problem."""
     server: str | None = None
+    """The entry that has the problem, unless it concerns the whole file."""
     field: str | None = None
+    """The key at fault, if there is one."""
     line: int | None = None
+    """The line of the file at which the problem is, if that is known."""
     column: int | None = None
+    """The position in that line, if it is known."""
 
 
 @record
@@ -83,8 +119,11 @@ class MCPConfigReport:
     """Everything that was read, in the order of the files."""
 
     files: list[str]
+    """The paths of the files that were read."""
     entries: list[MCPConfigReportEntry]
+    """Every server that was found, whether or not it loaded."""
     problems: list[MCPConfigProblem]
+    """The errors and warnings about those files."""
 
 
 def _inspect(path: _Path | None, inputs: Mapping[str, str] | None) -> Any:

@@ -21,40 +21,40 @@ def _create(
 
 
 def createConnectionError(serverName: str, cause: BaseException | None = None) -> MCPError:
-    """A CONNECTION_FAILED error."""
+    """Makes the CONNECTION_FAILED error for a server that could not be started or reached."""
     return _create("connection", cause, serverName, cause=cause)
 
 
 def createTimeoutError(operation: str, serverName: str | None = None) -> MCPError:
-    """A TIMEOUT error."""
+    """Makes the TIMEOUT error for an operation that took too long."""
     return _create("timeout", operation, serverName)
 
 
 def createToolNotFoundError(toolName: str, serverName: str | None = None) -> MCPError:
-    """A TOOL_NOT_FOUND error."""
+    """Makes the TOOL_NOT_FOUND error for a tool that a server does not have."""
     return _create("toolNotFound", toolName, serverName)
 
 
 def createInvalidParametersError(toolName: str, details: object, serverName: str | None = None) -> MCPError:
-    """An INVALID_PARAMETERS error."""
+    """Makes the INVALID_PARAMETERS error for arguments that a tool cannot take."""
     return _create("invalidParameters", toolName, serverName, details)
 
 
 def createServerError(message: str, serverName: str | None = None, details: object = None) -> MCPError:
-    """A SERVER_ERROR error."""
+    """Makes the SERVER_ERROR error for a failure that a server reported."""
     return _create("server", message, serverName, details)
 
 
 def createNotConnectedError(serverName: str | None = None) -> MCPError:
-    """A NOT_CONNECTED error."""
+    """Makes the NOT_CONNECTED error for a call that has no connection to use."""
     return _create("notConnected", None, serverName)
 
 
 def createConfigError(message: str, details: object = None) -> MCPError:
-    """A CONFIG_ERROR error."""
+    """Makes the CONFIG_ERROR error for options or a file that cannot be used."""
     return _create("config", message, None, details)
 
 
 def createSchemaConversionError(toolName: str, details: object, serverName: str | None = None) -> MCPError:
-    """A SCHEMA_CONVERSION_ERROR error."""
+    """Makes the SCHEMA_CONVERSION_ERROR error for a tool whose schema cannot be used."""
     return _create("schemaConversion", toolName, serverName, details)

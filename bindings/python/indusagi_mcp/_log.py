@@ -16,7 +16,8 @@ _LEVELS = {"debug": 10, "info": 20, "notice": 20, "warning": 30, "error": 40}
 class Logger(Protocol):
     """A `logging.Logger`, or a `logging.LoggerAdapter`."""
 
-    def log(self, level: int, msg: str, /, *args: Any, extra: dict[str, Any]) -> object: ...
+    def log(self, level: int, msg: str, /, *args: Any, extra: dict[str, Any]) -> object:
+        """Records one message. `extra` has its `serverName` and `details`."""
 
 
 def log_callback(logger: MCPLogHandler | Logger) -> MCPLogHandler:

@@ -17,6 +17,7 @@ __all__ = [
 
 A_MOMENT_US: Final[int]
 VERSION: Final[str]
+"""The version of this library, such as `0.1.0`."""
 
 class Failure(Exception): ...
 

@@ -129,7 +129,7 @@ class MCPClientPool(PoolBase[MCPClient]):
     ) -> list[Any]:
         """Every server's tools under unique names, to pass as that provider's `tools`.
 
-        `search` gives `search_tools` and `call_tool` in their place. `defer` marks them for the provider's
+        `search` gives `search_tools` and `call_tool` instead. `defer` marks them for the provider's
         own search. `strict` asks OpenAI or Anthropic to hold the model to each schema that allows it.
         """
         tools: list[Any] = await self._handle.call(

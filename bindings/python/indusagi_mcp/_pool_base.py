@@ -70,6 +70,8 @@ class _Members(dict[str, _Member]):
 
 
 class PoolBase(Generic[_Client]):
+    """The part of a pool that never waits, which the async and the blocking one share."""
+
     _client_class: type[_Client]
 
     def __init__(self, options: MCPClientPoolOptions | MCPClientPoolOptionsDict | Untyped) -> None:
@@ -80,6 +82,10 @@ class PoolBase(Generic[_Client]):
             if isinstance(options, MCPClientPoolOptions)
             else build(MCPClientPoolOptions, fields_of(options))
         )
+        """The options that the pool was made with.
+
+        Edits of its `servers` apply at the next `connectAll` or `reload`.
+        """
         data, callbacks = split(self.options, options)
         self._members = _Members(callbacks)
         self._configured = self._seen = _listed(self.options.servers)

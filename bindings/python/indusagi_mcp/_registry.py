@@ -58,7 +58,9 @@ class InitializedMCP(NamedTuple):
     """What `initializeMCP` connected, and how many tools it registered."""
 
     pool: MCPClientPool
+    """The connected servers. Call its `disconnectAll` when you are done."""
     toolCount: int
+    """How many tools the registry took."""
 
 
 async def registerMCPToolsInRegistry(

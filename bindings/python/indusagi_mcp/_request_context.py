@@ -21,7 +21,9 @@ class CancelToken:
 
     def __init__(self) -> None:
         self.cancelled = False
+        """Whether the call has been cancelled."""
         self.reason: str | None = None
+        """Why the call was cancelled, or `None` while it has not been."""
         self._callbacks: dict[object, Callable[[], object]] = {}
 
     @property
@@ -67,7 +69,9 @@ class MCPUser(NamedTuple):
     """A caller whose token has been checked: its `sub` or its name in `users`, and its scopes."""
 
     name: str
+    """The token's `sub`, or the caller's name in the server's `users`."""
     scopes: tuple[str, ...]
+    """What the token allows. A token from `users` has no scopes."""
 
 
 class MCPRequestContext:
@@ -83,6 +87,7 @@ class MCPRequestContext:
     def __init__(self, request: Handle) -> None:
         self._request = request
         self.signal = CancelToken()
+        """Fires when the client cancels the request."""
         request.on_withdrawn = self.signal.cancel
 
     @property

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from ._calls import compute
 
 JsonSchema: TypeAlias = dict[str, Any]
+"""A JSON Schema document, as a dict."""
 
 
 def _convert(operation: str, schema: object) -> JsonSchema:

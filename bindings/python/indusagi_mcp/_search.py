@@ -12,6 +12,7 @@ class MCPSearchOptions(TypedDict, total=False):
     """`always` names the tools that a model sees without a search."""
 
     always: Sequence[str]
+    """The tools that a model sees without a search. By default there are none."""
 
 
 _Vectors: TypeAlias = Iterable[Iterable[float]]

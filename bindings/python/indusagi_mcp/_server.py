@@ -27,21 +27,40 @@ _listening: set[MCPServer] = set()
 
 @dataclass(frozen=True)
 class MCPServerOptions:
-    """A tool is an object or a mapping with `name`, `description`, `parameters` and `execute`.
+    """A server's identity, tools and bounds.
 
+    A tool is an object or a mapping with `name`, `description`, `parameters` and `execute`.
     `stateKey` signs the state of round trips, and replicas must share it. With `auth`, which is
     `{issuer, audience}`, or `users`, which is `{name: {token}}`, each HTTP request must bear a user's token.
     """
 
     name: str
+    """The name that clients are told."""
     tools: Sequence[Any] = ()
+    """The tools to start with. `addTool` adds more at any time."""
     version: str | None = None
+    """The version that clients are told. The default is `1.0.0`."""
     description: str | None = None
+    """What clients are told that the server is for."""
     instructions: str | None = None
+    """Advice for a model on how to use the server."""
     stateKey: str | None = field(default=None, repr=False)
+    """A secret of 32 bytes or more that signs the state of round trips. Replicas must share it."""
     limits: Mapping[str, float] | None = None
+    """Bounds on clients, such as `maxMessageBytes` (16 MiB by default) and `maxCalls` (4,096).
+
+    Times, such as `stopTimeout` (10,000), are milliseconds.
+    """
     auth: Mapping[str, str | Sequence[str]] | None = None
+    """An identity provider's `issuer`, and the `audience` and any `scopes` that its tokens must have.
+
+    With it, each HTTP request must bear a user's token.
+    """
     users: Mapping[str, Mapping[str, str]] | None = field(default=None, repr=False)
+    """Users by name, each with a bearer `token` of their own.
+
+    With them, each HTTP request must bear a user's token.
+    """
 
 
 @dataclass(frozen=True)
@@ -49,9 +68,13 @@ class MCPHostedTool:
     """A tool as clients see it. `execute(args)` runs it directly."""
 
     name: str
+    """The name by which the tool is called."""
     description: str | None
+    """Tells a model what the tool does and when to use it."""
     inputSchema: dict[str, Any]
+    """The JSON Schema that the arguments must fit."""
     execute: Callable[[Mapping[str, Any]], Awaitable[Any]]
+    """Runs the tool in this process, with no client."""
 
 
 class MCPServer:
@@ -65,8 +88,11 @@ class MCPServer:
         self._hosted = Hosted()
         self._handle = Handle.create("server", data, self._hosted)
         self.options = options
+        """The options that the server was made with."""
         self.name: str = data["name"]
+        """The name that clients are told."""
         self.version: str = data.get("version", "1.0.0")
+        """The version that clients are told. The default is `1.0.0`."""
         for tool in tools:
             self.addTool(tool)
 
@@ -163,7 +189,7 @@ class MCPServer:
         self._add("addTool", definition, self._hosted.tools, definition.get("name"), handler)
 
     def removeTool(self, name: str) -> bool:
-        """Whether there was such a tool."""
+        """Stops offering a tool, and says whether there was one of that name."""
         return self._remove("removeTool", {"name": name}, self._hosted.tools, name)
 
     def listTools(self) -> list[MCPHostedTool]:
@@ -188,7 +214,7 @@ class MCPServer:
         self._add("addResource", resource, self._hosted.resources, key, handler)
 
     def removeResource(self, uri: str) -> bool:
-        """Whether there was such a resource or template."""
+        """Stops offering a resource or a template, and says whether there was one."""
         return self._remove("removeResource", {"uri": uri}, self._hosted.resources, uri)
 
     def notifyResourceUpdated(self, uri: str) -> None:
@@ -204,7 +230,7 @@ class MCPServer:
         self._add("addPrompt", prompt, self._hosted.prompts, prompt.get("name"), handler)
 
     def removePrompt(self, name: str) -> bool:
-        """Whether there was such a prompt."""
+        """Stops offering a prompt, and says whether there was one of that name."""
         return self._remove("removePrompt", {"name": name}, self._hosted.prompts, name)
 
     def setCompletionHandler(self, complete: Callable[..., object]) -> None:

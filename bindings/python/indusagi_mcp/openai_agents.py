@@ -68,6 +68,7 @@ async def _passes(rule: ToolFilter, context: ToolFilterContext, tool: Tool) -> b
 class _Server(MCPServer):
     def __init__(self, bridge: Bridge, name: str, options: dict[str, Any]) -> None:
         self.tool_filter: ToolFilter = options.pop("tool_filter", None)
+        """The SDK's rule for which tools an agent sees. By default it sees all."""
         super().__init__(**options)
         self._bridge = bridge
         self._name = name
@@ -81,6 +82,7 @@ class _Server(MCPServer):
 
     @property
     def name(self) -> str:
+        """The name under which the SDK knows the whole pool."""
         return self._name
 
     async def __aenter__(self) -> _Server:
@@ -91,6 +93,7 @@ class _Server(MCPServer):
         await self.cleanup()
 
     async def connect(self) -> None:
+        """Opens the pool, unless it is open."""
         await self._bridge.ready()
         self._opened = True
 
@@ -99,11 +102,13 @@ class _Server(MCPServer):
             await self.connect()
 
     async def cleanup(self) -> None:
+        """Stops every server of the pool."""
         await self._bridge.run("disconnectAll")
 
     async def list_tools(
         self, run_context: RunContextWrapper[Any] | None = None, agent: AgentBase | None = None
     ) -> list[Tool]:
+        """Gives the pool's tools as they are now, less those that `tool_filter` hides."""
         await self._open_once()
         tools = [Tool.model_validate(tool) for tool in await self._bridge.tools()]
         if self.tool_filter is None:
@@ -116,6 +121,7 @@ class _Server(MCPServer):
     async def call_tool(
         self, tool_name: str, arguments: dict[str, Any] | None, meta: dict[str, Any] | None = None
     ) -> CallToolResult:
+        """Calls a tool through the pool. A failure is raised, so that the SDK tells the model its cause."""
         answer = await self._bridge.call(tool_name, arguments, meta)
         shown, result = answer
         if shown["isError"] or result is None:
@@ -133,10 +139,12 @@ class _Server(MCPServer):
         )
 
     async def list_prompts(self) -> ListPromptsResult:
+        """Gives the prompts of all of the pool's servers."""
         await self._open_once()
         return ListPromptsResult.model_validate({"prompts": await self._bridge.run("listNamedPrompts")})
 
     async def get_prompt(self, name: str, arguments: dict[str, Any] | None = None) -> GetPromptResult:
+        """Fills in a prompt, by a name from `list_prompts`."""
         await self._open_once()
         prompt = await self._bridge.run("getNamedPrompt", {"name": name, "arguments": arguments})
         return GetPromptResult.model_validate(prompt)

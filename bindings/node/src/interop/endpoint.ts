@@ -17,7 +17,7 @@ import { type FaultJSON, faultFromJSON, throwAsFault } from "./fault.js";
 /** What stands between a server's `id` and a tool's name. */
 export const QUALIFIER = "__";
 
-/** `{server}__{name}` */
+/** Gives the name under which a model sees a tool, which is `{server}__{name}`. */
 export function qualifyToolName({ server, name }: RemoteToolRef): string {
   return compute("qualifyToolName", { server, name });
 }
@@ -39,10 +39,12 @@ export function written(config: ServerConfig): object {
 
 /** The {@link ServerEndpoint} that {@link createServerEndpoint} makes. */
 export class ServerEndpointImpl implements ServerEndpoint, AsyncDisposable {
+  /** The server's `id`, which qualifies the names of its tools. */
   readonly id: string;
   readonly #config: ServerConfig;
   readonly #handle: Handle;
 
+  /** Makes an idle endpoint. Nothing starts until `open()`. */
   constructor(config: ServerConfig);
   /** @internal A fleet's endpoint. */
   constructor(config: ServerConfig, handle: number);
@@ -57,14 +59,17 @@ export class ServerEndpointImpl implements ServerEndpoint, AsyncDisposable {
     );
   }
 
+  /** What the endpoint was made from. */
   get config(): ServerConfig {
     return this.#config;
   }
 
+  /** Where the endpoint is in its life. */
   get phase(): EndpointPhase {
     return this.status().phase;
   }
 
+  /** Connects to the server. A closed or faulted endpoint cannot be opened again. */
   async open(): Promise<void> {
     await this.#call("open");
   }
@@ -74,6 +79,7 @@ export class ServerEndpointImpl implements ServerEndpoint, AsyncDisposable {
     return this.open();
   }
 
+  /** Gives the server's tools, which are cached until they change. */
   listTools(): Promise<readonly RemoteTool[]> {
     return this.#call("listTools");
   }
@@ -83,10 +89,12 @@ export class ServerEndpointImpl implements ServerEndpoint, AsyncDisposable {
     return this.#handle.now("tools");
   }
 
+  /** Calls a tool by its unqualified name. A failure that the tool reports is returned, not thrown. */
   invoke(name: string, args?: unknown): Promise<RemoteCallResult> {
     return this.#call("invoke", { name, arguments: args });
   }
 
+  /** Gives the phase, the number of tools listed, and the fault if there is one. */
   status(): EndpointStatus {
     const { fault, ...status } = this.#handle.now<Omit<EndpointStatus, "fault"> & { fault?: FaultJSON }>(
       "status",
@@ -94,10 +102,12 @@ export class ServerEndpointImpl implements ServerEndpoint, AsyncDisposable {
     return fault ? { ...status, fault: faultFromJSON(fault) } : status;
   }
 
+  /** Stops the server. It is safe at any time, and may be repeated. */
   async close(): Promise<void> {
     await this.#call("close");
   }
 
+  /** Closes the endpoint at the end of an `await using` block. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }

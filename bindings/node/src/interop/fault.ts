@@ -8,9 +8,12 @@ export type FaultKind =
 
 /** A failure of an endpoint. Its `cause` is the client's `MCPError`, when there is one. */
 export class ProtocolFault extends Error {
+  /** This is always `ProtocolFault`, for code that tells errors apart by name. */
   override readonly name = "ProtocolFault";
+  /** The kind of failure, for a program to branch on. */
   readonly kind: FaultKind;
 
+  /** Makes a fault of this kind. `cause` is the error behind it. */
   constructor(kind: FaultKind, message: string, cause?: unknown) {
     super(message, cause === undefined ? undefined : { cause });
     this.kind = kind;

@@ -34,12 +34,14 @@ export class ServerFleetImpl implements ServerFleet, AsyncDisposable {
     );
   }
 
+  /** Starts the servers of the last config again. */
   async spinUp(): Promise<void> {
     if (!this.#config)
       throw new MCPError("the fleet has no config yet: call start(config) first", MCPErrorCode.CONFIG_ERROR);
     await this.start(this.#config);
   }
 
+  /** Closes every endpoint. */
   async tearDown(): Promise<void> {
     await this.#handle.call("close");
   }
@@ -49,18 +51,22 @@ export class ServerFleetImpl implements ServerFleet, AsyncDisposable {
     return this.tearDown();
   }
 
+  /** Gives the endpoint with this `id`, if there is one. */
   endpoint(server: string): ServerEndpointImpl | undefined {
     return this.#endpoints.find(({ id }) => id === server);
   }
 
+  /** Gives every endpoint, in the order of the config. */
   endpoints(): readonly ServerEndpointImpl[] {
     return [...this.#endpoints];
   }
 
+  /** Gives each endpoint's status, by `id`. */
   status(): FleetStatus {
     return Object.fromEntries(this.#endpoints.map((endpoint) => [endpoint.id, endpoint.status()]));
   }
 
+  /** Closes every endpoint at the end of an `await using` block. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.tearDown();
   }

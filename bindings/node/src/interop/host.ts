@@ -6,7 +6,9 @@ import type { ToolBox } from "./contract.js";
 
 /** The identity that clients are told. */
 export interface ProviderHostInfo {
+  /** The name by which the program introduces itself to its peer. */
   readonly name: string;
+  /** The program's own version, which is not that of the protocol. */
   readonly version: string;
 }
 
@@ -15,10 +17,15 @@ type Message = any;
 
 /** What the host needs of the SDK's `Transport`. */
 export interface HostTransport {
+  /** Begins to take messages. The host calls it when it connects. */
   start(): Promise<void>;
+  /** Carries one JSON-RPC message to the client. */
   send(message: Message): Promise<void>;
+  /** The host sets this, and the transport calls it with each message from the client. */
   onmessage?: ((message: Message, extra?: Message) => void) | undefined;
+  /** The transport calls this when the connection ends. */
   onclose?: (() => void) | undefined;
+  /** Is told of errors. The host calls it too, when it cannot carry a message. */
   onerror?: ((error: Error) => void) | undefined;
 }
 

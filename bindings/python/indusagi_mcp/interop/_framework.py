@@ -14,8 +14,11 @@ class ToolDescriptor:
     """What a model is told about a tool."""
 
     name: str
+    """The name by which the tool is called."""
     description: str
+    """Tells a model what the tool does and when to use it."""
     parameters: Mapping[str, Any]
+    """The JSON Schema that the arguments must fit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +26,11 @@ class ToolCall:
     """A model's call of a tool. `input` is a mapping, its JSON text, or `None`."""
 
     id: str
+    """The id that the model gave the call, which ties the result to it."""
     name: str
+    """The name by which the model called the tool."""
     input: Any
+    """The arguments, as a mapping or as JSON text."""
 
 
 @dataclass(frozen=True, slots=True)

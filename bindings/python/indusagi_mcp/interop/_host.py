@@ -23,7 +23,9 @@ class ProviderHostInfo:
     """The identity that clients are told."""
 
     name: str
+    """The name by which the program introduces itself to its peer."""
     version: str
+    """The program's own version, which is not that of the protocol."""
 
 
 class ProviderHost(Protocol):

@@ -16,6 +16,7 @@ from .._calls import Handle
 from .._models import plain
 
 SessionFactory: TypeAlias = Callable[[], AbstractAsyncContextManager[Any]]
+"""Gives an async context manager that yields an initialised `ClientSession` of the official SDK."""
 
 
 async def _result(session: Any, method: str, params: dict[str, Any]) -> Any:

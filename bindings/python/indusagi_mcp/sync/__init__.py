@@ -61,26 +61,53 @@ class MCPClient(ClientBase):
         self.disconnect()
 
     connect = _blocking(_AsyncClient.connect)
+    """Connects, unless it is connected. Concurrent calls share one attempt."""
     disconnect = _blocking(_AsyncClient.disconnect)
+    """Stops the server or ends the session, and waits until that is done. Safe at any time."""
     listTools = _blocking(_AsyncClient.listTools)
+    """Every tool that the options let through."""
     callTool = _blocking(_AsyncClient.callTool)
+    """Calls a tool. A failure that the tool reports is returned with `isError`, not raised."""
     startTask = _blocking(_AsyncClient.startTask)
+    """Starts a tool as a task, which the server is asked to keep for `ttl` milliseconds.
+
+    If the server makes no task, this waits for the call, and gives its `result` with no `taskId`.
+    """
     getTask = _blocking(_AsyncClient.getTask)
+    """How a task stands. Another process may have started it."""
     getTaskResult = _blocking(_AsyncClient.getTaskResult)
+    """Waits for a task's result, and answers its questions meanwhile. Giving up does not cancel the task.
+
+    A client with an `afterCall` hook or `validateOutput` must be told the `toolName`.
+    """
     cancelTask = _blocking(_AsyncClient.cancelTask)
+    """Asks the server to stop a task. One that has ended stays as it is."""
     listResources = _blocking(_AsyncClient.listResources)
+    """Every resource; none if the server offers none."""
     listResourceTemplates = _blocking(_AsyncClient.listResourceTemplates)
+    """Every resource template."""
     readResource = _blocking(_AsyncClient.readResource)
+    """The server's result: `{"contents": [...]}`."""
     listSkills = _blocking(_AsyncClient.listSkills)
+    """The entry of every skill that the server lists. No file is read."""
     getSkill = _blocking(_AsyncClient.getSkill)
+    """The current entry of the skill whose `SKILL.md` is at `uri`, listed or not."""
     readSkill = _blocking(_AsyncClient.readSkill)
+    """A skill's `SKILL.md`, or its file at `path`, checked against the entry. It has `text` or `blob`."""
     subscribeResource = _blocking(_AsyncClient.subscribeResource)
+    """Asks for updates to a resource, also after a reconnect."""
     unsubscribeResource = _blocking(_AsyncClient.unsubscribeResource)
+    """Ends a subscription."""
     listPrompts = _blocking(_AsyncClient.listPrompts)
+    """Every prompt; none if the server offers none."""
     getPrompt = _blocking(_AsyncClient.getPrompt)
+    """The server's result: `{"messages": [...]}`. Argument values go through `str()`."""
     complete = _blocking(_AsyncClient.complete)
+    """Suggests values for `argument`, which is `{name, value}`: `{"completion": {"values": [...]}}`."""
     request = _blocking(_AsyncClient.request)
+    """Sends any request, as for an extension, and returns the server's result."""
     setRoots = _blocking(_AsyncClient.setRoots)
+    """Replaces the roots, and tells the server."""
 
 
 class MCPClientPool(PoolBase[MCPClient]):
@@ -100,21 +127,37 @@ class MCPClientPool(PoolBase[MCPClient]):
         self.disconnectAll()
 
     connectAll = _blocking(_AsyncPool.connectAll)
+    """Connects all servers in parallel. One that fails is logged and skipped; see `getFailures`."""
     disconnectAll = _blocking(_AsyncPool.disconnectAll)
+    """Stops every server, waits until all have gone, and empties the pool."""
     reload = _blocking(_AsyncPool.reload)
+    """Restarts the configured servers. Given a new list, touches only the servers that changed."""
     addServer = _blocking(_AsyncPool.addServer)
+    """Adds and connects a server. False if its name is taken or connecting fails."""
     removeServer = _blocking(_AsyncPool.removeServer)
+    """Stops a server. False if the pool has none by that name."""
     getStatus = _blocking(_AsyncPool.getStatus)
+    """The state and counts of each server that connected."""
     listAllTools = _blocking(_AsyncPool.listAllTools)
+    """Each connected server's tools. A listing that fails counts as empty."""
     listAllResources = _blocking(_AsyncPool.listAllResources)
+    """Each connected server's resources."""
     listAllPrompts = _blocking(_AsyncPool.listAllPrompts)
+    """Each connected server's prompts."""
     searchTools = _blocking(_AsyncPool.searchTools)
+    """The tools that best match `query`, as `getTools` gives them. `limit` defaults to 5."""
     inspectTools = _blocking(_AsyncPool.inspectTools)
+    """`getTools`, with where each server's tools live and all that the provider could not be told."""
     callTool = _blocking(_AsyncPool.callTool)
+    """Makes a model's call: `name` is from `getTools`, and `args` may be JSON text."""
     startTask = _blocking(_AsyncPool.startTask)
+    """As a client's `startTask`, for a name from `getTools`. The `taskId` names the server too."""
     getTask = _blocking(_AsyncPool.getTask)
+    """How a task stands. Any pool that has its server may have started it."""
     getTaskResult = _blocking(_AsyncPool.getTaskResult)
+    """Waits for a task's result, and answers its questions. Giving up does not cancel the task."""
     cancelTask = _blocking(_AsyncPool.cancelTask)
+    """Asks its server to stop a task. One that has ended stays as it is."""
 
     if TYPE_CHECKING:  # Overloads do not pass through `_blocking`.
 
@@ -157,7 +200,12 @@ class MCPClientPool(PoolBase[MCPClient]):
         def getTools(
             self, format: MCPToolFormat, *, search: _Mode = None, defer: _Mode = None, strict: bool = False
         ) -> list[Any]: ...
-        def getTools(self, *args: Any, **keywords: Any) -> list[Any]: ...
+        def getTools(self, *args: Any, **keywords: Any) -> list[Any]:
+            """Every server's tools under unique names, to pass as that provider's `tools`.
+
+            `search` gives `search_tools` and `call_tool` instead. `defer` marks them for the provider's
+            own search. `strict` asks OpenAI or Anthropic to hold the model to each schema that allows it.
+            """
     else:
         getTools = _blocking(_AsyncPool.getTools)
 
