@@ -148,7 +148,7 @@ async fn read(response: Response) -> Result<Reply> {
             return Err(failed(format!("{} sent more than {MAX_BODY} bytes", origin(&url))));
         }
     }
-    Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
+    Ok(Reply { status: response.status(), headers: response.headers().clone(), body })
 }
 
 fn origin(url: &Url) -> String {

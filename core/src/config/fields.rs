@@ -12,8 +12,17 @@ use crate::Json;
 use crate::json::Object;
 
 /// The fields whose value is a path, which starts at the workspace if it is relative.
-pub(super) const PATHS: [&str; 9] =
-    ["cwd", "envFile", "caFile", "catalogCache", "oauth.privateKeyFile", "oauth.storeDir", "oauth.workloadTokenFile", "oauth.idTokenFile", "gateway.audit"];
+pub(super) const PATHS: [&str; 9] = [
+    "cwd",
+    "envFile",
+    "caFile",
+    "catalogCache",
+    "oauth.privateKeyFile",
+    "oauth.storeDir",
+    "oauth.workloadTokenFile",
+    "oauth.idTokenFile",
+    "gateway.audit",
+];
 
 pub(super) struct Fields<'a> {
     members: IndexMap<String, Json>,

@@ -83,8 +83,9 @@ impl Remote {
             {
                 all_headers.insert(AUTHORIZATION, token);
             }
-            let response =
-                self.follow_redirects(&method, url, &all_headers, body.as_ref(), keeps_cookies, &attempt).await?;
+            let response = self
+                .follow_redirects(&method, url, &all_headers, body.as_ref(), keeps_cookies, &attempt)
+                .await?;
             if response.status().is_success() {
                 return Ok(response);
             }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use indusagi_mcp::Pool;
 use indusagi_mcp::json::Object;
 use indusagi_mcp::tools::{
     AllowList, Catalog, Disclosure, Format, Offer, Outcome, Tool, render, shows_itself,
 };
-use indusagi_mcp::Pool;
 use serde::Deserialize;
 
 use super::config::{loader, paths};
