@@ -221,16 +221,12 @@ impl Gate<'_> {
     }
 }
 
-/// A tool's final result, with all that it says in its blocks. A question or a task is left as it is.
+/// The reply to a call, with all that it says in its blocks.
 fn well_formed(reply: Reply) -> Result<Reply, Failure> {
     if !reply.body.is_object() {
         return Err(Error::new(ErrorCode::ProtocolError, "the result of tools/call is not an object").into());
     }
-    let is_unfinished = || {
-        reply.result_type.as_ref().is_some_and(|kind| kind.as_str() != "\"complete\"")
-            || reply.body.get("task").is_some_and(|task| task.get("taskId").is_some())
-    };
-    if reply.has_blocks || is_unfinished() {
+    if reply.has_blocks {
         return Ok(reply);
     }
     let body = with_blocks(reply.body);

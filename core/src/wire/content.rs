@@ -31,9 +31,16 @@ impl ToolResult {
 
 /// The result, with blocks for what it says elsewhere: in the `toolResult` of the protocol's first draft, in
 /// a `content` that is no list, or in members of the server's own. Callers look only at the blocks.
+/// A question or a task is not yet a result, and stays as it is.
 pub(crate) fn with_blocks(result: Json) -> Json {
     let present = |value: Option<Json>| value.filter(|value| !value.is_null());
-    let [content, old] = result.pick(["content", "toolResult"]).map(present);
+    let [content, old, kind, task] =
+        result.pick(["content", "toolResult", "resultType", "task"]).map(present);
+    if kind.is_some_and(|kind| kind.as_str() != r#""complete""#)
+        || task.is_some_and(|task| task.get("taskId").is_some())
+    {
+        return result;
+    }
     let said = match (content, old) {
         (Some(list), _) if list.is_array() && has_elements(list.as_str()) => return result,
         (Some(content), _) if !content.is_array() => Some(content),
@@ -141,6 +148,8 @@ mod tests {
             json!({}),
             json!({"structuredContent": {"a": 1}, "_meta": {}}),
             json!({"content": [], "own": 1}),
+            json!({"resultType": "input_required", "inputRequests": {}}),
+            json!({"task": {"taskId": "1"}}),
             json!({"content": [text("a")], "toolResult": 1}),
         ] {
             assert_eq!(with_blocks(result.clone().into()), result.into());
