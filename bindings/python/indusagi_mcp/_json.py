@@ -13,6 +13,7 @@ from enum import Enum
 from typing import Any
 
 from ._errors import MCPError, MCPErrorCode
+from ._native import write_plain
 
 # Whoever holds one of these has imported its module, and nobody else should pay for that.
 _WRITTEN_BY_STR = (
@@ -102,7 +103,7 @@ def dumps(value: object) -> str:
     """Enums, dataclasses, pydantic models, collections and what `as_text` knows are written too."""
     try:
         try:
-            return _encode(value)
+            return write_plain(value) or _encode(value)
         except (TypeError, ValueError):
             # The encoder neither converts keys nor says where it stopped.
             return _encode(_walk(value, "", set()))

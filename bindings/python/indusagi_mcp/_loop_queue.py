@@ -57,9 +57,10 @@ class LoopQueue(Queue):
         return None if task is None or is_cancelling(task) else _native.linger_for(self.id, call)
 
     def expect(self, call: int) -> asyncio.Future[Any]:
-        self.linger_soon()
+        if not self.will_linger:
+            self.linger_soon()
         self.callers[call] = contextvars.copy_context()
-        future = self.futures[call] = self.loop.create_future()
+        future = self.futures[call] = asyncio.Future(loop=self.loop)
         return future
 
     def linger_soon(self) -> None:

@@ -1,6 +1,8 @@
 //! The native module: the functions of the FFI crate, with JSON built straight into Python objects.
 //! No Rust thread ever holds a Python object or attaches to the interpreter.
 
+mod plain;
+
 use pyo3::prelude::*;
 
 pyo3::create_exception!(
@@ -55,6 +57,13 @@ mod _native {
 
     fn raise<T>(py: Python<'_>, outcome: ffi::Result<T>) -> PyResult<T> {
         outcome.or_else(|error| Err(Failure::new_err((build(py, &Json::of(&error))?.unbind(),))))
+    }
+
+    /// `None` leaves the value to the standard library.
+    #[pyfunction]
+    fn write_plain(value: &Bound<'_, PyAny>) -> Option<String> {
+        let mut text = String::with_capacity(128);
+        super::plain::write(value, 0, &mut text).map(|()| text)
     }
 
     #[pyfunction]
