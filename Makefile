@@ -85,8 +85,8 @@ $(NODE_TOOLS): tests/package.json
 	cp $< $@
 
 FUZZ_SECONDS ?= 45
-# debug or release
-FUZZ_PROFILE ?= debug
+# release or debug
+FUZZ_PROFILE ?= release
 FUZZ_TARGETS := $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
 CARGO_FUZZ := build/fuzz-tools/bin/cargo-fuzz
 
@@ -107,12 +107,18 @@ fuzz: fuzz-build
 			-dict=fuzz/tokens.dict -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 || exit; \
 	done
 
-.PHONY: soak soak-gateway
+.PHONY: soak soak-gateway soak-build
 
-soak: native $(PYTHON_TOOLS)
-	FULL_SOAK=1 $(VENV)/bin/pytest --quiet --capture=no tests/soak
+# The C library and the command under test are the ones that users get, unless PROFILE=dev.
+SOAK = FULL_SOAK=1 TESTED_BUILD=$(notdir $(BUILT)) $(VENV)/bin/pytest --quiet --capture=no
 
-soak-gateway: native $(PYTHON_TOOLS)
-	FULL_SOAK=1 $(VENV)/bin/pytest --quiet --capture=no tests/soak/test_shared_gateway.py
+soak-build: native command libraries $(PYTHON_TOOLS)
+	ln -sf libindusagi_mcp.$(SO) $(BUILT)/libindusagi_mcp.so.0
+
+soak: soak-build
+	$(SOAK) tests/soak
+
+soak-gateway: soak-build
+	$(SOAK) tests/soak/test_shared_gateway.py
 
 include packaging/dist.mk packaging/cross.mk bench/bench.mk

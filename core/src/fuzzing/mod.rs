@@ -2,13 +2,17 @@
 //! these checks, and the tests below run them on seeded ones.
 #![expect(clippy::unwrap_used, reason = "a panic is how a check fails")]
 
+mod cache;
 mod codex;
 mod schema;
+mod search;
 mod variables;
 mod wire;
 
+pub use self::cache::cache;
 pub use self::codex::codex;
 pub use self::schema::schema;
+pub use self::search::search;
 pub use self::variables::variables;
 pub use self::wire::{envelope, framing, sse};
 
@@ -63,6 +67,16 @@ mod tests {
         #[test]
         fn any_toml_loads_or_is_a_problem(lines in vec(SETTING, 0..5)) {
             codex(lines.join("\n").as_bytes());
+        }
+
+        #[test]
+        fn any_query_finds_each_tool_once(text in "([aB_ é\u{301}İ1`]{0,12}\n){0,6}") {
+            search(text.as_bytes());
+        }
+
+        #[test]
+        fn a_damaged_catalogue_is_used_or_ignored(choice in 0..16_u8, piece in r#"null|7|\[\]|\{\}|"a"|\{|"#) {
+            cache(&[&[choice], piece.as_bytes()].concat());
         }
 
         #[test]

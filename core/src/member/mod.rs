@@ -4,7 +4,7 @@
 
 mod keeper;
 mod machine;
-mod saved;
+pub(crate) mod saved;
 #[cfg(test)]
 mod tests;
 

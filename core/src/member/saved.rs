@@ -168,12 +168,12 @@ fn variant(setup: &Setup) -> u8 {
     ANSWERS.iter().fold(0, |bits, kind| bits << 1 | u8::from(setup.host.handles(*kind)))
 }
 
-fn path(stem: &Path, variant: u8) -> PathBuf {
+pub(crate) fn path(stem: &Path, variant: u8) -> PathBuf {
     stem.with_extension(format!("{variant:x}.json"))
 }
 
 /// The start of the path of each of a server's files. `None` if its catalogue is not saved.
-fn stem(options: &ClientOptions) -> Option<PathBuf> {
+pub(crate) fn stem(options: &ClientOptions) -> Option<PathBuf> {
     let here = match &options.config {
         _ if options.lazy != Some(true) => return None,
         // Relative paths among a command's arguments start from its working directory.
