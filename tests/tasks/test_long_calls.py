@@ -10,7 +10,7 @@ import indusagi_mcp.sync
 import pytest
 from gateway.launch import ERAS, connect, gateway, said
 from harness.drivers import LANGUAGES, Driver
-from indusagi_mcp import MCPClient, MCPError, MCPServer
+from indusagi_mcp import MCPClient, MCPError, MCPRequestContext, MCPServer
 
 HERE = Path(__file__).parent
 CONFORMANCE = HERE.parent / "conformance"
@@ -65,6 +65,34 @@ def test_a_task_is_fetched_or_cancelled_from_another_process(language, url, star
             assert "taskId" not in plain and plain["result"]["content"][0]["text"] == "Hello, Ada!"
             assert ours.fail("getTask", taskId="absent").code == "INVALID_PARAMETERS"
         assert "has not connected" in pools[0].fail("getTask", taskId="other/tool/1").message
+
+
+@pytest.mark.parametrize("revision", ["2025-11-25", "2026-07-28"])
+async def test_a_tasks_question_and_result_pass_the_long_calls_that_hold_every_place(revision):
+    server, holding = MCPServer("busy"), asyncio.Event()
+
+    @server.tool()
+    async def hold() -> None:
+        holding.set()
+        await asyncio.Event().wait()
+
+    @server.tool(taskSupport="required")
+    async def ask(context: MCPRequestContext) -> str:
+        await holding.wait()
+        form = {"message": "Go on?", "requestedSchema": {"type": "object", "properties": {}}}
+        return (await context.elicit(form))["action"]
+
+    async with server:
+        options = {"name": "busy", "config": {"url": await server.startHttp()}, "protocolVersion": revision}
+        options |= {"limits": {"maxConnections": 1}, "onElicitation": lambda _: {"action": "decline"}}
+        async with MCPClient(options) as client:
+            task = await client.startTask("ask", {})
+            held = asyncio.create_task(client.callTool("hold", {}))
+            await holding.wait()
+            for _ in ("while it asks", "once it has ended"):
+                result = await client.getTaskResult(task.taskId, maxTotalTimeout=20_000)
+                assert result.content[0]["text"] == "decline"
+            assert held.cancel()
 
 
 def test_the_blocking_client_has_tasks_and_resumes_a_stream(url):

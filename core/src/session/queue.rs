@@ -25,6 +25,8 @@ pub(super) enum Errand {
     Call,
     /// The next round of a call, with the answers to its questions.
     Continued,
+    /// A wait for the questions and the result of a task that is already running.
+    Awaited,
     /// A request that a server answers without running a tool.
     Brief,
     /// A notification, a reply, or a request that does the work of one.
@@ -41,6 +43,7 @@ impl Errand {
         match request.method {
             "subscriptions/listen" => Self::Free,
             "tasks/cancel" | "tasks/update" => Self::Post,
+            "tasks/result" => Self::Awaited,
             "ping" | "tasks/get" | "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe" => {
                 Self::Brief
             }
@@ -81,7 +84,8 @@ impl Queue {
             Errand::Free => return None,
             Errand::Post => return self.posts.acquire().await.ok(),
             Errand::Call => return self.places.acquire().await.ok(),
-            Errand::Continued => &self.continued,
+            // No revision has both.
+            Errand::Continued | Errand::Awaited => &self.continued,
             Errand::Brief => &self.brief,
         };
         tokio::select! {
