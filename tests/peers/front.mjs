@@ -1,7 +1,8 @@
 // Node's HTTP/2 and HTTPS servers in front of another server: `front.mjs URL CERTIFICATE SETTINGS`.
 // The settings, as JSON: `http1` offers no HTTP/2, `streams` limits those of a connection, `coding` is gzip or br,
 // and `refuse` is how many tool calls are turned away unread. The server behind is told `x-version`, and
-// `x-connections`, which counts all that were ever accepted. A request with `x-go-away` closes its connection.
+// `x-connections`, which counts all that were ever accepted. A request with `x-go-away` closes its connection,
+// and one with `x-go-deaf` leaves its connection open, with no answer to it or to any later request there.
 
 import { readFileSync } from "node:fs";
 import { request as forward } from "node:http";
@@ -13,6 +14,7 @@ import zlib from "node:zlib";
 const [target, certificate, settings] = process.argv.slice(2);
 let { http1, streams, coding, refuse = 0 } = JSON.parse(settings);
 let connections = 0;
+const deaf = new WeakSet();
 
 const COMPRESSORS = {
   gzip: () => zlib.createGzip({ flush: zlib.constants.Z_SYNC_FLUSH }),
@@ -25,6 +27,8 @@ function relay(request, response) {
   if (request.headers["mcp-method"] === "tools/call" && refuse-- > 0) {
     return request.stream.on("error", () => {}).close(constants.NGHTTP2_REFUSED_STREAM);
   }
+  if (request.headers["x-go-deaf"]) deaf.add(request.stream.session);
+  if (deaf.has(request.stream?.session)) return;
   if (request.headers["x-go-away"]) request.stream.session.close();
   const told = { "x-version": request.httpVersion, "x-connections": connections };
   const onward = forward(target, {

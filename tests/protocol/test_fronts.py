@@ -79,6 +79,16 @@ def test_answers_and_cancellations_pass_calls_that_hold_every_stream(
         assert not any(call.done() for call in waiting)
 
 
+def test_a_connection_that_has_gone_silent_costs_one_call(
+    driver: Driver, stateless_sdk: str, tmp_path: Path
+) -> None:
+    with node_front(tmp_path, stateless_sdk) as config:
+        client = driver.connect(config)
+        lost = {"name": "echo", "arguments": {"message": "lost"}, "headers": {"x-go-deaf": "now"}}
+        assert client.fail("callTool", **lost, timeout=2000).code == "TIMEOUT"
+        assert seen(client, timeout=10_000) == ("2.0", 2)
+
+
 def test_subscriptions_past_one_connections_streams_get_another(
     driver: Driver, stateless_sdk: str, tmp_path: Path
 ) -> None:

@@ -3,6 +3,7 @@
 
 use std::error::Error as _;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -24,6 +25,8 @@ const OPENING: usize = 64;
 const MAX_TRIES: u32 = 32;
 /// The pause between those tries grows by this much.
 const PAUSE_STEP: Duration = Duration::from_millis(2);
+/// A request that is given up sooner than this casts no doubt on its connection.
+const SILENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct Lines {
     settings: Settings,
@@ -45,7 +48,43 @@ struct Line {
 }
 
 #[derive(Clone, Default)]
-struct Stream(Arc<()>);
+struct Stream(Arc<Health>);
+
+#[derive(Default)]
+struct Health {
+    /// How many requests have got a response's head, or an error.
+    heard: AtomicU64,
+    /// It takes no more requests. Those that it has go on.
+    is_doubted: AtomicBool,
+}
+
+/// A request's wait for its response to begin. Over HTTP/1.1, giving that up closes the connection. Over HTTP/2
+/// it would not, so one that something on the way has silently dropped would swallow every later request too.
+struct Wait<'a> {
+    health: &'a Health,
+    heard_before: u64,
+    since: Instant,
+}
+
+impl<'a> Wait<'a> {
+    fn on(stream: &'a Stream) -> Self {
+        let heard_before = stream.0.heard.load(Ordering::Relaxed);
+        Self { health: &stream.0, heard_before, since: Instant::now() }
+    }
+
+    fn note_end(&self) {
+        self.health.heard.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        let heard_nothing = self.health.heard.load(Ordering::Relaxed) == self.heard_before;
+        if heard_nothing && self.since.elapsed() >= SILENCE {
+            self.health.is_doubted.store(true, Ordering::Relaxed);
+        }
+    }
+}
 
 impl Line {
     fn has_room(&self) -> bool {
@@ -82,9 +121,11 @@ impl Lines {
     fn pick(&self, is_urgent: bool) -> reqwest::Result<(Client, Option<Stream>)> {
         let multiplexes = self.origin.multiplexes();
         let mut lines = if multiplexes && is_urgent { self.urgent.lock() } else { self.usual.lock() };
+        lines.retain(|line| !line.stream.0.is_doubted.load(Ordering::Relaxed));
+        let is_lasting = multiplexes && !is_urgent && lines.is_empty();
         let line = match lines.iter_mut().find(|line| !multiplexes || line.has_room()) {
             Some(line) => line,
-            None => lines.push_mut(self.line(false)?),
+            None => lines.push_mut(self.line(is_lasting)?),
         };
         // The hope was vain. The line's connections were good until one could have been idle too long.
         if !multiplexes && line.lasting_since.is_some_and(|since| since.elapsed() >= IDLE_CONNECTION) {
@@ -102,9 +143,14 @@ impl Lines {
         let mut tries = 1;
         loop {
             let (client, stream) = self.pick(is_urgent)?;
-            match client.execute(request(&client)?).await {
+            let wait = stream.as_ref().map(Wait::on);
+            let outcome = client.execute(request(&client)?).await;
+            if let Some(wait) = &wait {
+                wait.note_end();
+            }
+            match outcome {
                 Ok(mut response) => {
-                    if let Some(stream) = stream {
+                    if let Some(stream) = stream.clone() {
                         response.extensions_mut().insert(stream);
                     }
                     return Ok(Response::new(response));
