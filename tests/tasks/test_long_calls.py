@@ -107,6 +107,12 @@ def test_the_blocking_client_has_tasks_and_resumes_a_stream(url):
             client.startTask("failing_job", ttl=-1)
 
 
+async def test_a_listed_tool_says_whether_it_takes_a_task(url):
+    async with MCPClient({"name": "s", "config": {"url": url}, "protocolVersion": "2025-11-25"}) as client:
+        supports = {(tool.execution or {}).get("taskSupport") for tool in await client.listTools()}
+    assert supports == {None, "optional", "required"}
+
+
 def test_a_misspelt_task_support_is_refused():
     with pytest.raises(MCPError, match='taskSupport must be "optional"'):
         MCPServer("jobs").addTool({"name": "job", "execute": print, "taskSupport": True})

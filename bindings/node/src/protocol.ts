@@ -63,6 +63,8 @@ export interface MCPToolDefinition<Schema extends JSONSchema = any> extends Exte
         openWorldHint?: boolean | undefined;
       }
     | undefined;
+  /** How the tool runs: whether it can, or must, run as a task. */
+  execution?: { taskSupport?: "forbidden" | "optional" | "required" | undefined } | undefined;
 }
 
 /** A tool's name and the arguments for it. */

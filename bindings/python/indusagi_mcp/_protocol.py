@@ -85,6 +85,8 @@ class MCPToolDefinition:
     """Images that a user interface may show for the tool, each with a `src`."""
     meta: Mapping[str, Any] | None = None
     """Extra data that the protocol carries as `_meta`, for programs rather than models."""
+    execution: Mapping[str, Any] | None = None
+    """How the tool runs. Its `taskSupport` is `optional` or `required` if the tool can run as a task."""
 
 
 @record
