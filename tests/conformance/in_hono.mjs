@@ -222,6 +222,7 @@ server.addResource(
   { uriTemplate: "test://template/{id}/data", description: "Data by id", mimeType: "application/json" },
   (_uri, { id }) => ({ id, data: `Data for ID: ${id}` }),
 );
+server.addSkill(new URL("tea", import.meta.url));
 server.setCompletionHandler(({ argument }) =>
   ["test", "testing", "paris"].filter((word) => word.startsWith(argument.value)),
 );

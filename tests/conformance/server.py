@@ -9,6 +9,7 @@ import sys
 import wave
 import zlib
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any
 
 from indusagi_mcp import MCPRequestContext, MCPServer, MCPServerOptions
@@ -317,6 +318,7 @@ server.addResource(
     {"uriTemplate": "test://template/{id}/data", "description": "Data by id", "mimeType": "application/json"},
     lambda _uri, variables: json.dumps({"id": variables["id"], "data": f"Data for ID: {variables['id']}"}),
 )
+server.addSkill(Path(__file__).with_name("tea"))
 server.setCompletionHandler(
     lambda request: [
         word for word in ("test", "testing", "paris") if word.startswith(request["argument"]["value"])

@@ -63,9 +63,9 @@ def scored(side: Side, revision: str) -> list[str]:
     return re.findall(r"^ +- (\S+)", section, flags=re.MULTILINE)
 
 
-def client_scenarios() -> list[str]:
-    """Every client scenario that the suite has."""
-    listed = subprocess.run([*PROGRAM, "list", "--client"], capture_output=True, text=True, check=True)
+def scenarios(side: Side) -> list[str]:
+    """Every scenario that the suite has for one side."""
+    listed = subprocess.run([*PROGRAM, "list", f"--{side}"], capture_output=True, text=True, check=True)
     return re.findall(r"^ +- (\S+)", listed.stdout, flags=re.MULTILINE)
 
 

@@ -109,7 +109,7 @@ def alone(language: str, revision: str, scenario: str) -> list[str]:
 
 def test_the_sets_are_whole() -> None:
     assert [len(suite.scored("client", revision)) for revision in suite.REVISIONS] == [18, 32]
-    assert {scenario for _, scenario in CASES + OUTSIDE} == set(suite.client_scenarios())
+    assert {scenario for _, scenario in CASES + OUTSIDE} == set(suite.scenarios("client"))
 
 
 # One whole run at a time is all that a small machine can take.

@@ -27,6 +27,8 @@ UNSCORED = {
         "tasks-wire-fields",
     ],
 }
+# No revision's set has the skills extension's.
+OUTSIDE = ["sep-2640-skills-directory", "sep-2640-skills-enumeration", "sep-2640-skills-manifest"]
 # A scenario can pass with a fixture missing, by skipping checks. Most make two: their own, and one
 # of every message against the schema.
 CHECKS = {
@@ -97,6 +99,21 @@ def test_scenario(host: str, revision: str, scenario: str) -> None:
     result = results(host, revision)[scenario]
     assert result.failures + result.warnings == []
     assert len(result.passed) >= CHECKS.get(scenario, 2)
+
+
+@pytest.mark.parametrize("host", ["listener", "hono"])
+def test_the_scenarios_outside_the_sets(host: str) -> None:
+    with harness.listening(HOSTS[host]) as url:
+        for scenario in OUTSIDE:
+            result = suite.run_server(url, "2026-07-28", scenario)[scenario]
+            assert result.failures + result.warnings == []
+            assert [check["id"] for check in result.checks if check["status"] == "SKIPPED"] == []
+            assert len(result.passed) > 5
+
+
+def test_every_scenario_of_the_suite_is_named_here() -> None:
+    in_sets = {name for each in suite.REVISIONS for name in suite.scored("server", each) + UNSCORED[each]}
+    assert in_sets | set(OUTSIDE) == set(suite.scenarios("server"))
 
 
 @pytest.mark.xdist_group("conformance-listener")

@@ -7,6 +7,7 @@ import { optionNames } from "./handlers.js";
 import { type Complete, executing, type Get, Hosted, type MCPServerTool, type Read } from "./hosted.js";
 import { millis } from "./json.js";
 import type { MCPServerConfig } from "./options.js";
+import { pathOf } from "./paths.js";
 import type { MCPPrompt, MCPToolDefinition } from "./protocol.js";
 import type { MCPRequestContext } from "./request-context.js";
 import { withStdoutDiverted } from "./stdout.js";
@@ -231,6 +232,16 @@ export class MCPServer implements AsyncDisposable {
   removePrompt(name: string): boolean {
     this.#hosted.prompts.delete(name);
     return this.#handle.now("removePrompt", { name });
+  }
+
+  /** Offers the skill in a folder, which is read now and holds a `SKILL.md`. Gives the skill's URI. */
+  addSkill(folder: string | URL): string {
+    return this.#handle.now("addSkill", { path: pathOf(folder) });
+  }
+
+  /** Stops offering the skill with this URI, and says whether there was one. */
+  removeSkill(uri: string): boolean {
+    return this.#handle.now("removeSkill", { uri });
   }
 
   /** `complete` suggests values for an argument of a prompt or a template. */

@@ -233,6 +233,14 @@ class MCPServer:
         """Stops offering a prompt, and says whether there was one of that name."""
         return self._remove("removePrompt", {"name": name}, self._hosted.prompts, name)
 
+    def addSkill(self, folder: str | os.PathLike[str]) -> str:
+        """Offers the skill in a folder, which is read now and holds a `SKILL.md`. Gives the skill's URI."""
+        return str(self._handle.now("addSkill", {"path": os.fspath(folder)}))
+
+    def removeSkill(self, uri: str) -> bool:
+        """Stops offering the skill with this URI, and says whether there was one."""
+        return bool(self._handle.now("removeSkill", {"uri": uri}))
+
     def setCompletionHandler(self, complete: Callable[..., object]) -> None:
         """`complete({ref, argument: {name, value}, context?})` returns a list of suggestions."""
         handler = Handler(complete, ["request"], "complete")

@@ -13,9 +13,9 @@ use super::request::{Request, invalid, level, supported, text, unknown_method};
 use super::service::Work;
 use super::shape::Shape;
 use super::tasks::{self, Task};
-use super::{Change, Context, User};
+use super::{Change, Context, User, skills};
 use crate::json::Object;
-use crate::wire::{self, Era, RpcError, code, meta, task};
+use crate::wire::{self, Era, RpcError, code, meta, skill, task};
 use crate::{Json, Level, Revision};
 
 /// A session keeps its client's capabilities, so their size is bounded.
@@ -49,6 +49,7 @@ impl Peer {
         let uri = || text(request.uri.as_ref(), "uri");
         let page = || Page::new(request.params.get("cursor"), self.engine.limits.page_size);
         let done = |result| (Job::Done(result), Shape::Plain);
+        let skill_entries = || self.engine.service.skill_entries();
         Ok(match (request.method.as_str(), terms.revision.era()) {
             ("tools/call", _) => (
                 Job::Serve(Work::CallTool { name: name()?, arguments: request.arguments()? }),
@@ -81,8 +82,11 @@ impl Peer {
             }
 
             ("server/discover", Era::Stateless) => {
+                let skills = skill_entries().filter(|all| !all.is_empty()).map(|_| skills::SETTINGS);
+                let extensions =
+                    Object::new().extend(&task::EXTENSION).optional(skill::EXTENSION, skills.as_ref());
                 let offered =
-                    Object::new().extend(&CAPABILITIES).raw("extensions", &task::EXTENSION).finish();
+                    Object::new().extend(&CAPABILITIES).raw("extensions", &extensions.finish()).finish();
                 let greeting =
                     Object::new().raw("capabilities", &offered).raw("supportedVersions", &supported());
                 (self.greet(greeting.finish(), user), Shape::Cacheable)
@@ -94,6 +98,15 @@ impl Peer {
                     return Err(tasks::needs_extension());
                 }
                 (Job::Listen(filter), Shape::Plain)
+            }
+            ("skills/list", Era::Stateless) if skill_entries().is_some() => {
+                (Job::Serve(Work::Skills(page()?)), Shape::Cacheable)
+            }
+            ("skills/get", Era::Stateless) if skill_entries().is_some() => {
+                (Job::Serve(Work::GetSkill { uri: uri()? }), Shape::Cacheable)
+            }
+            ("resources/directory/read", Era::Stateless) if skill_entries().is_some() => {
+                (Job::Serve(Work::ReadDirectory { uri: uri()?, page: page()? }), Shape::Cacheable)
             }
 
             ("initialize", Era::Handshake) => {

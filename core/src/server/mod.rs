@@ -32,6 +32,7 @@ mod request;
 mod rounds;
 mod service;
 mod shape;
+mod skills;
 mod spans;
 mod stdio;
 mod tasks;

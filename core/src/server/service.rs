@@ -3,7 +3,7 @@
 use futures_util::future::BoxFuture;
 
 use super::paging::Page;
-use super::{Announcer, Context, User, quoted};
+use super::{Announcer, Context, User, quoted, skills};
 use crate::{Error, ErrorCode, Json, Result};
 
 pub(crate) const NO_COMPLETIONS: Json = Json::from_static(r#"{"completion":{"values":[]}}"#);
@@ -151,6 +151,12 @@ pub trait Service: Send + Sync + 'static {
         false
     }
 
+    /// The entry of each skill, whose files are among the resources. `None` if it never has any.
+    #[doc(hidden)]
+    fn skill_entries(&self) -> Option<Vec<Json>> {
+        None
+    }
+
     /// Instructions in place of those in the options.
     #[doc(hidden)]
     fn instructions_for(&self, _user: Option<&User>) -> impl Future<Output = Option<String>> + Send {
@@ -177,6 +183,9 @@ pub(super) enum Work {
     ReadResource { uri: String },
     GetPrompt { name: String, arguments: Json },
     Complete(Json),
+    Skills(Page),
+    GetSkill { uri: String },
+    ReadDirectory { uri: String, page: Page },
 }
 
 pub(super) trait Erased: Send + Sync {
@@ -191,11 +200,13 @@ pub(super) trait Erased: Send + Sync {
     fn unsubscribe<'a>(&'a self, uri: &'a str, user: Option<&'a User>, is_last: bool) -> BoxFuture<'a, ()>;
     fn instructions<'a>(&'a self, user: Option<&'a User>) -> BoxFuture<'a, Option<String>>;
     fn has_tasks(&self) -> bool;
+    fn skill_entries(&self) -> Option<Vec<Json>>;
 }
 
 impl<S: Service> Erased for S {
     fn perform<'a>(&'a self, work: Work, context: &'a Context) -> BoxFuture<'a, Result<Json>> {
         let user = context.user();
+        let entries = || Service::skill_entries(self).unwrap_or_default();
         Box::pin(async move {
             match work {
                 Work::Tools(page) => Ok(page.of("tools", self.tools_for(user).await?)),
@@ -208,6 +219,11 @@ impl<S: Service> Erased for S {
                 Work::ReadResource { uri } => self.read_resource(&uri, context).await,
                 Work::GetPrompt { name, arguments } => self.get_prompt(&name, arguments, context).await,
                 Work::Complete(params) => self.complete(params, context).await,
+                Work::Skills(page) => Ok(page.of("skills", entries())),
+                Work::GetSkill { uri } => skills::get(entries(), &uri),
+                Work::ReadDirectory { uri, page } => {
+                    Ok(page.of("resources", skills::children(self.resources_for(user).await?, &uri)?))
+                }
             }
         })
     }
@@ -235,5 +251,9 @@ impl<S: Service> Erased for S {
 
     fn has_tasks(&self) -> bool {
         Service::has_tasks(self)
+    }
+
+    fn skill_entries(&self) -> Option<Vec<Json>> {
+        Service::skill_entries(self)
     }
 }

@@ -3,11 +3,13 @@
 
 pub(crate) mod content;
 pub(crate) mod encode;
+pub(crate) mod frontmatter;
 pub(crate) mod header;
 mod lines;
 mod message;
 mod outline;
 mod revision;
+pub(crate) mod skill;
 mod sse;
 pub(crate) mod task;
 

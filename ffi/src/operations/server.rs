@@ -162,6 +162,12 @@ pub(super) const OPERATIONS: &[Operation] = &[
     row("removePrompt", "{name}", "boolean", |call| {
         value(&object(call)?.registry.remove_prompt(&call.param::<String>("name")?))
     }),
+    row("addSkill", "{path}", "the skill's uri", |call| {
+        value(&object(call)?.registry.add_skill(call.param::<String>("path")?)?)
+    }),
+    row("removeSkill", "{uri}", "boolean", |call| {
+        value(&object(call)?.registry.remove_skill(&call.param::<String>("uri")?))
+    }),
     row("setCompletionHandler", "{}", "null", |call| {
         let object = object(call)?;
         object.registry.set_completion_handler(object.handler("complete", |params| params));

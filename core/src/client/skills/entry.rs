@@ -6,12 +6,11 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::frontmatter;
 use crate::hex::fingerprint;
 use crate::json::Object;
+use crate::wire::frontmatter;
+use crate::wire::skill::MAIN;
 use crate::{Error, ErrorCode, Json, Result};
-
-const MAIN: &str = "SKILL.md";
 
 pub(super) struct Entry {
     /// The URI of its folder, with the last slash.

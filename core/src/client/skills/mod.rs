@@ -1,7 +1,6 @@
 //! The skills extension: instructions for a model that a server offers as files, each checked when it is read.
 
 mod entry;
-mod frontmatter;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -11,9 +10,8 @@ use super::Client;
 use super::methods::missing_resource;
 use crate::json::Object;
 use crate::session::{Lists, Outbound, Session, complete};
+use crate::wire::skill::EXTENSION;
 use crate::{CallOptions, Error, ErrorCode, Json, Listing, Result};
-
-const EXTENSION: &str = "io.modelcontextprotocol/skills";
 
 impl Client {
     /// The entry of every skill that the server lists: `{uri, frontmatter, resources}`. No file is read.

@@ -3,8 +3,10 @@
 mod definition;
 mod results;
 mod service;
+mod skill;
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -13,6 +15,7 @@ use parking_lot::RwLock;
 
 use self::definition::Schemas;
 pub use self::definition::TOOL_FIELDS;
+use self::skill::Skill;
 use super::{Announcer, Change, Context};
 use crate::uri_template::Template;
 use crate::{Json, Result};
@@ -34,6 +37,7 @@ struct Shelves {
     resources: Shelf<()>,
     templates: Shelf<Template>,
     prompts: Shelf<()>,
+    skills: RwLock<IndexMap<String, Skill>>,
     completer: RwLock<Option<Arc<Handler>>>,
     announcers: RwLock<Vec<Announcer>>,
 }
@@ -112,6 +116,18 @@ impl Registry {
         Ok(())
     }
 
+    /// Offers the skill in a folder, which is read now and holds a `SKILL.md`. Each of its files becomes
+    /// a resource. Returns the skill's URI.
+    pub fn add_skill(&self, folder: impl AsRef<Path>) -> Result<String> {
+        let skill = Skill::read(folder.as_ref())?;
+        let (uri, entry) = (skill.uri.clone(), skill.entry.clone());
+        let earlier = self.0.skills.write().insert(uri.clone(), skill);
+        if earlier.is_none_or(|earlier| earlier.entry != entry) {
+            self.announce(&Change::Resources);
+        }
+        Ok(uri)
+    }
+
     /// Sets what completes the arguments of prompts and templates. It gets `{ref, argument,
     /// context?}` and may return a list of strings, of which the first 100 are sent.
     pub fn set_completion_handler<F>(&self, handler: impl Fn(Json, Context) -> F + Send + Sync + 'static)
@@ -140,6 +156,12 @@ impl Registry {
     /// Removes a prompt, and tells whether it was there.
     pub fn remove_prompt(&self, name: &str) -> bool {
         self.take(&self.0.prompts, name, Change::Prompts)
+    }
+
+    /// Removes the skill with this URI and its files, and tells whether it was there.
+    pub fn remove_skill(&self, uri: &str) -> bool {
+        let removed = self.0.skills.write().shift_remove(uri);
+        removed.inspect(|_| self.announce(&Change::Resources)).is_some()
     }
 
     fn put<T>(&self, shelf: &Shelf<T>, name: String, entry: Entry<T>, change: Change) {

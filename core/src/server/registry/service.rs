@@ -46,8 +46,16 @@ impl Service for Registry {
         self.0.tools.read().values().any(|tool| tool.parsed.task != TaskSupport::Forbidden)
     }
 
+    fn skill_entries(&self) -> Option<Vec<Json>> {
+        Some(self.0.skills.read().values().map(|skill| skill.entry.clone()).collect())
+    }
+
     async fn resources(&self) -> Result<Vec<Json>> {
-        Ok(definitions(&self.0.resources))
+        let (mut all, skills) = (definitions(&self.0.resources), self.0.skills.read());
+        all.extend(
+            skills.values().flat_map(|skill| skill.files.values()).map(|file| file.definition.clone()),
+        );
+        Ok(all)
     }
 
     async fn resource_templates(&self) -> Result<Vec<Json>> {
@@ -55,6 +63,11 @@ impl Service for Registry {
     }
 
     async fn read_resource(&self, uri: &str, context: &Context) -> Result<Json> {
+        let of_skill =
+            self.0.skills.read().values().find_map(|skill| Some(skill.files.get(uri)?.result.clone()));
+        if let Some(result) = of_skill {
+            return Ok(result);
+        }
         let missing = || unknown(ErrorCode::ResourceNotFound, uri);
         let params = |variables: &Json| Object::new().text("uri", uri).raw("variables", variables).finish();
         let (reading, definition) =

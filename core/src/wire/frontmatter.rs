@@ -1,12 +1,55 @@
-//! Whether the YAML at the top of a `SKILL.md` says just what some JSON says. The YAML is compared as it is
-//! parsed and never built, so neither nesting nor aliases can make it cost more than the JSON did.
+//! The YAML at the top of a `SKILL.md`. A server builds its own as JSON. A client compares a stranger's with
+//! some JSON as it is parsed and never builds it, so neither nesting nor aliases can make it cost more than
+//! the JSON did.
 
 use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-pub(super) fn is(file: &str, expected: &Value) -> bool {
+const MAX_DEPTH: usize = 32;
+
+/// The fields of a file. `None` if it has none that JSON can say plainly.
+pub(crate) fn read(file: &str) -> Option<Value> {
+    let yaml = between_fences(file)?;
+    // The stream and the document each start with an event.
+    let mut events = Parser::new_from_str(&yaml).map_while(|event| Some(event.ok()?.0)).skip(2);
+    build(events.next()?, &mut events, 0).filter(|fields| fields.is_object() && is(file, fields))
+}
+
+fn build<'a>(first: Event<'a>, rest: &mut impl Iterator<Item = Event<'a>>, depth: usize) -> Option<Value> {
+    match first {
+        Event::Scalar(text, style, _, tag) => {
+            let is_text = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.suffix == "str");
+            Some(typed(&text).filter(|_| !is_text).unwrap_or_else(|| text.into_owned().into()))
+        }
+        Event::SequenceStart(..) if depth < MAX_DEPTH => {
+            let mut elements = Vec::new();
+            loop {
+                match rest.next()? {
+                    Event::SequenceEnd => return Some(elements.into()),
+                    event => elements.push(build(event, rest, depth + 1)?),
+                }
+            }
+        }
+        Event::MappingStart(..) if depth < MAX_DEPTH => {
+            let mut members = Map::new();
+            loop {
+                match rest.next()? {
+                    Event::MappingEnd => return Some(members.into()),
+                    Event::Scalar(key, ..) => {
+                        members.insert(key.into_owned(), build(rest.next()?, rest, depth + 1)?)
+                    }
+                    _ => return None,
+                };
+            }
+        }
+        _ => None,
+    }
+}
+
+/// Whether a file's fields are just these.
+pub(crate) fn is(file: &str, expected: &Value) -> bool {
     let Some(yaml) = between_fences(file) else { return false };
     Comparison { parser: Parser::new_from_str(&yaml), anchors: HashMap::new() }.document(expected).is_some()
 }
@@ -85,7 +128,10 @@ fn typed(text: &str) -> Option<Value> {
         ("false" | "False" | "FALSE", _) => Some(false.into()),
         (_, Some(("0x", digits))) => whole(digits, 16),
         (_, Some(("0o", digits))) => whole(digits, 8),
-        _ => text.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from),
+        _ => {
+            let fraction = || text.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from);
+            text.parse::<i64>().ok().map(Value::from).or_else(fraction)
+        }
     }
 }
 
@@ -101,6 +147,17 @@ mod tests {
         let list = json!([1, 31, "7", true, "2.1.0", "nan"]);
         let expected = json!({"a": list, "b": "two lines\n", "c": list, "d": null});
         assert!(is(file, &expected) && is(&file.replace('\n', "\r\n"), &expected));
+    }
+
+    #[test]
+    fn fields_are_built_unless_json_cannot_say_them_plainly() {
+        let built = |yaml: &str| read(&format!("---\n{yaml}\n---\nText"));
+        let fields = built("a: [1, 1.5, '7', true, 2.1.0]\nb:\n  c: >\n    two\n    lines\nd:").unwrap();
+        assert_eq!(fields.to_string(), r#"{"a":[1,1.5,"7",true,"2.1.0"],"b":{"c":"two lines\n"},"d":null}"#);
+        let deep = format!("a:\n{}", "- ".repeat(100_000));
+        for yaml in ["", "- a", "a: 1\na: 2", "a: &x 1\nb: *x", "a: [", "[a]: 1", "a: 1\n...\nb: 2", &deep] {
+            assert_eq!(built(yaml), None, "{yaml:.60}");
+        }
     }
 
     #[test]
