@@ -6,16 +6,27 @@ import re
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import harness
 import pytest
 from cli.command import Command
+from gateway.launch import needs_nginx
 from harness.drivers import Driver
 from harness.issuer import Issuer, serve_issuer
-from indusagi_mcp import HttpServerConfig, MCPClientOptions, MCPError, MCPSignInRequest, sync
+from indusagi_mcp import (
+    HttpServerConfig,
+    MCPClient,
+    MCPClientOptions,
+    MCPError,
+    MCPSignInRequest,
+    MCPSignOut,
+    sync,
+)
 from oauth.clients import connected, granted, login_file, refusal
 from oauth.resource import Resource
+from protocol.fronts import nginx_front
 
 DEVICE = {"grant": "device_code"}
 
@@ -119,6 +130,57 @@ def test_the_command_signs_in_with_a_code_and_logout_ends_a_copy_of_the_login(
     file.write_text(copy)
     server.expire()
     assert "indusagi-mcp login" in mcp("tools", "remote", status=1).stderr
+
+
+@pytest.mark.parametrize("store", ["memory", "file", "own"])
+async def test_a_program_signs_out_of_any_store_and_is_asked_again(
+    issuer: Issuer, server: Resource, tmp_path: Path, store: str
+) -> None:
+    values: dict[str, str] = {}
+    options = {
+        "memory": {},
+        "file": {"oauth": {"storeDir": str(tmp_path)}},
+        "own": {"tokenStore": SimpleNamespace(get=values.get, set=values.__setitem__)},
+    }[store]
+    async with connected(server.url, onSignIn=at_browser(issuer), **options) as client:
+        copy = dict(values)
+        assert await client.signOut() == MCPSignOut(removed=True, revoked=True)
+        assert not client.connected and not any(values.values()) and not list(tmp_path.glob("*.json"))
+        assert await client.signOut() == MCPSignOut(removed=False)
+        await client.connect()
+    assert len({claims["client_id"] for claims in server.holders}) == 2
+    if store == "own":
+        values.update(copy)
+        server.expire()
+        assert (await refusal(server.url, **options)).details["signInRequired"]
+
+
+@pytest.mark.parametrize("language", ["node", "c"])
+def test_node_and_c_sign_out(issuer: Issuer, server: Resource, tmp_path: Path, language: str) -> None:
+    options = {"name": "remote", "config": {"url": server.url}, "oauth": {"storeDir": str(tmp_path)}}
+    with sync.MCPClient(options | {"onSignIn": at_browser(issuer)}), Driver(language) as driver:
+        client = driver.client(**options)
+        assert client.call("signOut") == {"removed": True, "revoked": True}
+        assert client.fail("connect").details["signInRequired"]
+
+
+@needs_nginx
+async def test_queued_calls_share_http2_through_a_new_nonce_and_a_refresh(
+    issuer: Issuer, server: Resource, tmp_path: Path
+) -> None:
+    with nginx_front(tmp_path, "gzip on; gzip_types *;", f"proxy_pass {server.origin};") as config:
+        server.url = server.resource_metadata["resource"] = config["url"]
+        server.scheme = "DPoP"
+        options = {"config": config, "limits": {"maxConnections": 8}, "onSignIn": at_browser(issuer)}
+        async with MCPClient({"name": "remote", **options}) as client:
+            calls = [asyncio.create_task(granted(client)) for _ in range(100)]
+            await calls[10]
+            server.nonce = "second"
+            server.expire()
+            assert await asyncio.gather(*calls, granted(client)) == ["read"] * 101
+    assert len({claims["jti"] for claims in server.holders}) == 2
+    log = [line.split() for line in (tmp_path / "access.log").read_text().splitlines()]
+    assert {(connection, protocol) for connection, protocol, _ in log} == {(log[0][0], "HTTP/2.0")}
 
 
 @pytest.mark.parametrize("asker", ["challenge", "metadata", "user"])

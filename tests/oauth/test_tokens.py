@@ -138,6 +138,15 @@ async def test_a_login_is_not_sent_to_another_url(provider: Provider, tmp_path: 
     assert [seen.headers.get("authorization") for seen in provider.seen] == [None]
 
 
+async def test_signing_out_removes_the_login_though_the_issuer_is_down(provider: Provider) -> None:
+    provider.issuer_metadata["revocation_endpoint"] = f"{provider.issuer}/revoke"
+    provider.faults["/revoke"] = lambda _: (503, {}, {})
+    async with connected(provider.url, onSignIn=Person()) as client:
+        outcome = await client.signOut()
+        assert (outcome.removed, outcome.revoked) == (True, False) and "503" in str(outcome.reason)
+        assert not (await client.signOut()).removed
+
+
 async def test_the_first_format_of_the_store_still_opens(provider: Provider, tmp_path: Path) -> None:
     sample = (HERE / "login-v1.json").read_text()
     sample = sample.replace("https://login.example.com", provider.issuer)

@@ -27,6 +27,7 @@ import type {
   MCPResourceContents,
   MCPResourceTemplate,
   MCPRoot,
+  MCPSignOut,
   MCPSkill,
   MCPStartedTask,
   MCPTask,
@@ -129,6 +130,11 @@ export class MCPClient implements AsyncDisposable {
   /** Stops the server or ends the session, and waits until that is done. Safe at any time. */
   async disconnect(): Promise<void> {
     await this.#handle.call("disconnect");
+  }
+
+  /** Disconnects, removes the login from this client's store, and asks the issuer to revoke it. */
+  signOut(): Promise<MCPSignOut> {
+    return this.#handle.call("signOut");
   }
 
   /** Disconnects at the end of an `await using` block. */

@@ -188,6 +188,16 @@ export interface MCPReadResourceResult extends Extensible {
   contents: MCPResourceContents[];
 }
 
+/** What signing out came to. */
+export interface MCPSignOut {
+  /** Whether there was a login to remove. */
+  removed: boolean;
+  /** Whether the issuer revoked it. It is absent if there was nothing to ask. */
+  revoked?: boolean;
+  /** Why revoking it failed. */
+  reason?: string;
+}
+
 /** A skill's entry. `uri` is that of its `SKILL.md`. */
 export interface MCPSkill extends Extensible {
   /** The address of the skill's `SKILL.md`. */

@@ -14,6 +14,7 @@ from ._protocol import (
     MCPResource,
     MCPResourceTemplate,
     MCPRoot,
+    MCPSignOut,
     MCPSkill,
     MCPTask,
     MCPToolCallResult,
@@ -45,6 +46,10 @@ class MCPClient(ClientBase):
     async def disconnect(self) -> None:
         """Stops the server or ends the session, and waits until that is done. Safe at any time."""
         await self._handle.call("disconnect")
+
+    async def signOut(self) -> MCPSignOut:
+        """Disconnects, removes the login from this client's store, and asks the issuer to revoke it."""
+        return read(MCPSignOut, await self._handle.call("signOut"))
 
     async def listTools(self, **options: Unpack[MCPCallOptions]) -> list[MCPToolDefinition]:
         """Every tool that the options let through."""

@@ -161,6 +161,18 @@ class MCPResource:
 
 
 @record
+class MCPSignOut:
+    """What signing out came to."""
+
+    removed: bool
+    """Whether there was a login to remove."""
+    revoked: bool | None = None
+    """Whether the issuer revoked it, or `None` if there was nothing to ask."""
+    reason: str | None = None
+    """Why revoking it failed."""
+
+
+@record
 class MCPSkill:
     """A skill's entry. `resources` has each file's `uri`, `digest` and `size`."""
 

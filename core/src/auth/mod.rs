@@ -35,6 +35,7 @@ pub(crate) use self::discovery::RESOURCE as RESOURCE_METADATA;
 use self::fetch::Fetcher;
 use self::file::FileStore;
 pub(crate) use self::keys::{KeySet, key_set};
+use self::login::Login;
 pub(crate) use self::reach::is_secure;
 use self::sign_in::Flow;
 use self::store::Logins;
@@ -90,15 +91,27 @@ pub async fn sign_out_with_outcome(options: &ClientOptions) -> Result<SignOut> {
     let fit_to_show = |error| about(options, host.secrets().mask_error(error));
     let server = Server::of(options).map_err(fit_to_show)?;
     let store = FileStore::new(&server).map_err(fit_to_show)?;
-    Ok(match store.remove(&host).await.map_err(fit_to_show)? {
-        (false, _) => SignOut::NotSignedIn,
-        (true, None) => SignOut::Removed,
-        (true, Some(login)) => match revoke::revoke(&server, &login, &host).boxed().await {
-            Ok(true) => SignOut::Revoked,
-            Ok(false) => SignOut::Removed,
-            Err(error) => SignOut::NotRevoked(fit_to_show(error)),
-        },
-    })
+    let removed = store.remove(&host).await.map_err(fit_to_show)?;
+    Ok(SignOut::revoke(&server, removed, &host).await.map_error(fit_to_show))
+}
+
+impl SignOut {
+    /// Tells the issuer of a login that a store has `removed`.
+    async fn revoke(server: &Server, removed: (bool, Option<Login>), host: &Host) -> Self {
+        match removed {
+            (false, _) => Self::NotSignedIn,
+            (true, None) => Self::Removed,
+            (true, Some(login)) => match revoke::revoke(server, &login, host).boxed().await {
+                Ok(true) => Self::Revoked,
+                Ok(false) => Self::Removed,
+                Err(error) => Self::NotRevoked(error),
+            },
+        }
+    }
+
+    pub(crate) fn map_error(self, change: impl FnOnce(Error) -> Error) -> Self {
+        if let Self::NotRevoked(error) = self { Self::NotRevoked(change(error)) } else { self }
+    }
 }
 
 fn about(options: &ClientOptions, error: Error) -> Error {

@@ -1,5 +1,5 @@
 //! Where one server's login is kept: in memory, in a file, or by the host.
-//! A login is replaced but never deleted here, so a process that loses a race cannot undo the winner.
+//! Only signing out deletes a login, so a process that loses a race cannot undo the winner.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -38,7 +38,7 @@ impl Logins {
             Self::Memory { login, .. } => Ok(login.lock().as_deref().cloned()),
             Self::File(file) => file.load(host).await,
             Self::Host { key } => match ask(host, "get", key, None).await? {
-                value if value.is_null() => Ok(None),
+                value if value.is_null() || value.as_str() == "\"\"" => Ok(None),
                 value => {
                     let record = value.decode::<String>().and_then(Json::parse);
                     Login::read(record, "the login in the token store", host)
@@ -51,9 +51,26 @@ impl Logins {
         match self {
             Self::Memory { login: kept, .. } => *kept.lock() = Some(Box::new(login.clone())),
             Self::File(file) => file.save(login).await?,
-            Self::Host { key } => drop(ask(host, "set", key, Some(login.to_json())).await?),
+            Self::Host { key } => drop(ask(host, "set", key, Some(login.to_json().as_str())).await?),
         }
         Ok(())
+    }
+
+    /// Whether there was a login, and that login if it could be read. The host's store has no way to
+    /// delete, so it is given an empty string.
+    pub(super) async fn remove(&self, host: &Host) -> Result<(bool, Option<Login>)> {
+        if let Self::File(file) = self {
+            return file.remove(host).await;
+        }
+        // Without the lock, a refresh under way would put the login back.
+        let _lock = self.lock().await?;
+        let login = self.load(host).await?;
+        match self {
+            Self::Memory { login: kept, .. } => *kept.lock() = None,
+            Self::Host { key } if login.is_some() => drop(ask(host, "set", key, Some("")).await?),
+            _ => {}
+        }
+        Ok((login.is_some(), login))
     }
 
     /// Keeps other writers out until the result is dropped: all processes for a file, and this one's
@@ -78,8 +95,8 @@ fn shared_lock(key: &str) -> Arc<tokio::sync::Mutex<()>> {
 }
 
 /// The record travels as a string, which any keychain or database can hold as it is.
-async fn ask(host: &Host, operation: &str, key: &str, record: Option<Json>) -> Result<Json> {
-    let value = record.map(|record| Json::of(record.as_str()));
+async fn ask(host: &Host, operation: &str, key: &str, record: Option<&str>) -> Result<Json> {
+    let value = record.map(Json::of);
     let params =
         Object::new().text("operation", operation).text("key", key).optional("value", value.as_ref());
     let asked = host.ask(Request { kind: RequestKind::TokenStore, params: params.finish() });

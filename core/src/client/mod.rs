@@ -9,6 +9,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use futures_util::future::BoxFuture;
+
+use crate::auth::SignOut;
 use crate::catalog::{List, Shelf};
 use crate::link::Host;
 use crate::member::{Member, Waiter};
@@ -81,6 +84,15 @@ impl Client {
     /// Stops the server or ends the session, whoever else holds the client, and waits until that is done.
     pub async fn disconnect(&self) {
         self.stop().await;
+    }
+
+    /// Disconnects, removes the login from this client's store, and asks the issuer to revoke it.
+    pub fn sign_out(&self) -> BoxFuture<'_, Result<SignOut>> {
+        Box::pin(async move {
+            // Ending the session takes the token.
+            self.disconnect().await;
+            self.finish(self.setup().sign_out().await)
+        })
     }
 
     /// Whether calls can be made. That is so for a dormant server too, which a call starts.

@@ -9,7 +9,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::activity::Activity;
-use crate::auth::Authorizer;
+use crate::auth::{Authorizer, SignOut};
 use crate::catalog::List;
 use crate::link::Host;
 use crate::{ClientOptions, Error, Handshake, Json, Level, Listing, Result, Revision, Root};
@@ -96,6 +96,11 @@ impl Setup {
             Some(authorizer) => authorizer.stored_identity(&self.host).await,
             None => Ok(None),
         }
+    }
+
+    pub(crate) async fn sign_out(&self) -> Result<SignOut> {
+        let Some(authorizer) = self.authorizer()? else { return Ok(SignOut::NotSignedIn) };
+        Ok(authorizer.sign_out(&self.host).await?.map_error(|error| self.fit_to_show(error)))
     }
 
     pub(crate) fn known(&self, list: List) -> Known {

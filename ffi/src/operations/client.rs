@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use indusagi_mcp::auth::SignOut;
 use indusagi_mcp::json::Object;
 use indusagi_mcp::{CallOptions, Client, ClientOptions};
 
@@ -40,6 +41,15 @@ where
     later(method(client(call)?, call.options()?))
 }
 
+fn signed_out(outcome: &SignOut) -> Json {
+    let facts = Object::new().value("removed", &!matches!(outcome, SignOut::NotSignedIn));
+    match outcome {
+        SignOut::Revoked => facts.value("revoked", &true).finish(),
+        SignOut::NotRevoked(error) => facts.value("revoked", &false).text("reason", error.message()).finish(),
+        _ => facts.finish(),
+    }
+}
+
 pub(super) const OPERATIONS: &[Operation] = &[
     row(
         "callTool",
@@ -58,6 +68,10 @@ pub(super) const OPERATIONS: &[Operation] = &[
     row("disconnect", "{}", "null", |call| {
         let client = client(call)?;
         finish(async move { client.disconnect().await }.map(Ok))
+    }),
+    row("signOut", "{}", "{removed, revoked?, reason?}", |call| {
+        let client = client(call)?;
+        later(async move { Ok(signed_out(&client.sign_out().await?)) })
     }),
     row(
         "getState",

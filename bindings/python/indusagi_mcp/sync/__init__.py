@@ -64,6 +64,8 @@ class MCPClient(ClientBase):
     """Connects, unless it is connected. Concurrent calls share one attempt."""
     disconnect = _blocking(_AsyncClient.disconnect)
     """Stops the server or ends the session, and waits until that is done. Safe at any time."""
+    signOut = _blocking(_AsyncClient.signOut)
+    """Disconnects, removes the login from this client's store, and asks the issuer to revoke it."""
     listTools = _blocking(_AsyncClient.listTools)
     """Every tool that the options let through."""
     callTool = _blocking(_AsyncClient.callTool)

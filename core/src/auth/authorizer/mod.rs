@@ -15,7 +15,7 @@ use super::dpop::{Nonce, Prover};
 use super::login::{Login, now};
 use super::store::Logins;
 use super::token::authorization;
-use super::{Challenge, OAuthGrant, Server, failed};
+use super::{Challenge, OAuthGrant, Server, SignOut, failed};
 use crate::link::Host;
 use crate::{ClientOptions, Error, Level, Result};
 
@@ -152,6 +152,15 @@ impl Authorizer {
             self.failures.fetch_add(1, Ordering::Relaxed);
         }
         renewed
+    }
+
+    /// Forgets the login, in the store too, and asks its issuer to revoke it.
+    pub(crate) async fn sign_out(&self, host: &Host) -> Result<SignOut> {
+        let turn = self.turn.lock().await;
+        let removed = self.logins.remove(host).await?;
+        *self.held.write() = Held::Nothing;
+        drop(turn);
+        Ok(SignOut::revoke(&self.server, removed, host).await)
     }
 
     /// A digest that stands for the person whose token is held. A client that signs in as itself has none.
