@@ -8,6 +8,7 @@ from pathlib import Path
 import harness
 import indusagi_mcp.sync
 import pytest
+from faults.faulty import Faulty, on
 from gateway.launch import ERAS, connect, gateway, said
 from harness.drivers import LANGUAGES, Driver
 from indusagi_mcp import MCPClient, MCPError, MCPRequestContext, MCPServer
@@ -93,6 +94,27 @@ async def test_a_tasks_question_and_result_pass_the_long_calls_that_hold_every_p
                 result = await client.getTaskResult(task.taskId, maxTotalTimeout=20_000)
                 assert result.content[0]["text"] == "decline"
             assert held.cancel()
+
+
+async def test_progress_goes_on_under_the_token_of_the_call_that_made_the_task(tmp_path):
+    task, seen = {"taskId": "1", "status": "working", "pollInterval": 10}, []
+    ended = tmp_path / "ended"
+    rules = [
+        on("tools/call", ["result", {"task": task}], ["progress", 7]),
+        on("tasks/get", ["gate", str(ended)], ["result", task | {"status": "completed"}]),
+        on("tasks/result", ["text", "done"]),
+    ]
+    tools = [{"name": "slow", "inputSchema": {}, "execution": {"taskSupport": "required"}}]
+    capabilities = {"tools": {}, "tasks": {"requests": {"tools": {"call": {}}}}}
+
+    def note(progress):
+        seen.append(progress["progress"])
+        ended.touch()
+
+    with Faulty(tmp_path, "stdio", *rules, tools=tools, capabilities=capabilities) as server:
+        async with MCPClient({"name": "slow", "config": server.config}) as client:
+            result = await client.callTool("slow", {}, onProgress=note, timeout=10_000)
+    assert (result.content[0]["text"], seen) == ("done", [7])
 
 
 def test_the_blocking_client_has_tasks_and_resumes_a_stream(url):

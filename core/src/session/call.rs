@@ -1,6 +1,7 @@
 //! One call: what it asks, what it may set for itself, and the time that it has.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use http::HeaderMap;
@@ -67,13 +68,15 @@ pub(crate) struct Relay {
     pub continuation: Json,
 }
 
-/// What a call has to do with a task, beyond waiting for one that it makes.
+/// What a request has to do with a task.
 #[derive(Debug)]
 pub(crate) enum Tasking {
     /// It asks for one with this `{ttl?}`, and does not wait for it.
     Start(Json),
     /// It stays open for the task with this id, whose questions are therefore its own.
     Await(String),
+    /// It makes one whose progress goes on after the reply, under the request's id, which is noted here.
+    Follow(AtomicU64),
 }
 
 /// Told when a `subscriptions/listen` is acknowledged, with what was granted, or refused.

@@ -11,6 +11,7 @@
 //! One alarm serves all requests, since a timer for each would wake the runtime's thread on every call.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use http::HeaderMap;
@@ -46,7 +47,9 @@ pub(super) struct Pending {
 #[derive(Default)]
 struct Table {
     requests: FxHashMap<u64, Entry>,
-    /// How many of them are `subscriptions/listen`. Those never time out, and do not count as calls.
+    /// The requests whose tasks may still report progress: the host, and whether the caller asked for it.
+    followed: FxHashMap<u64, (Host, bool)>,
+    /// How many of the requests are `subscriptions/listen`. Those never time out, and do not count as calls.
     listens: usize,
     last_id: u64,
     /// How many calls have been cancelled or have timed out.
@@ -161,6 +164,10 @@ impl Pending {
         let (id, busy) = (table.last_id + 1, table.requests.len() > table.listens);
         table.last_id = id;
         table.listens += usize::from(entry.listen.is_some());
+        if let Some(Tasking::Follow(token)) = call.tasking.as_deref() {
+            table.followed.remove(&token.swap(id, Ordering::Relaxed));
+            table.followed.insert(id, (call.host.clone(), call.progress));
+        }
         table.requests.insert(id, entry);
         Ok(Registered { id, ending, busy })
     }
@@ -198,6 +205,10 @@ impl Pending {
         self.table.lock().requests.iter().find(|(_, entry)| awaits(entry)).map(|(id, _)| *id)
     }
 
+    pub(super) fn unfollow(&self, token: &AtomicU64) {
+        self.table.lock().followed.remove(&token.load(Ordering::Relaxed));
+    }
+
     pub(super) fn host_of(&self, id: u64) -> Option<Host> {
         self.table.lock().requests.get(&id).map(|entry| entry.host.clone())
     }
@@ -213,7 +224,7 @@ impl Pending {
     /// Restarts a request's idle time. Returns its host, and whether its caller asked for progress.
     pub(super) fn progressed(&self, id: u64) -> Option<(Host, bool)> {
         let mut table = self.table.lock();
-        let entry = table.requests.get_mut(&id)?;
+        let Some(entry) = table.requests.get_mut(&id) else { return table.followed.get(&id).cloned() };
         entry.idle_ends = self.clock.now() + entry.idle;
         Some((entry.host.clone(), entry.progress))
     }

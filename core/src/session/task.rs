@@ -109,12 +109,28 @@ pub(super) fn call_as_task<'a>(
     Box::pin(async move {
         let wish = call.task_to_start().cloned().unwrap_or_else(Json::empty_object);
         let params = Object::new().extend(request.params).raw("task", &wish).finish();
-        let reply = session.request(&Outbound { params: &params, ..*request }, call).await?;
+        let following = Following { session, tasking: Arc::new(Tasking::Follow(0.into())) };
+        let making = Call { tasking: Some(following.tasking.clone()), ..call.clone() };
+        let reply = session.request(&Outbound { params: &params, ..*request }, &making).await?;
         match reply.body.get("task").filter(Json::is_object) {
             Some(created) => follow(session, created, call).await,
             None => Ok(reply),
         }
     })
+}
+
+/// While this lives, progress under the token of the request that made a task reaches its caller.
+struct Following<'a> {
+    session: &'a Session,
+    tasking: Arc<Tasking>,
+}
+
+impl Drop for Following<'_> {
+    fn drop(&mut self) {
+        if let Tasking::Follow(token) = &*self.tasking {
+            self.session.connection.pending.unfollow(token);
+        }
+    }
 }
 
 /// Waits for the task that a call has made, and cancels it if the caller leaves. A call that only
