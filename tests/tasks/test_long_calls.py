@@ -8,9 +8,10 @@ from pathlib import Path
 import harness
 import indusagi_mcp.sync
 import pytest
+from faults.faulty import Faulty, on
 from gateway.launch import ERAS, connect, gateway, said
 from harness.drivers import LANGUAGES, Driver
-from indusagi_mcp import MCPClient, MCPError, MCPServer
+from indusagi_mcp import MCPClient, MCPError, MCPRequestContext, MCPServer
 
 HERE = Path(__file__).parent
 CONFORMANCE = HERE.parent / "conformance"
@@ -67,6 +68,55 @@ def test_a_task_is_fetched_or_cancelled_from_another_process(language, url, star
         assert "has not connected" in pools[0].fail("getTask", taskId="other/tool/1").message
 
 
+@pytest.mark.parametrize("revision", ["2025-11-25", "2026-07-28"])
+async def test_a_tasks_question_and_result_pass_the_long_calls_that_hold_every_place(revision):
+    server, holding = MCPServer("busy"), asyncio.Event()
+
+    @server.tool()
+    async def hold() -> None:
+        holding.set()
+        await asyncio.Event().wait()
+
+    @server.tool(taskSupport="required")
+    async def ask(context: MCPRequestContext) -> str:
+        await holding.wait()
+        form = {"message": "Go on?", "requestedSchema": {"type": "object", "properties": {}}}
+        return (await context.elicit(form))["action"]
+
+    async with server:
+        options = {"name": "busy", "config": {"url": await server.startHttp()}, "protocolVersion": revision}
+        options |= {"limits": {"maxConnections": 1}, "onElicitation": lambda _: {"action": "decline"}}
+        async with MCPClient(options) as client:
+            task = await client.startTask("ask", {})
+            held = asyncio.create_task(client.callTool("hold", {}))
+            await holding.wait()
+            for _ in ("while it asks", "once it has ended"):
+                result = await client.getTaskResult(task.taskId, maxTotalTimeout=20_000)
+                assert result.content[0]["text"] == "decline"
+            assert held.cancel()
+
+
+async def test_progress_goes_on_under_the_token_of_the_call_that_made_the_task(tmp_path):
+    task, seen = {"taskId": "1", "status": "working", "pollInterval": 10}, []
+    ended = tmp_path / "ended"
+    rules = [
+        on("tools/call", ["result", {"task": task}], ["progress", 7]),
+        on("tasks/get", ["gate", str(ended)], ["result", task | {"status": "completed"}]),
+        on("tasks/result", ["text", "done"]),
+    ]
+    tools = [{"name": "slow", "inputSchema": {}, "execution": {"taskSupport": "required"}}]
+    capabilities = {"tools": {}, "tasks": {"requests": {"tools": {"call": {}}}}}
+
+    def note(progress):
+        seen.append(progress["progress"])
+        ended.touch()
+
+    with Faulty(tmp_path, "stdio", *rules, tools=tools, capabilities=capabilities) as server:
+        async with MCPClient({"name": "slow", "config": server.config}) as client:
+            result = await client.callTool("slow", {}, onProgress=note, timeout=10_000)
+    assert (result.content[0]["text"], seen) == ("done", [7])
+
+
 def test_the_blocking_client_has_tasks_and_resumes_a_stream(url):
     with indusagi_mcp.sync.MCPClient(
         {"name": "jobs", "config": {"url": url}, "protocolVersion": "2025-11-25"}
@@ -77,6 +127,12 @@ def test_the_blocking_client_has_tasks_and_resumes_a_stream(url):
         assert client.callTool("test_reconnection").content[0]["text"] == "Resumed."
         with pytest.raises(MCPError, match="ttl"):
             client.startTask("failing_job", ttl=-1)
+
+
+async def test_a_listed_tool_says_whether_it_takes_a_task(url):
+    async with MCPClient({"name": "s", "config": {"url": url}, "protocolVersion": "2025-11-25"}) as client:
+        supports = {(tool.execution or {}).get("taskSupport") for tool in await client.listTools()}
+    assert supports == {None, "optional", "required"}
 
 
 def test_a_misspelt_task_support_is_refused():

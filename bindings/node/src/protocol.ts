@@ -63,6 +63,8 @@ export interface MCPToolDefinition<Schema extends JSONSchema = any> extends Exte
         openWorldHint?: boolean | undefined;
       }
     | undefined;
+  /** How the tool runs: whether it can, or must, run as a task. */
+  execution?: { taskSupport?: "forbidden" | "optional" | "required" | undefined } | undefined;
 }
 
 /** A tool's name and the arguments for it. */
@@ -184,6 +186,16 @@ export interface MCPResourceTemplate extends Extensible {
 export interface MCPReadResourceResult extends Extensible {
   /** The text or bytes that were read. One address may give several parts. */
   contents: MCPResourceContents[];
+}
+
+/** What signing out came to. */
+export interface MCPSignOut {
+  /** Whether there was a login to remove. */
+  removed: boolean;
+  /** Whether the issuer revoked it. It is absent if there was nothing to ask. */
+  revoked?: boolean;
+  /** Why revoking it failed. */
+  reason?: string;
 }
 
 /** A skill's entry. `uri` is that of its `SKILL.md`. */

@@ -85,6 +85,8 @@ class MCPToolDefinition:
     """Images that a user interface may show for the tool, each with a `src`."""
     meta: Mapping[str, Any] | None = None
     """Extra data that the protocol carries as `_meta`, for programs rather than models."""
+    execution: Mapping[str, Any] | None = None
+    """How the tool runs. Its `taskSupport` is `optional` or `required` if the tool can run as a task."""
 
 
 @record
@@ -156,6 +158,18 @@ class MCPResource:
     """Hints about whom the contents are for, and how much they matter."""
     meta: Mapping[str, Any] | None = None
     """Extra data that the protocol carries as `_meta`, for programs rather than models."""
+
+
+@record
+class MCPSignOut:
+    """What signing out came to."""
+
+    removed: bool
+    """Whether there was a login to remove."""
+    revoked: bool | None = None
+    """Whether the issuer revoked it, or `None` if there was nothing to ask."""
+    reason: str | None = None
+    """Why revoking it failed."""
 
 
 @record
