@@ -34,8 +34,8 @@ impl ToolResult {
 /// A question or a task is not yet a result, and stays as it is.
 pub(crate) fn with_blocks(result: Json) -> Json {
     let present = |value: Option<Json>| value.filter(|value| !value.is_null());
-    let [content, old, kind, task] =
-        result.pick(["content", "toolResult", "resultType", "task"]).map(present);
+    let [content, old, kind, task, structured] =
+        result.pick(["content", "toolResult", "resultType", "task", "structuredContent"]).map(present);
     if kind.is_some_and(|kind| kind.as_str() != r#""complete""#)
         || task.is_some_and(|task| task.get("taskId").is_some())
     {
@@ -45,8 +45,9 @@ pub(crate) fn with_blocks(result: Json) -> Json {
         (Some(list), _) if list.is_array() && has_elements(list.as_str()) => return result,
         (Some(content), _) if !content.is_array() => Some(content),
         (_, Some(old)) => return in_place_of_content(&result, Some(old), "toolResult"),
-        (Some(_), None) => return result,
-        (None, None) => None,
+        (Some(_), None) if structured.is_some() => return result,
+        // An SDK may put an empty list beside whatever a handler returned.
+        (_, None) => None,
     };
     in_place_of_content(&result, said, "content")
 }
@@ -129,6 +130,7 @@ mod tests {
             (json!({"toolResult": {"content": [text("no")], "isError": true}}), json!([text("no")]), true),
             (json!({"toolResult": {"content": [7]}}), json!([text(r#"{"content":[7]}"#)]), false),
             (json!({"content": "hi", "page": 2}), json!([text("hi"), text(r#"{"page":2}"#)]), false),
+            (json!({"content": [], "rows": [1]}), json!([text(r#"{"rows":[1]}"#)]), false),
             (json!({"content": text("hi")}), json!([text("hi")]), false),
             (
                 json!({"content": null, "error": "no", "isError": true}),
@@ -147,7 +149,8 @@ mod tests {
         for result in [
             json!({}),
             json!({"structuredContent": {"a": 1}, "_meta": {}}),
-            json!({"content": [], "own": 1}),
+            json!({"content": [], "isError": false, "_meta": {}}),
+            json!({"content": [], "structuredContent": {}, "own": 1}),
             json!({"resultType": "input_required", "inputRequests": {}}),
             json!({"task": {"taskId": "1"}}),
             json!({"content": [text("a")], "toolResult": 1}),
