@@ -7,6 +7,7 @@ use crate::wire::content::{RESULT_KEYS, is_block, readable, text_result};
 use crate::{Error, ErrorCode, Json, Result};
 
 const MAX_COMPLETIONS: usize = 100;
+const BLOCK_TYPES: [&str; 5] = ["text", "image", "audio", "resource", "resource_link"];
 
 pub(super) fn failure(message: &str) -> Json {
     text_result(message, true)
@@ -24,8 +25,13 @@ pub(super) fn tool(returned: &Json, output: Option<&Validator>) -> Json {
     };
     let is_error = is_error.filter(|flag| items.is_some() && matches!(flag.as_str(), "true" | "false"));
     let blocks = items.and_then(|items| {
+        // Beside a real block, an item of an unknown type is taken for a newer kind of block.
+        let is_typed =
+            |item: &Json| item.is_string() || item.get("type").is_some_and(|kind| kind.is_string());
+        let are_typed = items.iter().all(is_typed);
         let (blocks, were_blocks): (Vec<_>, Vec<_>) = items.into_iter().map(block).unzip();
-        let signs = [!were_blocks.contains(&false), !has_others, is_error.is_some()];
+        let are_blocks = were_blocks.is_empty() || were_blocks.contains(&true) && are_typed;
+        let signs = [are_blocks, !has_others, is_error.is_some()];
         (signs.iter().filter(|sign| **sign).count() >= 2).then_some(blocks)
     });
     let others = match blocks {
@@ -114,10 +120,11 @@ pub(super) fn completion(returned: &Json) -> Json {
 }
 
 /// A content block as it is. Anything else becomes text, which no client can refuse. With it comes whether
-/// the item was meant as a block: it is a string, or names a type.
+/// the item was meant as a block: it is a string, or names a block's type.
 fn block(item: Json) -> (Json, bool) {
     if !is_block(&item) {
-        return (as_text(&item), item.is_string() || item.get("type").is_some_and(|kind| kind.is_string()));
+        let is_known = |kind: Json| kind.text().is_some_and(|kind| BLOCK_TYPES.contains(&&*kind));
+        return (as_text(&item), item.is_string() || item.get("type").is_some_and(is_known));
     }
     let has_nulls = memchr::memmem::find(item.as_str().as_bytes(), b"null").is_some() && {
         let [uri, annotations, meta] = item.pick(["uri", "annotations", "_meta"]);
@@ -154,6 +161,8 @@ mod tests {
         for record in [
             json!({"title": "T", "content": [{"id": 1}], "total": 1}),
             json!({"content": [{"id": 1}], "details": "d"}),
+            json!({"content": [{"type": "paragraph"}], "details": "d"}),
+            json!({"content": [{"type": "row", "id": 1}, {"type": "row", "id": 2}]}),
             json!({"content": [], "total": 0}),
             json!({"role": "assistant", "content": [text("a")]}),
             json!({"structuredContent": {}, "id": 1}),
@@ -168,6 +177,8 @@ mod tests {
     fn a_result_stays_one_and_a_failure_stays_a_failure() {
         let result = json!({"content": [text("a"), "b"], "details": 1, "structuredContent": null});
         assert_eq!(sent(&result), json!({"content": [text("a"), text("b")]}));
+        let newer = json!({"content": [text("a"), {"type": "chart"}]});
+        assert_eq!(sent(&newer), json!({"content": [text("a"), text("{\n  \"type\": \"chart\"\n}")]}));
         let with_code = json!({"content": [text("a")], "isError": true, "code": 7});
         assert_eq!(sent(&with_code), with_code);
         assert_eq!(
