@@ -135,14 +135,29 @@ fn refusal(format: Format, mime: &str, bytes: &[u8], failed: bool) -> Option<Str
     })
 }
 
-/// Whether the pixels begin and never end, as when a server cuts its output to a length.
+/// Whether an image goes on after its header and never ends, as when a server cuts its output to a length.
 fn is_cut_short(mime: &str, bytes: &[u8]) -> bool {
-    let (begin, end): (&[u8], &[u8]) = match mime {
-        PNG => (b"IDAT", b"IEND"),
-        JPEG => (b"\xff\xda", b"\xff\xd9"),
-        _ => return false,
-    };
-    memmem::rfind(bytes, end).is_none() && memmem::find(bytes, begin).is_some()
+    const PNG_HEADER: usize = 33;
+    match mime {
+        PNG => bytes.len() > PNG_HEADER && memmem::rfind(bytes, b"IEND").is_none(),
+        JPEG => jpeg_pixels(bytes).is_none_or(|pixels| memmem::rfind(pixels, b"\xff\xd9").is_none()),
+        // The last block ends in a zero, and a trailer follows it.
+        GIF => memmem::rfind(&bytes[bytes.len().saturating_sub(64)..], b"\0;").is_none(),
+        WEBP => match bytes {
+            [_, _, _, _, a, b, c, d, rest @ ..] => rest.len() < u32::from_le_bytes([*a, *b, *c, *d]) as usize,
+            _ => true,
+        },
+        _ => false,
+    }
+}
+
+/// What follows the segments at the start of a JPEG. One of them may hold a thumbnail, with an end of its own.
+fn jpeg_pixels(bytes: &[u8]) -> Option<&[u8]> {
+    let mut rest = bytes.get(2..)?;
+    while let [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] = rest {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([*high, *low]))..)?;
+    }
+    Some(rest)
 }
 
 pub(super) fn audio_format(mime: &str) -> Option<&'static str> {
@@ -162,8 +177,8 @@ mod tests {
 
     /// As much of a PNG as is ever read.
     fn png(width: u32, height: u32) -> Vec<u8> {
-        [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", &width.to_be_bytes()[..], &height.to_be_bytes(), b"IDAT IEND"]
-            .concat()
+        let header = [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", &width.to_be_bytes()[..], &height.to_be_bytes()];
+        [&header.concat()[..], &[0; 9], b"IDAT IEND"].concat()
     }
 
     fn images(width: u16, height: u16) -> [(&'static str, Vec<u8>); 4] {
@@ -172,6 +187,7 @@ mod tests {
             b"\xff\xd8\xff\xc0\0\x11\x08",
             &height.to_be_bytes()[..],
             &width.to_be_bytes(),
+            &[0; 10],
             b"\xff\xda\xff\xd9",
         ];
         let gif = [b"GIF89a", &width.to_le_bytes()[..], &height.to_le_bytes(), b"\0\0\0;"];
@@ -217,8 +233,20 @@ mod tests {
                     Err(format!("[0 bytes of {label} left out: it is empty]"))
                 );
             }
-            for (mime, bytes) in &images(2, 3)[..2] {
-                let note = sent(mime, &bytes[..bytes.len() - 2], format).unwrap_err();
+        }
+    }
+
+    #[test]
+    fn an_image_that_was_cut_to_a_length_is_left_out() {
+        let [png, jpeg, gif, webp] = images(2, 3);
+        let thumbnail = [b"\xff\xd8\xff\xe1\0\x08\xff\xd8\xff\xda\xff\xd9", &jpeg.1[2..]].concat();
+        let with_profile = [&png.1[..29], &b"\0\0\0\0\0\0\0\x09iCCP profile IDAT IEND"[..]].concat();
+        for ((mime, bytes), lost) in
+            [(png, 2), (jpeg, 2), (gif, 1), (webp, 2), ((JPEG, thumbnail), 2), ((PNG, with_profile), 12)]
+        {
+            for format in PROVIDERS.into_iter().filter(|format| takes(*format, mime)) {
+                assert_eq!(sent(mime, &[&bytes[..], b"padding"].concat(), format).as_deref(), Ok(mime));
+                let note = sent(mime, &bytes[..bytes.len() - lost], format).unwrap_err();
                 assert!(note.ends_with("the end of the image is missing]"), "{note}");
             }
         }
