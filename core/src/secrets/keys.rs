@@ -1,6 +1,6 @@
-//! Recognises a key by its looks, where no name says that it is one.
+//! Recognises a secret inside an argument: a key by its looks, and a plain word by what stands around it.
 
-use super::is_path;
+use super::{SHORTEST, is_path, is_secret_name};
 
 /// How the keys of well-known services start.
 const PREFIXES: [&str; 22] = [
@@ -35,6 +35,26 @@ pub(crate) fn keys_in(text: &str) -> Vec<&str> {
     let parts =
         words.flat_map(|word| word.split(|it: char| !it.is_ascii_alphanumeric() && !"-_".contains(it)));
     parts.filter(|part| !part.starts_with("--") && is_key(part)).collect()
+}
+
+/// The passwords and tokens in a connection string, in JSON, or after `Bearer`.
+pub(super) fn credentials_in(text: &str) -> Vec<&str> {
+    let settings = text.split([';', ',', '&', '{', '}']).filter_map(|setting| {
+        let mut separators = setting.match_indices('=').chain(setting.match_indices("\":"));
+        separators.find_map(|(at, separator)| {
+            let name = setting[..at].rsplit(|it: char| !it.is_alphanumeric() && !"-_".contains(it)).next()?;
+            let value = setting[at + separator.len()..].trim_matches([' ', '"', '\'']);
+            ((is_secret_name(name) || name.eq_ignore_ascii_case("pwd")) && !is_path(value)).then_some(value)
+        })
+    });
+    let words = text.split([' ', ':', '=', '"']);
+    let tokens = words.clone().zip(words.skip(1)).filter(|(word, _)| word.eq_ignore_ascii_case("bearer"));
+    // `jdbc:mysql://user:password@host` is no URL, and Go writes `user:password@tcp(host)`.
+    let in_url = || Some(text.split_once("://")?.1.split(['/', ' ']).next()?.rsplit_once('@')?.0);
+    let login = text.split_once("@tcp(").map(|(login, _)| login).or_else(in_url);
+    let password = login.and_then(|login| Some(login.split_once(':')?.1));
+    let found = settings.chain(tokens.map(|(_, token)| token)).chain(password);
+    found.filter(|value| value.len() >= SHORTEST).collect()
 }
 
 fn is_key(part: &str) -> bool {

@@ -11,6 +11,7 @@ use std::collections::VecDeque;
 use parking_lot::RwLock;
 use url::Url;
 
+use self::keys::credentials_in;
 pub(crate) use self::keys::keys_in;
 pub(crate) use self::shown::shown;
 use crate::{Error, Json, ServerConfig};
@@ -53,6 +54,7 @@ impl Secrets {
                     if let Some((_, value)) = arg.split_once(':').filter(|(name, _)| is_secret_header(name)) {
                         secrets.add(value.trim());
                     }
+                    credentials_in(arg).into_iter().for_each(|value| secrets.add(value));
                     // A database server is usually given its password inside a URL.
                     match [arg, value]
                         .into_iter()
@@ -228,6 +230,26 @@ mod tests {
         let url = "https://a1b2c3d4e5f6a7b8.test/v1/Zk3x9QpL7mW2vB8n/mcp";
         let secrets = Secrets::of(&crate::HttpConfig::new(url).unwrap().into());
         assert_eq!(secrets.mask(url), "https://a1b2c3d4e5f6a7b8.test/v1/***/mcp");
+    }
+
+    #[test]
+    fn a_plain_word_is_masked_where_its_argument_says_that_it_is_a_password() {
+        for (arg, masked) in [
+            ("Server=db;User Id=sa;Password=sesame;", "Server=db;User Id=sa;Password=***;"),
+            ("DSN=db;PWD=sesame", "DSN=db;PWD=***"),
+            (r#"{"region": "europe", "apiKey": "sesame"}"#, r#"{"region": "europe", "apiKey": "***"}"#),
+            ("--env=API_TOKEN=sesame", "--env=API_TOKEN=***"),
+            ("Bearer sesame", "Bearer ***"),
+            ("root:sesame@tcp(db:3306)/shop", "root:***@tcp(db:3306)/shop"),
+            ("jdbc:mysql://root:sesame@db/shop", "jdbc:mysql://root:***@db/shop"),
+            ("npm:auth-server@1.20.30", "npm:auth-server@1.20.30"),
+            ("type=bind,keys=/srv/keys", "type=bind,keys=/srv/keys"),
+        ] {
+            let stdio = StdioConfig { args: vec![arg.into()], ..StdioConfig::default() };
+            assert_eq!(Secrets::of(&stdio.into()).mask(arg), masked);
+            let options = Json::object([("args", Json::of(&[arg]))]);
+            assert!(!shown(&options, &Default::default()).as_str().contains("sesame"), "{arg}");
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use serde_json::Value;
 use url::Url;
 
-use super::keys::is_long_run;
+use super::keys::{credentials_in, is_long_run};
 use super::{MASK, is_secret_flag, is_secret_name, keys_in, mask_each};
 use crate::Json;
 
@@ -57,7 +57,8 @@ fn hide_within(text: &str, secrets: &IndexSet<String>) -> String {
 /// As in errors, a URL's host is left.
 fn hide_keys(text: &str) -> String {
     let parts = text.split_once("://").map_or(vec![text], |(_, rest)| rest.split('/').skip(1).collect());
-    let keys: Vec<_> = parts.into_iter().flat_map(keys_in).map(str::to_owned).collect();
+    let keys: Vec<_> =
+        parts.into_iter().flat_map(keys_in).chain(credentials_in(text)).map(str::to_owned).collect();
     mask_each(text, &keys).into_owned()
 }
 
