@@ -3,7 +3,7 @@
 
 use super::entry::{self, CLINE_KEYS};
 use super::fields::Fields;
-use super::hosts::Dialect;
+use super::hosts::{Dialect, is_server_list};
 use super::report::Flaw;
 use crate::json::Object;
 use crate::options::guards::{self, Guard, distance, fold};
@@ -46,6 +46,8 @@ const UNHEEDED: [(&str, &str); 11] = [
     ("targetServiceAccount", NO_GOOGLE),
     ("watchPaths", NOT_SUPPORTED),
 ];
+/// How the name of a credential ends.
+const CREDENTIALS: [&str; 5] = ["apikey", "authorization", "password", "secret", "token"];
 const GUARD_WORDS: [&str; 17] = [
     "allow",
     "approv",
@@ -65,18 +67,6 @@ const GUARD_WORDS: [&str; 17] = [
     "whitelist",
     "blacklist",
 ];
-
-/// The key by which an entry turns itself off, however it is spelled.
-pub(super) fn off_switch(written: &Json) -> Option<String> {
-    let turns_off = |(key, value): &(String, Json)| match value.as_str() {
-        "false" => ["enabled", "isEnabled", "isActive"].iter().any(|word| distance(key, word) <= 1),
-        "true" => ["disabled", "isDisabled"].iter().any(|word| distance(key, word) <= 1),
-        _ => false,
-    };
-    // Of a repeated key, the last counts.
-    let members: indexmap::IndexMap<_, _> = written.members().into_iter().collect();
-    members.into_iter().find(turns_off).map(|(key, _)| key)
-}
 
 /// Leaves an entry's restrictions and its `oauth` block under their proper keys.
 pub(super) fn settle(fields: &mut Fields<'_>) -> Result<(), Flaw> {
@@ -100,8 +90,12 @@ pub(super) fn settle(fields: &mut Fields<'_>) -> Result<(), Flaw> {
             fields.warnings.extend((!is_default).then(|| Flaw::at(key, why)));
         } else if nearest(&key, &known).is_some() {
             fields.warnings.push(unknown(&key, &key, &known));
-        } else if GUARD_WORDS.iter().any(|word| fold(&key).contains(word)) && !is_blank(&value) {
+        } else if sounds_like_a_guard(&key) && !is_blank(&value) {
             fields.warn(&key, NOT_APPLIED);
+        } else if CREDENTIALS.iter().any(|word| fold(&key).ends_with(word)) && !is_blank(&value) {
+            fields.warn(&key, r#"is ignored; put a credential in "env", "headers" or "oauth""#);
+        } else if fold(&key).contains("timeout") {
+            fields.warn(&key, r#"is ignored; write "timeout" or "connectTimeout""#);
         } else if matches!(fields.dialect, Dialect::Codex | Dialect::Opencode) {
             // These hosts keep no notes in an entry, so the key means something to them.
             fields.warn(&key, NOT_SUPPORTED);
@@ -111,7 +105,18 @@ pub(super) fn settle(fields: &mut Fields<'_>) -> Result<(), Flaw> {
     if fields.dialect != Dialect::Servers && names.is_some_and(|names| !names.is_empty() && names != ["*"]) {
         fields.warn("tools", r#"is a filter only under "servers"; here, write "includeTools""#);
     }
+    let switches = fields.raw("tools").map(Json::members).unwrap_or_default();
+    let restricts = |(key, value): &(String, Json)| {
+        value.as_str() == "false" || sounds_like_a_guard(key) && value.is_array() && !is_blank(value)
+    };
+    if fields.dialect != Dialect::Servers && switches.iter().any(restricts) {
+        fields.warn("tools", NOT_APPLIED);
+    }
     Ok(())
+}
+
+fn sounds_like_a_guard(key: &str) -> bool {
+    GUARD_WORDS.iter().any(|word| fold(key).contains(word))
 }
 
 /// Whether a key has no place in a copy of the entry under `servers`, where it would mislead.
@@ -200,6 +205,9 @@ pub(super) fn astray_at_top(key: &str, value: &Json) -> Option<Flaw> {
         entries.any(|entry| is_entry(&entry)).then(|| unknown(key, key, &LISTS))
     } else if nearest(key, &DEFAULTS).is_some_and(|meant| meant != key) {
         Some(unknown(key, key, &DEFAULTS))
+    } else if fold(key).ends_with("servers") && !key.contains('.') && sounds_like_a_guard(key) {
+        let why = r#"is not applied; to turn a server off, write "enabled": false in its entry"#;
+        (!is_server_list(key) && !is_blank(value)).then(|| Flaw::at(key, why))
     } else if key == "tools" {
         value.get("exclude").filter(|names| !is_blank(names)).map(|_| Flaw::at("tools.exclude", NOT_APPLIED))
     } else {

@@ -43,9 +43,13 @@ const SYNONYMS: [(Guard, &[&str]); 3] = [
             "denyTools",
             "ignoredTools",
             "hiddenTools",
+            "skipTools",
         ],
     ),
-    (Guard::Include, &["includeTools", "includedTools", "enabledTools", "allowedTools", "allowTools"]),
+    (
+        Guard::Include,
+        &["includeTools", "includedTools", "enabledTools", "allowedTools", "allowTools", "onlyTools"],
+    ),
     (Guard::ReadOnly, &["readOnly", "readOnlyMode", "isReadOnly"]),
 ];
 
@@ -53,6 +57,18 @@ const SYNONYMS: [(Guard, &[&str]); 3] = [
 pub(crate) fn meant_by(key: &str) -> Option<Guard> {
     let is_meant = |names: &[&str]| names.iter().any(|name| distance(key, name) <= 1);
     SYNONYMS.into_iter().find(|(_, names)| is_meant(names)).map(|(guard, _)| guard)
+}
+
+/// The key by which an entry turns itself off, however it is spelled.
+pub(crate) fn off_switch(written: &Json) -> Option<String> {
+    let turns_off = |(key, value): &(String, Json)| match value.as_str() {
+        "false" => ["enabled", "isEnabled", "active", "isActive"].iter().any(|word| distance(key, word) <= 1),
+        "true" => ["disabled", "isDisabled"].iter().any(|word| distance(key, word) <= 1),
+        _ => false,
+    };
+    // Of a repeated key, the last counts.
+    let members: indexmap::IndexMap<_, _> = written.members().into_iter().collect();
+    members.into_iter().find(turns_off).map(|(key, _)| key)
 }
 
 /// A key without its case and punctuation.
@@ -72,6 +88,7 @@ pub(super) fn check_entry(entry: &Json) -> Result<()> {
     for (name, value) in given(entry) {
         match &*name {
             "tools" => {}
+            "disabled" if value.decode::<bool>().is_err() => refuse("disabled must be true or false".into())?,
             "policy" | "hooks" => check_group(&name, &value)?,
             "config" | "transport" => check_absent(&value)?,
             _ => check_name(&name)?,

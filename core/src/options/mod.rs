@@ -154,10 +154,7 @@ impl ClientOptions {
         });
         // An entry that was copied from a file may have these beside its command.
         let places = [Some(json.clone()), json.get("config").or_else(|| json.get("transport"))];
-        let says_off = |place: &Json| {
-            let [enabled, disabled] = place.pick(["enabled", "disabled"]).map(Option::unwrap_or_default);
-            enabled.as_str() == "false" || disabled.is_true()
-        };
+        let says_off = |place: &Json| guards::off_switch(place).is_some();
         let enabled = if places.iter().flatten().any(says_off) { Some(false) } else { options.enabled };
         Self { enabled, process_env: places.iter().flatten().find_map(process_env), ..options }
     }

@@ -27,11 +27,15 @@ fn an_entry_in_code_is_off_however_it_says_so_and_a_guard_by_another_name_is_ref
     for entry in [
         json!({"config": {"command": "x"}, "disabled": true}),
         json!({"config": {"command": "x", "enabled": false}}),
+        json!({"config": {"command": "x"}, "enable": false}),
+        json!({"config": {"command": "x"}, "is_disabled": true}),
         json!({"config": {"command": "x"}, "enabled": false, "timeout": "soon"}),
     ] {
         assert_eq!(read(entry).enabled, Some(false));
     }
     assert_eq!(read(json!({"config": {"command": "x"}, "disabled": false})).enabled, None);
+    let unclear = read(json!({"config": {"command": "x"}, "disabled": "true"}));
+    assert!(matches!(unclear.config, ServerConfig::Invalid(_)));
     for key in ["excludedTools", "allowed_tools", "readonly"] {
         assert!(matches!(
             read(json!({"config": {"command": "x"}, key: true})).config,

@@ -20,15 +20,15 @@ pub(super) fn brace_variables(location: &Location, servers: &mut [Declared]) {
     }
 }
 
-/// Only a name in capitals counts, so that a password may hold a `$`.
+/// An unset name that is not in capitals stays as typed, so that a password may hold a `$`.
 fn braced(text: &str, may_stay: bool) -> String {
     let mut pieces = text.split('$');
     let mut ours = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         let rest = piece.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || letter == '_');
         let name = &piece[..piece.len() - rest.len()];
-        let is_name =
-            name.starts_with(|first: char| first.is_ascii_uppercase()) && name == name.to_uppercase();
+        let is_name = name.starts_with(|first: char| first.is_ascii_alphabetic());
+        let may_stay = may_stay || name != name.to_uppercase();
         ours.push_str(&match (is_name && !ours.ends_with('$'), may_stay) {
             (true, true) => format!("${{{name}:-${name}}}{rest}"),
             (true, false) => format!("${{{name}}}{rest}"),

@@ -8,16 +8,19 @@ mod opencode;
 pub(super) mod places;
 mod switches;
 mod tool_rules;
+mod zed;
 
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
+pub(super) use self::switches::is_server_list;
 use super::fields::scalar;
 use super::paths::Location;
 use super::report::{Flaw, Problem, Severity};
 use super::{Loader, keys};
 use crate::Json;
+use crate::options::guards::off_switch;
 
 /// The key that an entry stands under, which decides the few things that hosts disagree on.
 #[derive(Clone, Copy, PartialEq)]
@@ -108,6 +111,7 @@ impl Source<'_> {
         if let Some(servers) = &mut servers {
             gemini::brace_variables(self.location, servers);
             switches::apply(self, servers)?;
+            zed::warn_of_rules(self.root, servers);
         }
         Ok(servers)
     }
@@ -120,7 +124,7 @@ impl Source<'_> {
         for (index, written) in list.elements().into_iter().enumerate() {
             match inner_name(&written) {
                 Some(name) => named.push((name, written)),
-                None if keys::off_switch(&written).is_some() => {}
+                None if off_switch(&written).is_some() => {}
                 None => {
                     let flaw = Flaw::at(format!("{key}[{index}]"), r#"must be an object with a "name""#);
                     self.note(Severity::Error, None, flaw);
@@ -154,7 +158,7 @@ impl Source<'_> {
 
 impl Declared {
     pub(super) fn new(name: String, written: Json, dialect: Dialect) -> Self {
-        let switch = keys::off_switch(&written);
+        let switch = off_switch(&written);
         let is_off = switch.is_some();
         let misspelt = switch.filter(|key| !matches!(&**key, "enabled" | "disabled"));
         let why = r#"is not a known key, and is read as "enabled": false"#;

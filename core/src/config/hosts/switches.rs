@@ -8,6 +8,7 @@ use super::{Declared, Source, claude, gemini, places};
 use crate::Json;
 use crate::config::report::Flaw;
 use crate::config::{keys, syntax};
+use crate::options::guards::off_switch;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Names {
@@ -29,6 +30,10 @@ const LISTS: [(&str, Names); 8] = [
     ("allowedMcpServers", Names::Allowed),
 ];
 const FOR_MCP_JSON: &str = "disabledMcpjsonServers";
+
+pub(in crate::config) fn is_server_list(key: &str) -> bool {
+    LISTS.iter().any(|(list, _)| *list == key)
+}
 
 pub(super) fn apply(source: &mut Source<'_>, servers: &mut [Declared]) -> Result<(), Flaw> {
     let is_mcp_json = source.location.file.ends_with(".mcp.json");
@@ -75,7 +80,7 @@ fn as_lists(file: &Path, root: Json) -> Json {
     if !file.ends_with(ENABLEMENT) {
         return root;
     }
-    let off = root.members().into_iter().filter(|(_, state)| keys::off_switch(state).is_some());
+    let off = root.members().into_iter().filter(|(_, state)| off_switch(state).is_some());
     Json::object([("disabledMcpServers", Json::array(off.map(|(name, _)| Json::of(&name))))])
 }
 

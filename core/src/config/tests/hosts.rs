@@ -38,6 +38,8 @@ fn servers_that_a_list_turns_off_are_off() {
         (json!({"excludeMCPServers": ["a"], "allowMCPServers": ["a", "c"]}), vec!["c"], vec![]),
         (json!({"disabledMcpServers": ["a"], "disabledMcpjsonServers": ["c"]}), vec!["b"], vec![]),
         (json!({"allowedMcpServers": []}), vec![], vec![]),
+        (json!({"disabledServers": ["a"]}), vec!["a", "b", "c"], vec!["disabledServers"]),
+        (json!({"disabledMCPServers": ["a"]}), vec!["a", "b", "c"], vec!["disabledMCPServers"]),
         (
             json!({"deniedMcpServers": [{"serverName": "a"}, {"serverUrl": "https://*"}]}),
             vec!["b", "c"],
@@ -103,6 +105,8 @@ fn a_restriction_under_a_wrong_name_is_applied_and_warned_of() {
         ("readOnly", json!(false), "policy", Value::Null),
         ("Polcy", json!({"exclude": ["rm"]}), "policy", json!({"exclude": ["rm"]})),
         ("allowedTools", json!(["ls"]), "tools", json!(["ls"])),
+        ("onlyTools", json!(["ls"]), "tools", json!(["ls"])),
+        ("skipTools", json!(["rm"]), "policy", json!({"exclude": ["rm"]})),
     ] {
         let report = home.entry(&json!({"command": "x", key: value}));
         assert_eq!((&options(&report)[option], fields(&report)), (&expected, vec![key]));
@@ -117,8 +121,8 @@ fn a_restriction_under_a_wrong_name_is_applied_and_warned_of() {
         (&json!(["b"]), &json!({"exclude": ["f", "d", "e"], "readOnly": true}))
     );
 
-    for entry in [json!({"command": "x", "disable": true}), json!({"command": "x", "Enabled": false})] {
-        let report = home.entry(&entry);
+    for (key, value) in [("disable", true), ("Enabled", false), ("active", false)] {
+        let report = home.entry(&json!({"command": "x", key: value}));
         assert_eq!((report.entries[0].state, report.problems.len()), (EntryState::Disabled, 1));
     }
 }
@@ -133,6 +137,10 @@ fn a_key_that_has_no_effect_is_warned_of_and_a_remark_is_not() {
         (json!({"command": "x", "requireApproval": "always"}), "requireApproval", "is not applied"),
         (json!({"command": "x", "excludedTools": {"rm": true}}), "excludedTools", r#""excludeTools""#),
         (json!({"command": "x", "tools": ["ls"]}), "tools", "includeTools"),
+        (json!({"command": "x", "tools": {"rm": false}}), "tools", "is not applied"),
+        (json!({"command": "x", "tools": {"exclude": ["rm"]}}), "tools", "is not applied"),
+        (json!({"command": "x", "initTimeout": 5}), "initTimeout", r#""connectTimeout""#),
+        (json!({"url": url, "bearerToken": "hunter2"}), "bearerToken", r#""headers""#),
         (json!({"command": "x", "dev": {"watch": "*"}}), "dev", "not supported"),
         (json!({"command": "x", "headers": {"A": "b"}}), "headers", "no effect"),
         (json!({"command": "x", "env": {"A": "$API_KEY"}}), "env.A", "as typed"),
@@ -218,6 +226,26 @@ fn geminis_settings_need_no_braces() {
         options(&report)["config"],
         json!({"command": "x", "args": ["hunter2/a", "$FOR_A_SHELL"], "env": {"A": "hunter2", "B": "pa$word"}})
     );
+}
+
+#[test]
+fn a_variable_of_geminis_need_not_be_in_capitals() {
+    let (home, entry) = (Home::new(), json!({"command": "x", "env": {"A": "$https_proxy", "B": "$unset"}}));
+    let file = home.write(".gemini/settings.json", json!({"mcpServers": {"s": entry}}).to_string());
+    let report = home.loader().environment([("https_proxy", "http://proxy.test")]).load(file);
+    assert_eq!(options(&report)["config"]["env"], json!({"A": "http://proxy.test", "B": "$unset"}));
+}
+
+#[test]
+fn zeds_rules_for_a_servers_tools_are_reported() {
+    let tools = json!({"a": {"tools": {"rm": false}}, "b": {"tools": {"ls": true}}});
+    let rules = json!({"mcp:b:ls": {"default": "allow"}, "mcp:c:rm": {"default": "deny"}});
+    let agent =
+        json!({"profiles": {"safe": {"context_servers": tools}}, "tool_permissions": {"tools": rules}});
+    let report = Home::new().load("settings.json", json!({"context_servers": three(), "agent": agent}));
+    assert_eq!(fields(&report), ["agent.profiles.safe", "agent.tool_permissions"]);
+    let servers: Vec<_> = report.problems.iter().map(|problem| problem.server.as_deref()).collect();
+    assert_eq!(servers, [Some("a"), Some("c")]);
 }
 
 #[test]
