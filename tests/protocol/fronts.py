@@ -23,7 +23,7 @@ def node_front(folder: Path, url: str, **settings: Any) -> Iterator[harness.Conf
 
 @contextmanager
 def nginx_front(folder: Path, shared: str, location: str) -> Iterator[harness.Config]:
-    """nginx with HTTP/2, and with these lines in its `http` and `location` blocks. Gives a client's config."""
+    """nginx with HTTP/2, and with these lines in its `http` and `location` blocks. Gives its config."""
     authority, port = Authority(folder / "nginx.pem"), harness.free_port()
     pem = authority.issue("127.0.0.1")
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
