@@ -108,7 +108,7 @@ async def test_progress_goes_on_under_the_token_of_the_call_that_made_the_task(t
     capabilities = {"tools": {}, "tasks": {"requests": {"tools": {"call": {}}}}}
 
     def note(progress):
-        seen.append(progress["progress"])
+        seen.append(progress.progress)
         ended.touch()
 
     with Faulty(tmp_path, "stdio", *rules, tools=tools, capabilities=capabilities) as server:

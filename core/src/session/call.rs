@@ -75,7 +75,7 @@ pub(crate) enum Tasking {
     Start(Json),
     /// It stays open for the task with this id, whose questions are therefore its own.
     Await(String),
-    /// It makes one whose progress goes on after the reply, under the request's id, which is noted here.
+    /// It makes one whose progress goes on under its first request's id, which is noted here.
     Follow(AtomicU64),
 }
 

@@ -47,8 +47,8 @@ pub(super) struct Pending {
 #[derive(Default)]
 struct Table {
     requests: FxHashMap<u64, Entry>,
-    /// The requests whose tasks may still report progress: the host, and whether the caller asked for it.
-    followed: FxHashMap<u64, (Host, bool)>,
+    /// The requests whose tasks may still report progress.
+    followed: FxHashMap<u64, Followed>,
     /// How many of the requests are `subscriptions/listen`. Those never time out, and do not count as calls.
     listens: usize,
     last_id: u64,
@@ -80,6 +80,12 @@ struct Entry {
     possible_questions: usize,
     /// Withdraws its own questions if the caller gives up.
     abandoned: Option<CancellationToken>,
+}
+
+struct Followed {
+    host: Host,
+    progress: bool,
+    has_progressed: bool,
 }
 
 pub(super) struct Registered {
@@ -164,9 +170,12 @@ impl Pending {
         let (id, busy) = (table.last_id + 1, table.requests.len() > table.listens);
         table.last_id = id;
         table.listens += usize::from(entry.listen.is_some());
-        if let Some(Tasking::Follow(token)) = call.tasking.as_deref() {
-            table.followed.remove(&token.swap(id, Ordering::Relaxed));
-            table.followed.insert(id, (call.host.clone(), call.progress));
+        if let Some(Tasking::Follow(token)) = call.tasking.as_deref()
+            && token.compare_exchange(0, id, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+        {
+            let followed =
+                Followed { host: call.host.clone(), progress: call.progress, has_progressed: false };
+            table.followed.insert(id, followed);
         }
         table.requests.insert(id, entry);
         Ok(Registered { id, ending, busy })
@@ -205,6 +214,10 @@ impl Pending {
         self.table.lock().requests.iter().find(|(_, entry)| awaits(entry)).map(|(id, _)| *id)
     }
 
+    pub(super) fn has_progressed(&self, token: &AtomicU64) -> bool {
+        self.table.lock().followed.get(&token.load(Ordering::Relaxed)).is_some_and(|task| task.has_progressed)
+    }
+
     pub(super) fn unfollow(&self, token: &AtomicU64) {
         self.table.lock().followed.remove(&token.load(Ordering::Relaxed));
     }
@@ -224,7 +237,11 @@ impl Pending {
     /// Restarts a request's idle time. Returns its host, and whether its caller asked for progress.
     pub(super) fn progressed(&self, id: u64) -> Option<(Host, bool)> {
         let mut table = self.table.lock();
-        let Some(entry) = table.requests.get_mut(&id) else { return table.followed.get(&id).cloned() };
+        let followed = table.followed.get_mut(&id).map(|followed| {
+            followed.has_progressed = true;
+            (followed.host.clone(), followed.progress)
+        });
+        let Some(entry) = table.requests.get_mut(&id) else { return followed };
         entry.idle_ends = self.clock.now() + entry.idle;
         Some((entry.host.clone(), entry.progress))
     }

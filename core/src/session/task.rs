@@ -110,8 +110,8 @@ pub(super) fn call_as_task<'a>(
         let wish = call.task_to_start().cloned().unwrap_or_else(Json::empty_object);
         let params = Object::new().extend(request.params).raw("task", &wish).finish();
         let following = Following { session, tasking: Arc::new(Tasking::Follow(0.into())) };
-        let making = Call { tasking: Some(following.tasking.clone()), ..call.clone() };
-        let reply = session.request(&Outbound { params: &params, ..*request }, &making).await?;
+        call.tasking.get_or_insert_with(|| following.tasking.clone());
+        let reply = session.request(&Outbound { params: &params, ..*request }, call).await?;
         match reply.body.get("task").filter(Json::is_object) {
             Some(created) => follow(session, created, call).await,
             None => Ok(reply),
@@ -258,8 +258,13 @@ impl<'a> RemoteTask<'a> {
         Some(outcome)
     }
 
-    /// A task's status messages are its progress.
+    /// A task's status messages are its progress, unless the server sends that too.
     fn report(&self, count: u64, message: &str) {
+        if let Some(Tasking::Follow(token)) = self.call.tasking.as_deref()
+            && self.session.connection.pending.has_progressed(token)
+        {
+            return;
+        }
         let params = Object::new().text(meta::PROGRESS_TOKEN, self.id).number("progress", count);
         let params = params.text("message", message).finish();
         self.session.connection.report_progress(&self.call.host, self.call.progress, params);
