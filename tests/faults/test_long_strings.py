@@ -1,10 +1,12 @@
 """Long strings reach Python and Node apart from the rest of a result, which must make no difference."""
 
+import gc
 import json
 
 import pytest
 from faults.faulty import Faulty, on
 from harness import run_node, run_python
+from indusagi_mcp import sync
 
 LONG = json.dumps('a "line"\\\n\0é😀' * 3000)
 RESULT = f"""{{"content":[{{"type":"text","text":{LONG}}}],"structuredContent":{{
@@ -40,3 +42,18 @@ def test_a_result_is_what_the_hosts_own_parser_would_make(tmp_path, runner, prog
         parsed, *raw = runner(program, json.dumps(server.config)).stdout.splitlines()
     assert json.loads(parsed) == json.loads(RESULT)
     assert raw == ([RESULT] if runner is run_node else [])
+
+
+@pytest.mark.parametrize("collects", [False, True])
+def test_a_large_result_leaves_pythons_collector_as_it_was(tmp_path, collects):
+    rows = {"rows": [{"id": at} for at in range(5000)]}
+    with (
+        Faulty(tmp_path, "stdio") as server,
+        sync.MCPClient({"name": "a", "config": server.config}) as client,
+    ):
+        gc.enable() if collects else gc.disable()
+        try:
+            assert client.callTool("echo", rows).structuredContent == rows
+            assert gc.isenabled() == collects
+        finally:
+            gc.enable()

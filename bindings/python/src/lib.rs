@@ -28,6 +28,9 @@ mod _native {
     #[pymodule_export]
     const A_MOMENT_US: u64 = ffi::A_MOMENT.as_micros() as u64;
 
+    /// Bytes of JSON that make enough objects to start Python's collector.
+    const LARGE: usize = 32 << 10;
+
     /// `(kind, status, source, call, request, value)`
     type Event<'py> = (u8, u8, Handle, u64, Handle, Bound<'py, PyAny>);
 
@@ -49,10 +52,21 @@ mod _native {
 
     fn parse<'py>(py: Python<'py>, json: &Json) -> PyResult<Bound<'py, PyAny>> {
         let parser = jiter::PythonParse { cache_mode: jiter::StringCacheMode::All, ..Default::default() };
+        let parse = || parser.python_parse(py, json.as_str().as_bytes());
+        let parsed = if json.as_str().len() < LARGE { parse() } else { without_collecting(py, parse)? };
         // jiter stops at 200 levels, and `maxDepth` may allow more.
-        parser
-            .python_parse(py, json.as_str().as_bytes())
-            .or_else(|_| py.import("json")?.call_method1("loads", (json.as_str(),)))
+        parsed.or_else(|_| py.import("json")?.call_method1("loads", (json.as_str(),)))
+    }
+
+    /// Before 3.12, Python looks for garbage again and again among the objects of a value being built.
+    fn without_collecting<T>(py: Python<'_>, work: impl FnOnce() -> T) -> PyResult<T> {
+        let gc = py.import("gc")?;
+        if !gc.call_method0("isenabled")?.is_truthy()? {
+            return Ok(work());
+        }
+        gc.call_method0("disable")?;
+        let done = work();
+        gc.call_method0("enable").map(|_| done)
     }
 
     fn raise<T>(py: Python<'_>, outcome: ffi::Result<T>) -> PyResult<T> {

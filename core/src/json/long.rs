@@ -52,7 +52,7 @@ fn is_much_text(bytes: &[u8]) -> bool {
 
 fn part(text: &str) -> Option<Parted<'_>> {
     let (mut rest, mut strings, mut path) = (String::new(), Vec::new(), Vec::new());
-    let (mut at, mut kept, mut scratch) = (0, 0, String::new());
+    let (mut at, mut kept, mut scratch) = (0, 0, Vec::new());
     while let Some(byte) = text.as_bytes().get(at) {
         let start = at;
         at += 1;
@@ -64,7 +64,7 @@ fn part(text: &str) -> Option<Parted<'_>> {
             (b',', Some(Step::Position(position))) => *position += 1,
             (b'"', step) => {
                 let plain;
-                (plain, at) = unescape(text, at, &mut scratch)?;
+                (plain, at) = unescape(text.as_bytes(), at, &mut scratch)?;
                 if let Some(Step::Key(key @ None)) = step {
                     *key = Some(start..at);
                 } else if at - start >= LONG {
@@ -72,7 +72,7 @@ fn part(text: &str) -> Option<Parted<'_>> {
                     let content = if scratch.is_empty() {
                         Cow::Borrowed(tail)
                     } else {
-                        Cow::Owned(std::mem::take(&mut scratch) + tail)
+                        Cow::Owned(String::from_utf8(std::mem::take(&mut scratch)).ok()? + tail)
                     };
                     strings.push((written(&path, text)?, content));
                     rest.extend([text.get(kept..start)?, "null"]);
@@ -102,8 +102,8 @@ fn written(path: &[Step], text: &str) -> Option<Json> {
 
 /// Reads the string whose content starts at `at`, and puts all up to its last escape in `out`.
 /// Returns where the rest of it starts, and the offset after its closing quote.
-fn unescape(text: &str, mut at: usize, out: &mut String) -> Option<(usize, usize)> {
-    let (bytes, mut plain) = (text.as_bytes(), at);
+fn unescape(bytes: &[u8], mut at: usize, out: &mut Vec<u8>) -> Option<(usize, usize)> {
+    let mut plain = at;
     loop {
         let mut stops = stops_from(bytes, at);
         while stops != 0 {
@@ -115,25 +115,38 @@ fn unescape(text: &str, mut at: usize, out: &mut String) -> Option<(usize, usize
             if *bytes.get(stop)? == b'"' {
                 return Some((plain, stop + 1));
             }
-            out.push_str(text.get(plain..stop)?);
+            append(out, bytes.get(plain..)?, stop - plain);
             plain = stop + 2;
-            out.push(match *bytes.get(stop + 1)? {
-                b'n' => '\n',
-                b't' => '\t',
-                b'r' => '\r',
-                b'b' => '\x08',
-                b'f' => '\x0c',
+            let byte = match *bytes.get(stop + 1)? {
+                b'n' => b'\n',
+                b't' => b'\t',
+                b'r' => b'\r',
+                b'b' => 0x08,
+                b'f' => 0x0c,
                 b'u' => {
                     let units = [stop, stop + 6].into_iter().map_while(|at| code_unit(bytes, at));
                     let character = char::decode_utf16(units).next()?.ok()?;
                     plain = stop + 6 * character.len_utf16();
-                    character
+                    out.extend(character.encode_utf8(&mut [0; 4]).bytes());
+                    continue;
                 }
-                itself => char::from(itself),
-            });
+                itself => itself,
+            };
+            out.push(byte);
         }
         at += BLOCK;
     }
+}
+
+/// A copy of fixed size needs no call, which counts where escapes are a few words apart.
+#[inline(always)]
+fn append(out: &mut Vec<u8>, from: &[u8], count: usize) {
+    let end = out.len() + count;
+    match from.first_chunk::<BLOCK>() {
+        Some(block) if count <= BLOCK => out.extend_from_slice(block),
+        _ => out.extend_from_slice(&from[..count]),
+    }
+    out.truncate(end);
 }
 
 #[cfg(test)]
