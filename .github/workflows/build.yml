@@ -49,7 +49,7 @@ jobs:
           MATURIN_PEP517_ARGS: --profile dev
           INDUSAGI_MCP_PROFILE: dev
         run: |
-          npm install --prefix tests --no-package-lock
+          (cd tests && npm install --no-package-lock)
           cargo test --workspace --locked
           cargo build --locked --package indusagi-mcp-c
           pip install .
@@ -97,7 +97,9 @@ jobs:
         with:
           name: dist
           path: dist
-      - run: npm install --prefix tests --no-package-lock
+      # On Windows, npm 10 takes `--prefix tests` to mean installing this checkout there.
+      - run: npm install --no-package-lock
+        working-directory: tests
       - run: python tests/dist/anywhere.py dist
       - name: The same on musl, and on glibc 2.28
         if: runner.os == 'Linux'
