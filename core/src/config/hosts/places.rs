@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::config::Loader;
+use crate::sys;
 
 /// The names by which `import` knows the hosts.
 #[doc(hidden)]
@@ -47,6 +48,9 @@ const THEIR_FOLDERS: [&str; 12] = [
     "opencode",
     "zed",
 ];
+/// Windows gives an app from the Microsoft Store folders of its own.
+const CLAUDE_FROM_THE_STORE: &str =
+    "Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude/claude_desktop_config.json";
 
 /// Each of this user's files that exists, with its host, in the order of [`HOSTS`].
 pub(in crate::config) fn installed(loader: &Loader) -> Vec<(&'static str, PathBuf)> {
@@ -63,14 +67,21 @@ pub(in crate::config) fn installed(loader: &Loader) -> Vec<(&'static str, PathBu
 
 /// The usual folders of all systems are tried, since only the right one exists.
 fn files_of(host: &str, loader: &Loader) -> Vec<PathBuf> {
-    let in_home = |path: &str| loader.home().map(|home| home.join(path));
+    let in_home = |path: &str| their_home(loader).map(|home| within(&home, path));
     let in_settings = |paths: &[&str]| {
         let chosen = ["XDG_CONFIG_HOME", "APPDATA"].map(|name| folder_in(name, loader));
         let folders = chosen.into_iter().chain([".config", "Library/Application Support"].map(in_home));
-        folders.flatten().flat_map(|folder| paths.iter().map(move |path| Some(folder.join(path)))).collect()
+        folders
+            .flatten()
+            .flat_map(|folder| paths.iter().map(move |path| Some(within(&folder, path))))
+            .collect()
     };
     let files: Vec<Option<PathBuf>> = match host {
-        "claude-desktop" => in_settings(&["Claude/claude_desktop_config.json"]),
+        "claude-desktop" => [
+            in_settings(&["Claude/claude_desktop_config.json"]),
+            vec![folder_in("LOCALAPPDATA", loader).map(|folder| within(&folder, CLAUDE_FROM_THE_STORE))],
+        ]
+        .concat(),
         "claude-code" => vec![claude_state(loader)],
         "cursor" => vec![in_home(".cursor/mcp.json")],
         "vscode" => {
@@ -96,21 +107,31 @@ fn files_of(host: &str, loader: &Loader) -> Vec<PathBuf> {
     files.into_iter().flatten().collect()
 }
 
+/// On Windows they use the user's profile, wherever a Unix shell has pointed `HOME`.
+fn their_home(loader: &Loader) -> Option<PathBuf> {
+    sys::HOME_VARIABLES.iter().rev().find_map(|name| folder_in(name, loader)).or_else(|| loader.home())
+}
+
+/// With the system's own separator, since the path is shown.
+fn within(folder: &Path, path: &str) -> PathBuf {
+    path.split('/').fold(folder.to_owned(), |folder, part| folder.join(part))
+}
+
 fn folder_in(variable: &str, loader: &Loader) -> Option<PathBuf> {
     loader.variable(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
 pub(super) fn claude_state(loader: &Loader) -> Option<PathBuf> {
-    Some(folder_in("CLAUDE_CONFIG_DIR", loader).or_else(|| loader.home())?.join(".claude.json"))
+    Some(folder_in("CLAUDE_CONFIG_DIR", loader).or_else(|| their_home(loader))?.join(".claude.json"))
 }
 
 pub(super) fn claude_settings(loader: &Loader) -> Option<PathBuf> {
-    let folder = folder_in("CLAUDE_CONFIG_DIR", loader).or_else(|| Some(loader.home()?.join(".claude")));
+    let folder = folder_in("CLAUDE_CONFIG_DIR", loader).or_else(|| Some(their_home(loader)?.join(".claude")));
     Some(folder?.join("settings.json"))
 }
 
 pub(super) fn gemini_folder(loader: &Loader) -> Option<PathBuf> {
-    Some(loader.home()?.join(".gemini"))
+    Some(their_home(loader)?.join(".gemini"))
 }
 
 /// Whether another host reads the file at this path, or the one that it leads to.
