@@ -1,7 +1,9 @@
 """Child processes: starting them, learning why they died, and leaving none behind."""
 
 import os
+import shlex
 import signal
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -64,6 +66,18 @@ def test_children_that_left_the_group_end_with_their_own_server_or_the_host(faul
             driver.process.kill()
             wait_for(lambda: not any(map(alive, staying)), "the strays to end with the host")
             assert stranger.poll() is None
+
+
+def test_a_child_with_a_session_of_its_own_ends_with_its_server_on_every_system(host, faulty, tmp_path):
+    program = "import os, time; os.setsid(); open(str(os.getpid()), 'w'); time.sleep(300)"
+    (folder := tmp_path / "stray").mkdir()
+    command = f"cd {shlex.quote(str(folder))} && {shlex.join([sys.executable, '-c', program])}; :"
+    client = host.connect(faulty("stdio", on("start", ["spawn", command])).config)
+    wait_for(lambda: any(folder.iterdir()), "the child to start")
+    stray = int(next(folder.iterdir()).name)
+    assert os.getsid(stray) == stray
+    client.call("disconnect")
+    assert not alive(stray)
 
 
 def test_a_stubborn_server_gets_end_of_input_then_term_then_kill(host, faulty):
