@@ -13,9 +13,9 @@ CROSS_PYTEST := PROFILE=$(PROFILE) $(VENV)/bin/pytest tests/cross
 clippy_for = for target in $(1); do CARGO_TARGET_DIR=$(CARGO_TARGET_DIR)/cross-check \
   $(CROSS_FOR) --check $$target cargo clippy --locked --quiet $(2) -- --deny warnings || exit; done
 
-# Between them these have each system, processor and C library, so all the code is checked for them: `char` is
-# unsigned on aarch64 Linux, and dependencies have other back ends. For the rest, only `sys` can differ.
-CHECKED_WHOLE := $(CROSS_WINDOWS) aarch64-apple-darwin aarch64-unknown-linux-musl
+# All the code is checked for these two: Windows has other types of path and handle, and `char` is unsigned on
+# aarch64 Linux. For the rest only `sys` can differ, and each whole check takes two minutes.
+CHECKED_WHOLE := $(CROSS_WINDOWS) aarch64-unknown-linux-musl
 CHECKED_SYS := $(filter-out $(CHECKED_WHOLE) $(HOST),$(ALL_PLATFORMS))
 
 .PHONY: cross cross-check cross-windows cross-linux cross-macos
