@@ -46,12 +46,12 @@ await client.close();
 
 
 def in_python(interpreter: str, program: str) -> Command:
-    clock = "from time import perf_counter as now; t = now(); done = lambda: print(now() - t)"
+    clock = "from time import perf_counter as now; t = now(); done = lambda: print('took', now() - t)"
     return [interpreter, "-c", f"SERVER = {YARDSTICK!r}; {clock}{program}"]
 
 
 def in_node(program: str) -> Command:
-    clock = "const t = performance.now(), done = () => console.log((performance.now() - t) / 1000);"
+    clock = "const t = performance.now(), done = () => console.log('took', (performance.now() - t) / 1000);"
     return ["node", "--input-type=module", "-e", f"const SERVER = {YARDSTICK!r}; {clock}{program}"]
 
 
@@ -71,7 +71,9 @@ PROGRAMS = {
 
 def first_result(language: str) -> list[Cell]:
     def once(program: Command) -> float:
-        return float(subprocess.check_output(program, cwd=INSTALLED / "node").split()[-1])
+        # The original logs to stdout.
+        words = subprocess.check_output(program, cwd=INSTALLED / "node").split()
+        return float(words[words.index(b"took") + 1])
 
     if not (programs := PROGRAMS.get(language)):
         return []
