@@ -60,6 +60,13 @@ mod tests {
         }
 
         #[test]
+        fn only_a_result_that_hides_nothing_skips_the_second_scan(
+            members in vec(r#""(content|structuredContent|toolResult|own)":(null|7|\[\]|\[7\])"#, 1..4),
+        ) {
+            envelope(format!(r#"{{"id":1,"result":{{{}}}}}"#, members.join(",")).as_bytes());
+        }
+
+        #[test]
         fn even_malformed_schemas_convert(choices in vec(any::<u8>(), 0..80)) {
             schema(&choices);
         }

@@ -119,6 +119,9 @@ pub fn envelope(input: &[u8]) {
             match outcome {
                 Ok(reply) => {
                     assert_eq!(read(&reply.body), value["result"]);
+                    assert!(
+                        !reply.is_readable || wire::content::with_blocks(reply.body.clone()) == reply.body
+                    );
                     assert_eq!(reply.is_error, value["result"]["isError"] == true);
                 }
                 Err(_) => assert!(!value["error"].is_null()),

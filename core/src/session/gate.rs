@@ -226,7 +226,7 @@ fn well_formed(reply: Reply) -> Result<Reply, Failure> {
     if !reply.body.is_object() {
         return Err(Error::new(ErrorCode::ProtocolError, "the result of tools/call is not an object").into());
     }
-    if reply.has_blocks {
+    if reply.is_readable {
         return Ok(reply);
     }
     let body = with_blocks(reply.body);

@@ -215,7 +215,7 @@ impl Reader {
         }
         if let Some(id) = id.number().filter(|id| self.connection.pending.listen(*id).is_some()) {
             let ended =
-                Reply { body: Json::empty_object(), result_type: None, is_error: false, has_blocks: false };
+                Reply { body: Json::empty_object(), result_type: None, is_error: false, is_readable: false };
             self.connection.pending.end(id, Ending::Answered(Ok(ended)));
         }
     }

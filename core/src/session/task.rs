@@ -84,7 +84,7 @@ impl Task {
         match self.status.as_str() {
             "completed" => self.member("result").map(|body| {
                 let is_error = body.get("isError").is_some_and(|flag| flag.is_true());
-                Ok(Reply { body, result_type: None, is_error, has_blocks: false })
+                Ok(Reply { body, result_type: None, is_error, is_readable: false })
             }),
             "failed" => {
                 let error = self.member("error").and_then(|error| error.decode::<RpcError>().ok());
@@ -139,7 +139,7 @@ pub(super) async fn follow(session: &Arc<Session>, created: Json, call: &mut Cal
     let mut task = Task::read(created)?;
     if call.task_to_start().is_some() {
         let body = task.summary().raw("resultType", &TASK).finish();
-        return Ok(Reply { body, result_type: Some(TASK), is_error: false, has_blocks: false });
+        return Ok(Reply { body, result_type: Some(TASK), is_error: false, is_readable: false });
     }
     let id = task.id.clone();
     let mut remote = RemoteTask { session, id: &id, call, is_own: true };

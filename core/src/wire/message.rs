@@ -88,8 +88,8 @@ pub(crate) struct Reply {
     pub body: Json,
     pub result_type: Option<Json>,
     pub is_error: bool,
-    /// It is known to have content blocks, so it need not be scanned again for them.
-    pub has_blocks: bool,
+    /// It is known to say all in its blocks or its structured content, so it need not be scanned again.
+    pub is_readable: bool,
 }
 
 /// Absent or null params read as `{}`.
@@ -130,6 +130,8 @@ struct Envelope {
     result_type: Option<Range<usize>>,
     is_error: Option<Range<usize>>,
     content: Option<Range<usize>>,
+    structured: Option<Range<usize>>,
+    old_result: Option<Range<usize>>,
     children: usize,
 }
 
@@ -147,6 +149,8 @@ pub(crate) fn decode(bytes: Bytes, limits: &Limits) -> Decoded {
             (2, Some("resultType")) => &mut envelope.result_type,
             (2, Some("isError")) => &mut envelope.is_error,
             (2, Some("content")) => &mut envelope.content,
+            (2, Some("structuredContent")) => &mut envelope.structured,
+            (2, Some("toolResult")) => &mut envelope.old_result,
             _ => return,
         };
         *slot = Some(child.value);
@@ -196,11 +200,14 @@ impl Envelope {
                     present(range.filter(|range| result.contains(&range.start)))
                 };
                 let is_error = inner(self.is_error).is_some_and(|flag| flag.is_true());
-                let has_blocks = inner(self.content).is_some_and(|content| has_elements(content.as_str()));
+                let is_structured = inner(self.structured).is_some() && self.old_result.is_none();
+                let is_readable = inner(self.content).is_some_and(|content| {
+                    has_elements(content.as_str()) || is_structured && content.is_array()
+                });
                 Ok(Reply {
                     result_type: inner(self.result_type),
                     is_error,
-                    has_blocks,
+                    is_readable,
                     body: json.slice(result),
                 })
             }
