@@ -195,9 +195,3 @@ impl Error {
 pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
-
-/// An error's message followed by those of its causes, which is where libraries put the useful part.
-pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
-    let messages = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
-    messages.collect::<Vec<_>>().join(": ")
-}

@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use http::StatusCode;
 use http::header::WWW_AUTHENTICATE;
-use reqwest::Response;
 
 use super::dpop::USE_NONCE;
+use crate::network::Response;
 
 /// A refusal that a better token could cure.
 #[derive(Debug, Default, PartialEq)]
@@ -28,7 +28,7 @@ impl Challenge {
         let values = response.headers().get_all(WWW_AUTHENTICATE);
         let values: Vec<_> = values.iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
         let challenge = Self::read(response.status(), &values.join(","))?;
-        Some(Self { peer: response.remote_addr().map(|address| address.ip()), ..challenge })
+        Some(Self { peer: response.peer(), ..challenge })
     }
 
     fn read(status: StatusCode, header: &str) -> Option<Self> {

@@ -2,20 +2,20 @@
 //! none of the server's configured headers.
 
 use std::net::IpAddr;
+use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{ACCEPT, LOCATION};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use reqwest::Response;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use tokio::net::lookup_host;
+use tokio::time::timeout;
 use url::Url;
 
 use super::reach::{Zone, is_secure};
 use super::{Server, failed, misconfigured};
-use crate::error::root_cause;
 use crate::link::{Host, excerpt};
-use crate::network::{self, BodyError};
+use crate::network::{BodyError, Client, Origin, Request, Response, Vetting};
 use crate::{Error, Json, Result};
 
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
@@ -55,7 +55,7 @@ impl<'a> Fetcher<'a> {
             Some(zone) => zone,
             None => {
                 let lookup = lookup_host((url.host_str().unwrap_or_default(), 0));
-                match tokio::time::timeout(LOOKUP_LIMIT, lookup).await {
+                match timeout(LOOKUP_LIMIT, lookup).await {
                     Ok(Ok(found)) => Zone::of_named(found.map(|address| address.ip()).chain(peer)),
                     _ => Zone::Public,
                 }
@@ -99,11 +99,18 @@ impl<'a> Fetcher<'a> {
         let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json"))]);
         let mut url = url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let response = self.send(Method::GET, &url, headers.clone(), None).await?;
-            let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
-            match location.and_then(|location| url.join(location.to_str().ok()?).ok()) {
-                Some(next) => url = next,
-                None => return read(response).await,
+            let hop = async {
+                let response = self.ask(Method::GET, &url, &headers, None).await?;
+                let location =
+                    response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+                match location.and_then(|location| url.join(location.to_str().ok()?).ok()) {
+                    Some(next) => Ok(ControlFlow::Continue(next)),
+                    None => read(&url, response).await.map(ControlFlow::Break),
+                }
+            };
+            match in_time(&url, hop).await? {
+                ControlFlow::Continue(next) => url = next,
+                ControlFlow::Break(reply) => return Ok(reply),
             }
         }
         Err(failed(format!("more than {MAX_REDIRECTS} redirects at {}", origin(&url))))
@@ -111,41 +118,53 @@ impl<'a> Fetcher<'a> {
 
     /// Follows no redirect, since the request holds credentials.
     pub(super) async fn post(&self, url: &Url, headers: HeaderMap, body: Vec<u8>) -> Result<Reply> {
-        read(self.send(Method::POST, url, headers, Some(body)).await?).await
+        in_time(url, async { read(url, self.ask(Method::POST, url, &headers, Some(body)).await?).await })
+            .await
     }
 
+    /// For a response of which only the head matters.
     pub(super) async fn send(
         &self,
         method: Method,
         url: &Url,
-        headers: HeaderMap,
+        headers: &HeaderMap,
+        body: Option<Vec<u8>>,
+    ) -> Result<Response> {
+        in_time(url, self.ask(method, url, headers, body)).await
+    }
+
+    async fn ask(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: &HeaderMap,
         body: Option<Vec<u8>>,
     ) -> Result<Response> {
         self.vet(url).map_err(|why| failed(format!("refused a request to {}: {why}", origin(url))))?;
-        let mut builder = network::Settings::new(url, self.server.http.ca_file.as_deref())?.client_builder();
-        if let Some(name) = url.domain().filter(|_| !self.is_configured(url)) {
-            builder = builder.dns_resolver(Guard { name: name.to_owned(), from: self.zone });
+        let mut to = Origin::of(url, self.server.http.ca_file.as_deref())?;
+        if !self.is_configured(url) {
+            to = to.vetted(not_inwards(self.zone));
         }
-        let client = builder.timeout(REQUEST_LIMIT).build().map_err(|error| broken(url, error))?;
-        let mut request = client.request(method, url.clone()).headers(headers);
-        if let Some(body) = body {
-            request = request.body(body);
-        }
-        request.send().await.map_err(|error| broken(url, error))
+        let (headers, body) = (&|| headers.clone(), body.unwrap_or_default().into());
+        let request = Request { method: &method, url, headers, body, is_urgent: false };
+        Client::new(to, 1).send(&request).await.map_err(|fault| broken(url, fault))
     }
 }
 
-async fn read(response: Response) -> Result<Reply> {
-    let mut response = network::Response::new(response);
-    let (url, mut body) = (response.url().clone(), Vec::new());
+async fn in_time<T>(url: &Url, exchange: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(REQUEST_LIMIT, exchange).await.unwrap_or_else(|_| Err(broken(url, "operation timed out")))
+}
+
+async fn read(url: &Url, mut response: Response) -> Result<Reply> {
+    let mut body = Vec::new();
     let unreadable = |error| match error {
-        BodyError::Lost(error) => broken(&url, error),
-        BodyError::Undecodable(why) => failed(format!("cannot read the response of {}: {why}", origin(&url))),
+        BodyError::Lost(fault) => broken(url, fault),
+        BodyError::Undecodable(why) => failed(format!("cannot read the response of {}: {why}", origin(url))),
     };
     while let Some(chunk) = response.chunk().await.map_err(unreadable)? {
         body.extend_from_slice(&chunk);
         if body.len() > MAX_BODY {
-            return Err(failed(format!("{} sent more than {MAX_BODY} bytes", origin(&url))));
+            return Err(failed(format!("{} sent more than {MAX_BODY} bytes", origin(url))));
         }
     }
     Ok(Reply { status: response.status(), headers: response.headers().clone(), body })
@@ -155,26 +174,12 @@ fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
 
-fn broken(url: &Url, error: reqwest::Error) -> Error {
-    failed(format!("cannot reach {}: {}", origin(url), root_cause(&error.without_url())))
+fn broken(url: &Url, why: impl std::fmt::Display) -> Error {
+    failed(format!("cannot reach {}: {why}", origin(url)))
 }
 
-/// Vets the very addresses that are then connected to, so a name cannot change its answer in between.
-struct Guard {
-    /// Any other name that we are asked for is the user's proxy.
-    name: String,
-    from: Zone,
-}
-
-impl Resolve for Guard {
-    fn resolve(&self, name: Name) -> Resolving {
-        let (is_proxy, from) = (name.as_str() != self.name, self.from);
-        Box::pin(async move {
-            let found = lookup_host((name.as_str(), 0)).await?;
-            let allowed: Vec<_> = found.filter(|to| is_proxy || from.may_reach(Zone::of(to.ip()))).collect();
-            if allowed.is_empty() { Err(INWARDS.into()) } else { Ok(Box::new(allowed.into_iter()) as Addrs) }
-        })
-    }
+fn not_inwards(from: Zone) -> Vetting {
+    Arc::new(move |to| if from.may_reach(Zone::of(to)) { Ok(()) } else { Err(INWARDS) })
 }
 
 #[cfg(test)]
@@ -201,9 +206,23 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_name_that_resolves_inwards_yields_no_address() {
-        let resolve = |from| Guard { name: "localhost".into(), from }.resolve("localhost".parse().unwrap());
-        assert!(resolve(Zone::Public).await.is_err());
-        assert!(resolve(Zone::Loopback).await.unwrap().all(|address| address.ip().is_loopback()));
+    async fn a_name_that_resolves_inwards_is_not_connected_to() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url =
+            Url::parse(&format!("http://localhost:{}/", listener.local_addr().unwrap().port())).unwrap();
+        let request = Request {
+            method: &Method::GET,
+            url: &url,
+            headers: &HeaderMap::new,
+            body: "".into(),
+            is_urgent: false,
+        };
+        for (from, is_reached) in [(Zone::Public, false), (Zone::Loopback, true)] {
+            let client = Client::new(Origin::of(&url, None).unwrap().vetted(not_inwards(from)), 1);
+            tokio::select! {
+                sent = client.send(&request) => assert!(!is_reached && sent.err().unwrap().to_string() == INWARDS),
+                _ = listener.accept() => assert!(is_reached),
+            }
+        }
     }
 }

@@ -125,11 +125,11 @@ async fn provoke_challenge(server: &Server, host: &Host) -> Result<Option<Challe
     headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     let body = br#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#.to_vec();
     let fetcher = Fetcher::new(server, None, host).await?;
-    let mut response = fetcher.send(Method::POST, &server.http.url, headers.clone(), Some(body)).await?;
+    let mut response = fetcher.send(Method::POST, &server.http.url, &headers, Some(body)).await?;
     if matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
         // A legacy SSE server takes only GET here.
         headers.remove(CONTENT_TYPE);
-        response = fetcher.send(Method::GET, &server.http.url, headers, None).await?;
+        response = fetcher.send(Method::GET, &server.http.url, &headers, None).await?;
     }
     Ok(Challenge::of(&response))
 }

@@ -21,7 +21,6 @@ pub use libc::{free, malloc};
 use self::unix as system;
 #[cfg(windows)]
 use self::windows as system;
-pub(crate) use system::allow_quick_rebind;
 pub(crate) use system::files::{
     HOME_VARIABLES, HOW_TO_RESTRICT, create_private_folder, is_open_to_others, open_lock,
     open_without_waiting, restrict,
@@ -36,6 +35,7 @@ pub(crate) use system::standard::{Standard, StandardInput, StandardOutput};
 pub use system::terminal::{BROWSER, Terminal, interruption};
 pub(crate) use system::tree::{Tree, fatal_signal};
 pub use system::wakeup::Wakeup;
+pub(crate) use system::{allow_quick_rebind, limit_unacknowledged};
 pub use system::{stack_size, stay_loaded, without_signals};
 
 /// How long a server gets after the end of its input, and again after it is told to stop.

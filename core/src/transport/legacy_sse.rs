@@ -44,7 +44,7 @@ impl LegacySse {
             );
             return Err(Failure { status: Some(http::StatusCode::OK), ..error.into() });
         };
-        let mut post_url = endpoint
+        let post_url = endpoint
             .url
             .join(String::from_utf8_lossy(&event.data).trim())
             .map_err(|_| transport_error("the endpoint event holds no URL"))?;
@@ -52,7 +52,6 @@ impl LegacySse {
             let origin = post_url.origin().ascii_serialization();
             return Err(transport_error(format!("refused an endpoint at another origin, {origin}")).into());
         }
-        endpoint.add_credentials(&mut post_url);
         Ok(Self { endpoint, post_url, unstarted: Some(events).into(), tasks })
     }
 

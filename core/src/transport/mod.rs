@@ -1,11 +1,9 @@
 //! Carries messages to and from one server. A transport only reads, writes and closes:
 //! what the messages mean is the client's business. Depends on `wire`, `link`, `process` and `auth`.
 
-mod connector;
 mod cookies;
 mod events;
 mod legacy_sse;
-mod lines;
 mod memory;
 mod remote;
 mod stdio;

@@ -11,12 +11,11 @@ use http::{HeaderMap, Method, StatusCode};
 use url::Url;
 
 use super::cookies::{self, Cookies};
-use super::lines::Lines;
 use super::{Failure, transport_error};
 use crate::auth::{Attempt, Authorizer, Challenge, Effort};
-use crate::error::{Delivery, root_cause, with_causes};
+use crate::error::Delivery;
 use crate::link::{Host, excerpt};
-use crate::network::{self, BodyError, Response, Settings};
+use crate::network::{self, BodyError, Client, Fault, Origin, Request, Response};
 use crate::wire::{self, Decoded, Message};
 use crate::{Error, ErrorCode, HttpConfig, Json, Limits, Result};
 
@@ -25,7 +24,7 @@ const MAX_ERROR_BODY: usize = 64 << 10;
 const ERROR_BODY_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Remote {
-    pub(super) lines: Lines,
+    pub(super) client: Client,
     pub(super) cookies: Cookies,
     pub url: Url,
     headers: HeaderMap,
@@ -33,7 +32,7 @@ pub(crate) struct Remote {
 }
 
 /// A message to post.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Body {
     pub bytes: Bytes,
     pub is_urgent: bool,
@@ -45,15 +44,14 @@ impl Remote {
         authorizer: Option<Arc<Authorizer>>,
         limits: &Limits,
     ) -> Result<Self> {
-        let mut settings = Settings::new(&config.url, config.ca_file.as_deref())?;
+        let mut origin = Origin::of(&config.url, config.ca_file.as_deref())?;
         let headers = config.headers.to_headers()?;
         // HTTP/2 takes the host from the URL, and a server refuses a request that names two.
         if headers.contains_key(HOST) {
-            settings = settings.without_http2();
+            origin = origin.without_http2();
         }
-        let lines = Lines::new(settings, limits.places())
-            .map_err(|error| Error::new(ErrorCode::ConfigError, with_causes(&error)))?;
-        Ok(Self { lines, cookies: Cookies::default(), url: config.url.clone(), headers, authorizer })
+        let client = Client::new(origin, limits.places());
+        Ok(Self { client, cookies: Cookies::default(), url: config.url.clone(), headers, authorizer })
     }
 
     /// Sends one request, whose `headers` replace configured ones. Any status but 2xx is a failure.
@@ -110,29 +108,22 @@ impl Remote {
         let mut url = Cow::Borrowed(url);
         for _ in 0..=MAX_REDIRECTS {
             let proof = attempt.proof(method, &url)?;
-            let request = |client: &reqwest::Client| {
-                let mut request = client.request(method.clone(), Url::clone(&url)).build()?;
-                // The builder would copy the headers one by one. All that it has added is the URL's password.
-                let mut from_url = std::mem::replace(request.headers_mut(), headers.clone());
-                if let Some(basic) = from_url.remove(AUTHORIZATION) {
-                    request.headers_mut().entry(AUTHORIZATION).or_insert(basic);
-                }
-                request.headers_mut().extend(proof.clone());
-                self.cookies.add_to(request.headers_mut(), &url);
-                *request.body_mut() = body.map(|body| body.bytes.clone().into());
-                Ok(request)
+            let all_headers = || {
+                let mut all = headers.clone();
+                all.extend(proof.clone());
+                self.cookies.add_to(&mut all, &url);
+                all
             };
-            let sent = self.lines.send(body.is_some_and(|body| body.is_urgent), request);
-            let response = sent.await.map_err(|error| self.broken(error))?;
+            let Body { bytes: body, is_urgent } = body.cloned().unwrap_or_default();
+            let request = Request { method, url: &url, headers: &all_headers, body, is_urgent };
+            let response = self.client.send(&request).await.map_err(|fault| self.broken(&fault))?;
             attempt.note(response.headers());
             if keeps_cookies {
                 self.cookies.keep(headers, response.headers(), &url);
             }
             let status = response.status();
             let location = response.headers().get(LOCATION).filter(|_| status.is_redirection());
-            let Some(mut next) =
-                location.and_then(|location| response.url().join(location.to_str().ok()?).ok())
-            else {
+            let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
                 return Ok(response);
             };
             let refused =
@@ -150,39 +141,29 @@ impl Remote {
                     "that would drop the request's body; configure the URL that it leads to",
                 ));
             }
-            self.add_credentials(&mut next);
             url = Cow::Owned(next);
         }
         Err(transport_error(format!("more than {MAX_REDIRECTS} redirects")))
     }
 
-    /// Carries the configured URL's user and password over to another URL of the same origin.
-    pub(super) fn add_credentials(&self, url: &mut Url) {
-        let _ = (url.set_username(self.url.username()), url.set_password(self.url.password()));
-    }
-
     /// The error for a request that got no whole response. It shows the origin, never the URL.
-    fn broken(&self, error: reqwest::Error) -> Error {
+    fn broken(&self, fault: &Fault) -> Error {
         let origin = self.url.origin().ascii_serialization();
-        let (outcome, what) = if error.is_connect() {
-            (Delivery::NotSent, "cannot reach")
-        } else if self.lines.was_turned_away(&error) {
-            (Delivery::NotSent, "was turned away again and again by")
-        } else {
-            (Delivery::Unknown, "lost the connection to")
+        let (outcome, what, proxy) = match fault {
+            Fault::Unreached(_) => (Delivery::NotSent, "cannot reach", network::proxy_variable(&self.url)),
+            Fault::TurnedAway(_) => (Delivery::NotSent, "was turned away again and again by", None),
+            Fault::Lost(_) => (Delivery::Unknown, "lost the connection to", None),
         };
-        let proxy = network::proxy_variable(&self.url).filter(|_| error.is_connect());
         let hint = proxy
             .map(|name| format!(" ({name} is set, so the fault may be the proxy's)"))
             .unwrap_or_default();
-        let cause = root_cause(&error.without_url());
-        outcome.mark(transport_error(format!("{what} {origin}: {cause}{hint}")))
+        outcome.mark(transport_error(format!("{what} {origin}: {fault}{hint}")))
     }
 
     /// The error for a body that could not be read to its end.
     pub(super) fn unreadable(&self, error: BodyError) -> Error {
         match error {
-            BodyError::Lost(error) => Delivery::Unknown.mark(self.broken(error)),
+            BodyError::Lost(fault) => self.broken(&fault),
             BodyError::Undecodable(why) => {
                 let origin = self.url.origin().ascii_serialization();
                 Delivery::Unknown

@@ -122,7 +122,7 @@ impl Streamable {
     }
 
     fn read_to_end(&self, events: Events) {
-        let Some(reading) = events.response.and_then(|response| self.remote.lines.finish(response)) else {
+        let Some(reading) = events.response.and_then(|response| self.remote.client.finish(response)) else {
             return;
         };
         self.tasks.spawn(async move {

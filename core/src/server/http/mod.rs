@@ -24,7 +24,6 @@ use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
@@ -37,6 +36,7 @@ pub use self::mount::Mount;
 pub use self::pages::Monitor;
 use self::tls::Tls;
 use super::{Engine, HttpOptions, LAST_WRITES, Run};
+use crate::network::Stream;
 use crate::sys::{Private, allow_quick_rebind};
 use crate::{Error, ErrorCode, Result};
 
@@ -44,11 +44,6 @@ use crate::{Error, ErrorCode, Result};
 /// clients and proxies keep an idle connection, so that they close first.
 const PATIENCE: Duration = Duration::from_secs(120);
 const MAX_HEAD: usize = 256 << 10;
-
-/// A connection, with or without TLS.
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 pub(super) async fn listen(engine: &Arc<Engine>, run: Run, options: HttpOptions) -> Result<Url> {
     let host = options.host.as_deref().unwrap_or("127.0.0.1").trim_matches(['[', ']']);

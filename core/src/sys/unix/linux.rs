@@ -5,10 +5,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::PathBuf;
+use std::time::Duration;
 use std::{fs, io, ptr};
 
-use rustix::net::SendFlags;
+use rustix::net::{SendFlags, sockopt};
 use rustix::process::{Pid, PidfdFlags, getpgid, pidfd_open};
+use tokio::net::TcpStream;
 
 pub(super) const BROWSER: &str = "xdg-open";
 pub(super) const CACHE_IN_HOME: &str = ".cache";
@@ -18,6 +20,11 @@ pub(super) const SEND_FLAGS: SendFlags = SendFlags::NOSIGNAL;
 unsafe extern "C" {
     #[link_name = "stdout"]
     pub(super) static C_STDOUT: *mut libc::FILE;
+}
+
+/// Ends a connection once what was sent on it has gone unacknowledged this long. Linux would try for a quarter of an hour.
+pub(crate) fn limit_unacknowledged(socket: &TcpStream, limit: Duration) {
+    let _ = sockopt::set_tcp_user_timeout(socket, limit.as_millis().try_into().unwrap_or(u32::MAX));
 }
 
 /// A descriptor that turns readable when the process exits.

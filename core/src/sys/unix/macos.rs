@@ -6,10 +6,12 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rustix::event::kqueue::{Event, EventFilter, EventFlags, ProcessEvents, kevent, kqueue};
 use rustix::net::SendFlags;
 use rustix::process::Pid;
+use tokio::net::TcpStream;
 
 pub(super) const BROWSER: &str = "open";
 pub(super) const CACHE_IN_HOME: &str = "Library/Caches";
@@ -23,6 +25,9 @@ unsafe extern "C" {
     #[link_name = "__stdoutp"]
     pub(super) static C_STDOUT: *mut libc::FILE;
 }
+
+/// The system's own limit applies.
+pub(crate) fn limit_unacknowledged(_: &TcpStream, _: Duration) {}
 
 /// A descriptor that turns readable when the process exits.
 pub(super) fn exit_notice(pid: Pid) -> io::Result<OwnedFd> {

@@ -27,6 +27,7 @@ use tokio::io::unix::AsyncFd;
 use tokio::net::TcpSocket;
 
 use self::fork::Private;
+pub(crate) use self::kernel::limit_unacknowledged;
 pub use self::kernel::stack_size;
 pub use self::signals::without_signals;
 

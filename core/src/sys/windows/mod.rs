@@ -16,9 +16,10 @@ pub(super) mod wakeup;
 use std::ffi::OsStr;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{FromRawHandle, OwnedHandle};
+use std::time::Duration;
 use std::{io, ptr};
 
-use tokio::net::TcpSocket;
+use tokio::net::{TcpSocket, TcpStream};
 use windows_sys::Win32::Foundation::{HANDLE, INVALID_HANDLE_VALUE};
 use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
@@ -50,6 +51,9 @@ pub fn stay_loaded() {
 pub(crate) fn allow_quick_rebind(_: &TcpSocket) -> io::Result<()> {
     Ok(())
 }
+
+/// The system's own limit applies.
+pub(crate) fn limit_unacknowledged(_: &TcpStream, _: Duration) {}
 
 fn check(succeeded: i32) -> io::Result<()> {
     if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
