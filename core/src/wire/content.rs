@@ -38,14 +38,13 @@ pub(crate) fn with_blocks(result: Json) -> Json {
         result.pick(["content", "toolResult", "resultType", "task", "structuredContent"]).map(present);
     if kind.is_some_and(|kind| kind.as_str() != r#""complete""#)
         || task.is_some_and(|task| task.get("taskId").is_some())
+        || says_all(content.as_ref(), structured.is_some(), old.is_some())
     {
         return result;
     }
     let said = match (content, old) {
-        (Some(list), _) if list.is_array() && has_elements(list.as_str()) => return result,
         (Some(content), _) if !content.is_array() => Some(content),
         (_, Some(old)) => return in_place_of_content(&result, Some(old), "toolResult"),
-        (Some(_), None) if structured.is_some() => return result,
         // An SDK may put an empty list beside whatever a handler returned.
         (_, None) => None,
     };
@@ -76,9 +75,11 @@ fn in_place_of_content(result: &Json, said: Option<Json>, key: &str) -> Json {
         .finish()
 }
 
-/// Whether this JSON text is an array that is not empty.
-pub(super) fn has_elements(text: &str) -> bool {
-    text.strip_prefix('[').is_some_and(|rest| !rest.trim_ascii_start().starts_with(']'))
+/// Whether a result with this `content` needs no more blocks: it has some, or has an empty list beside
+/// `structuredContent` and no `toolResult`.
+pub(super) fn says_all(content: Option<&Json>, is_structured: bool, has_old: bool) -> bool {
+    let list = content.and_then(|content| content.as_str().strip_prefix('['));
+    list.is_some_and(|rest| !rest.trim_ascii_start().starts_with(']') || is_structured && !has_old)
 }
 
 /// Whether it is a content block of a known kind, with all that this kind needs.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::code;
-use super::content::has_elements;
+use super::content::says_all;
 use crate::json::{Fault, Json};
 use crate::{Error, ErrorCode, Limits};
 
@@ -200,10 +200,8 @@ impl Envelope {
                     present(range.filter(|range| result.contains(&range.start)))
                 };
                 let is_error = inner(self.is_error).is_some_and(|flag| flag.is_true());
-                let is_structured = inner(self.structured).is_some() && self.old_result.is_none();
-                let is_readable = inner(self.content).is_some_and(|content| {
-                    has_elements(content.as_str()) || is_structured && content.is_array()
-                });
+                let (content, structured) = (inner(self.content), inner(self.structured));
+                let is_readable = says_all(content.as_ref(), structured.is_some(), self.old_result.is_some());
                 Ok(Reply {
                     result_type: inner(self.result_type),
                     is_error,
