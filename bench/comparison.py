@@ -122,10 +122,14 @@ def stdio(language: str) -> list[Cell]:
 
 def http(language: str) -> list[Cell]:
     cells = []
-    with started([YARDSTICK, "--http"]) as (_, url), connected(clients(language, [url])) as workers:
+    with (
+        started([YARDSTICK, "--http"]) as (_, url),
+        connected(clients(language, [url]) | {"socket": [str(INSTALLED / "bare"), url]}) as workers,
+    ):
         for work, tool, in_flight, least, targets in HTTP:
             spent = costs(workers, tool, in_flight, least)
-            cells.append(Cell.of(work, language, targets[LANGUAGES.index(language)], spent))
+            floor = spent.pop("socket").wall
+            cells.append(Cell.of(work, language, targets[LANGUAGES.index(language)], spent, floor))
     return cells
 
 
