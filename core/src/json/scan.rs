@@ -26,7 +26,9 @@ pub(crate) struct Child {
 
 /// Scans one whole JSON text, and returns the offset of each escape that is half a surrogate pair.
 pub(crate) fn scan(text: &[u8], max_depth: usize, visit: impl FnMut(Child)) -> Result<Vec<usize>, Fault> {
-    let mut scanner = Scanner { text, max_depth, visit, escaped: false, lone_surrogates: Vec::new() };
+    let (block, stops) = (0, stops_from(text, 0));
+    let mut scanner =
+        Scanner { text, max_depth, visit, block, stops, escaped: false, lone_surrogates: Vec::new() };
     let end = scanner.value(scanner.skip_space(0), 0)?;
     match scanner.skip_space(end) {
         end if end == text.len() => Ok(scanner.lone_surrogates),
@@ -39,6 +41,9 @@ struct Scanner<'a, F> {
     text: &'a [u8],
     max_depth: usize,
     visit: F,
+    /// Where the block last looked at starts, and its [`stops_from`]. One look serves several short strings.
+    block: usize,
+    stops: u64,
     /// Set by each escape in a string.
     escaped: bool,
     lone_surrogates: Vec<usize>,
@@ -53,7 +58,7 @@ impl<F: FnMut(Child)> Scanner<'_, F> {
 
     #[inline(always)]
     fn skip_space(&self, mut at: usize) -> usize {
-        while matches!(self.byte(at), b' ' | b'\n' | b'\r' | b'\t') {
+        while self.byte(at) <= b' ' && matches!(self.byte(at), b' ' | b'\n' | b'\r' | b'\t') {
             at += 1;
         }
         at
@@ -161,25 +166,18 @@ impl<F: FnMut(Child)> Scanner<'_, F> {
         }
     }
 
-    /// Finds the next quote, backslash or control character, eight bytes at a time.
+    /// Finds the next quote, backslash or control character.
     #[inline(always)]
-    fn skip_plain(&self, mut at: usize) -> usize {
-        const ONES: u64 = u64::MAX / 255;
-        while let Some(chunk) = self.text.get(at..).and_then(<[u8]>::first_chunk) {
-            let word = u64::from_le_bytes(*chunk);
-            // Flipping bit 1 moves the quote to 0x20, next to the control characters.
-            let quote_or_control = (word ^ (ONES * 0x02)).wrapping_sub(ONES * 0x21);
-            let backslash = (word ^ (ONES * 0x5c)).wrapping_sub(ONES);
-            let found = (quote_or_control | backslash) & !word & (ONES * 0x80);
-            if found != 0 {
-                return at + (found.trailing_zeros() / 8) as usize;
+    fn skip_plain(&mut self, mut at: usize) -> usize {
+        loop {
+            if at - self.block < BLOCK {
+                match self.stops >> (at - self.block) {
+                    0 => at = self.block + BLOCK,
+                    ahead => return at + ahead.trailing_zeros() as usize,
+                }
             }
-            at += 8;
+            (self.block, self.stops) = (at, stops_from(self.text, at));
         }
-        while !matches!(self.byte(at), b'"' | b'\\' | 0..0x20) {
-            at += 1;
-        }
-        at
     }
 
     fn unicode_escape(&mut self, at: usize) -> Result<usize, Fault> {
@@ -206,17 +204,21 @@ pub(super) const BLOCK: usize = u64::BITS as usize;
 /// Past the end of the text, every bit is set.
 #[inline(always)]
 pub(super) fn stops_from(text: &[u8], at: usize) -> u64 {
-    let rest = text.get(at..).unwrap_or_default();
-    rest.first_chunk().map_or_else(|| stops_in(&padded(rest)), stops_in)
+    found_in(&block_at(text, at), |bytes| bytes.simd_eq(b'"') | bytes.simd_eq(b'\\') | bytes.simd_le(0x1f))
 }
 
+/// Past the end of the text, it is filled with NUL.
 #[inline(always)]
-fn stops_in(block: &[u8; BLOCK]) -> u64 {
-    block.as_chunks().0.iter().rev().fold(0, |stops, sixteen| {
-        let bytes = u8x16::from_array(*sixteen);
-        let found = bytes.simd_eq(b'"') | bytes.simd_eq(b'\\') | bytes.simd_le(0x1f);
-        stops << 16 | u64::from(found.to_bitmask())
-    })
+pub(super) fn block_at(text: &[u8], at: usize) -> [u8; BLOCK] {
+    let rest = text.get(at..).unwrap_or_default();
+    rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
+}
+
+/// One bit for each byte that passes `test`.
+#[inline(always)]
+pub(super) fn found_in(block: &[u8; BLOCK], test: impl Fn(u8x16) -> u8x16) -> u64 {
+    let sixteens = block.as_chunks().0.iter().rev();
+    sixteens.fold(0, |found, sixteen| found << 16 | u64::from(test(u8x16::from_array(*sixteen)).to_bitmask()))
 }
 
 #[cold]
