@@ -110,3 +110,21 @@ fn only_a_thread_with_a_large_stack_lingers() {
     };
     assert_eq!((lingers(128 << 10), lingers(8 << 20)), (false, true));
 }
+
+#[test]
+fn a_thread_that_was_held_up_while_it_lingered_pauses_and_then_lingers_again() {
+    let worker = engine::worker().unwrap();
+    let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(|| {
+        let started = std::time::Instant::now();
+        let held_up = || {
+            std::thread::sleep(Duration::from_millis(3));
+            Some(())
+        };
+        assert!(worker.linger(held_up).is_some());
+        while worker.linger(|| Some(())).is_none() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        started.elapsed()
+    });
+    assert!(thread.unwrap().join().unwrap() >= linger::PAUSE);
+}
