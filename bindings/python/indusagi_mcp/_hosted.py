@@ -115,7 +115,7 @@ class Hosted:
 
 def _sendable(value: object) -> object:
     """The core tells a result from data. But a result may be any object, and its `details` are never sent."""
-    if isinstance(value, str):
+    if isinstance(value, str) or (isinstance(value, dict) and "details" not in value):
         return value
     kind = type(value)
     is_data = (
