@@ -20,6 +20,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
+#[doc(hidden)]
+pub use indusagi_mcp::json::Part;
 pub use indusagi_mcp::{Error, ErrorCode, Json, Result};
 
 pub use self::event::{Event, EventKind, Status};

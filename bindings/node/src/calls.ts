@@ -8,8 +8,8 @@ import { errorFromJSON, isMCPError, MCPError, MCPErrorCode, messageOf } from "./
 import { stringify } from "./json.js";
 import { type Controller, lazyController } from "./lazy-signal.js";
 import { guarded } from "./log.js";
-import { parseReply, type Reply } from "./long-strings.js";
 import { addon } from "./native.js";
+import { assemble, type Parts } from "./parts.js";
 import type { MCPProgressNotification } from "./protocol.js";
 import { inClientSpan, tracer } from "./tracing.js";
 
@@ -232,7 +232,8 @@ function abandon(id: number, reason: unknown): void {
   addon.cancel(id);
 }
 
-function complete(id: number, status: number, reply: Reply): void {
+/** The outcome is `value`, unless it came `apart`. */
+function complete(id: number, status: number, value: unknown, apart: string | Parts | undefined): void {
   const call = pending.get(id);
   if (!call) return;
   pending.delete(id);
@@ -240,28 +241,32 @@ function complete(id: number, status: number, reply: Reply): void {
   if (call.waiting?.background) background -= 1;
   call.stopWatching?.();
   try {
-    if (status !== 0) call.reject(errorFromJSON(parseReply(reply)));
-    else call.resolve(call.waiting?.raw ? reply : parseReply(reply));
+    if (status !== 0) call.reject(errorFromJSON(whole(value, apart)));
+    else if (call.waiting?.raw) call.resolve(apart);
+    else call.resolve(typeof apart === "object" ? assemble(apart) : whole(value, apart));
   } catch (thrown) {
     call.reject(thrown);
   }
 }
 
-function notify(source: number, call: number, text: string): void {
-  const event: HostEvent = JSON.parse(text);
+function whole<T>(value: unknown, apart: string | Parts | undefined): T {
+  return typeof apart === "string" ? JSON.parse(apart) : (value as T);
+}
+
+function notify(source: number, call: number, event: HostEvent): void {
   const description = `[${event.serverName}] The ${event.type} handler`;
   const onProgress = event.type === "progress" && pending.get(call)?.waiting?.onProgress;
   if (onProgress) guarded(description, () => onProgress(event.params));
   guarded(description, () => listening.get(source)?.deref()?.notify(event));
 }
 
-async function answer(source: number, id: number, text: string): Promise<void> {
+async function answer(source: number, id: number, event: HostEvent): Promise<void> {
   const request = new HostRequest(id);
   requests.set(id, request);
   try {
     const listener = listening.get(source)?.deref();
     if (!listener) return;
-    const result = await listener.answer(JSON.parse(text), request);
+    const result = await listener.answer(event, request);
     request.now("respond", { result: result ?? null });
   } catch (thrown) {
     request.now("respond", { error: { message: messageOf(thrown) } });
@@ -273,10 +278,10 @@ async function answer(source: number, id: number, text: string): Promise<void> {
 }
 
 /** What one handler enters into an `AsyncLocalStorage` must not reach another. */
-function deliverApart(kind: number, source: number, call: number, id: number, text: string): void {
+function deliverApart(kind: number, source: number, call: number, id: number, event: HostEvent): void {
   new AsyncResource("indusagi-mcp").runInAsyncScope(() => {
-    if (kind === 2) notify(source, call, text);
-    else if (kind === 3) guarded("Answering a request", () => answer(source, id, text));
+    if (kind === 2) notify(source, call, event);
+    else if (kind === 3) guarded("Answering a request", () => answer(source, id, event));
     else if (kind === 4) requests.get(id)?.withdraw();
   });
 }
@@ -313,21 +318,23 @@ function dispatch(lingering = false): void {
     turn.deferred = true;
     return;
   }
-  const batch = addon.take(BATCH, lingering, rawCalls.size === 0);
+  const taken = addon.take(BATCH, lingering, rawCalls.size > 0);
+  const batch: unknown[] = taken ? JSON.parse(taken[0]) : [];
   // The queue wakes us again only once it has been empty.
   if (batch.length === 5 * BATCH) turn.deferred = true;
   if (lingering && batch.length > 0 && pending.size > background + batch.length / 5) lingerSoon();
-  for (let at = 0; at < batch.length; at += 5) {
-    const kind = batch[at] as number;
+  for (let at = 0, next = 1; at < batch.length; at += 5) {
+    const kind = Math.abs(batch[at] as number);
+    const apart = kind === batch[at] ? undefined : taken?.[next++];
     const call = batch[at + 1] as number;
     const source = batch[at + 2] as number;
     const statusOrRequest = batch[at + 3] as number;
-    const json = batch[at + 4] as Reply;
-    if (kind === 1) complete(call, statusOrRequest, json);
+    if (kind === 1) complete(call, statusOrRequest, batch[at + 4], apart);
     else {
       // Never the context of whoever happens to drain the queue.
       const scope = pending.get(call)?.caller ?? NEUTRAL;
-      scope.runInAsyncScope(deliverApart, undefined, kind, source, call, statusOrRequest, json as string);
+      const event = whole<HostEvent>(batch[at + 4], apart);
+      scope.runInAsyncScope(deliverApart, undefined, kind, source, call, statusOrRequest, event);
     }
   }
   updateKeepAlive();

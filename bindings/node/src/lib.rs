@@ -6,11 +6,14 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use indusagi_mcp_ffi::{self as ffi, EventKind, Handle, Json};
+use indusagi_mcp_ffi::{self as ffi, EventKind, Handle, Json, Part, Status};
 use napi::bindgen_prelude::{Array, Function};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi::{Env, JsString, Result};
 use napi_derive::napi;
+
+/// The most bytes of JSON that an event puts in its batch's text.
+const SMALL: usize = 4 << 10;
 
 thread_local! {
     static QUEUE: Cell<Handle> = const { Cell::new(0) };
@@ -80,37 +83,54 @@ pub fn command(words: Vec<String>) -> u8 {
     indusagi_mcp_cli::main(words.into_iter().map(Into::into))
 }
 
-/// Five entries for each event: its kind, call, source, status or request, and JSON.
-/// With `in_parts`, a completion's JSON may be an array, which `long-strings.ts` reads.
+/// `None` if no event waits. Otherwise the first entry is JSON text, since one `JSON.parse` is quicker than
+/// handing over values one by one. It lists five values for each event: its kind, call, source, status or
+/// request, and own JSON. A large event, and any result if `wants_text`, has its kind negated and 0 for its JSON,
+/// and is the next entry instead: as text, or in the parts that `parts.ts` reads.
 #[napi]
-pub fn take(env: &Env, most: u32, linger: bool, in_parts: bool) -> Result<Array<'_>> {
-    let events = ffi::queue_take(
-        QUEUE.get(),
-        most as usize,
-        Some(if linger { ffi::A_MOMENT } else { Duration::ZERO }),
-    )
-    .map_err(throw)?;
-    let mut batch = env.create_array(5 * events.len() as u32)?;
-    for (at, event) in (0..).step_by(5).zip(events) {
+pub fn take(env: &Env, most: u32, linger: bool, wants_text: bool) -> Result<Option<Array<'_>>> {
+    let timeout = if linger { ffi::A_MOMENT } else { Duration::ZERO };
+    let events = ffi::queue_take(QUEUE.get(), most as usize, Some(timeout)).map_err(throw)?;
+    if events.is_empty() {
+        return Ok(None);
+    }
+    let (mut batch, mut text) = (env.create_array(1)?, String::with_capacity(128 * events.len()));
+    let mut digits = itoa::Buffer::new();
+    for event in &events {
         if event.kind == EventKind::Request {
             own(event.request as f64);
         }
-        batch.set(at, event.kind as u32)?;
-        batch.set(at + 1, event.call as f64)?;
-        batch.set(at + 2, event.source as f64)?;
-        batch.set(at + 3, if event.request == 0 { event.status as u64 } else { event.request } as f64)?;
-        let may_part = in_parts && event.kind == EventKind::Completion;
-        if let Some(parted) = may_part.then(|| event.json.without_long_strings()).flatten() {
-            let mut parts = env.create_array(0)?;
-            parts.insert(string(env, parted.rest.as_str())?)?;
-            for (path, content) in &parted.strings {
-                parts.insert(string(env, path.as_str())?)?;
-                parts.insert(string(env, content)?)?;
-            }
-            batch.set(at + 4, parts)?;
-        } else {
-            batch.set(at + 4, string(env, event.json.as_str())?)?;
+        let is_result = event.kind == EventKind::Completion && event.status == Status::Ok;
+        let is_apart = event.json.as_str().len() > SMALL || is_result && wants_text;
+        text.push(if text.is_empty() { '[' } else { ',' });
+        text.push_str(if is_apart { "-" } else { "" });
+        let last = if event.request == 0 { event.status as u64 } else { event.request };
+        for number in [event.kind as u64, event.call, event.source, last] {
+            text.extend([digits.format(number), ","]);
+        }
+        text.push_str(if is_apart { "0" } else { event.json.as_str() });
+        match (is_apart && is_result && !wants_text).then(|| event.json.in_parts(true)).flatten() {
+            Some(parted) => batch.insert(parts(env, &parted.rest, &parted.parts)?)?,
+            None if is_apart => batch.insert(string(env, event.json.as_str())?)?,
+            None => {}
         }
     }
-    Ok(batch)
+    batch.set(0, string(env, &(text + "]"))?)?;
+    Ok(Some(batch))
+}
+
+fn parts<'env>(env: &'env Env, rest: &Json, parts: &[(Json, Part<'_>)]) -> Result<Array<'env>> {
+    let mut all = env.create_array(0)?;
+    all.insert(string(env, rest.as_str())?)?;
+    for (path, part) in parts {
+        all.insert(string(env, path.as_str())?)?;
+        match part {
+            Part::Text(content) => all.insert(string(env, content)?)?,
+            Part::List(slices) => {
+                let lists = slices.iter().map(|slice| string(env, &["[", slice, "]"].concat()));
+                all.insert(lists.collect::<Result<Vec<_>>>()?)?;
+            }
+        }
+    }
+    Ok(all)
 }

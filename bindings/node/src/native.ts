@@ -4,6 +4,7 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
+import type { Parts } from "./parts.js";
 
 /** The addon's functions. A failure is thrown as an Error whose message is the error's JSON. */
 interface Addon {
@@ -14,7 +15,7 @@ interface Addon {
   call(target: number, operation: string, params: string): string;
   submit(target: number, operation: string, params: string): number;
   cancel(call: number): void;
-  take(most: number, linger: boolean, inParts: boolean): unknown[];
+  take(most: number, linger: boolean, wantsText: boolean): [string, ...(string | Parts)[]] | null;
   command(words: string[]): number;
 }
 

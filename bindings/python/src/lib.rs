@@ -16,7 +16,7 @@ pyo3::create_exception!(
 mod _native {
     use std::time::Duration;
 
-    use indusagi_mcp_ffi::{self as ffi, Handle, Json};
+    use indusagi_mcp_ffi::{self as ffi, Handle, Json, Part};
     use pyo3::prelude::*;
 
     #[pymodule_export]
@@ -35,14 +35,15 @@ mod _native {
     type Event<'py> = (u8, u8, Handle, u64, Handle, Bound<'py, PyAny>);
 
     fn build<'py>(py: Python<'py>, json: &Json) -> PyResult<Bound<'py, PyAny>> {
-        let Some(parted) = json.without_long_strings() else { return parse(py, json) };
+        let Some(parted) = json.in_parts(false) else { return parse(py, json) };
         let value = parse(py, &parted.rest)?;
-        for (path, content) in &parted.strings {
+        for (path, part) in &parted.parts {
+            let Part::Text(content) = part else { continue };
             let steps: Vec<Bound<'py, PyAny>> = parse(py, path)?.extract()?;
             let Some((last, steps)) = steps.split_last() else { continue };
             // With a repeated key, a later member may have taken the place.
             if let Ok(holder) = steps.iter().try_fold(value.clone(), |holder, step| holder.get_item(step))
-                && holder.get_item(last).is_ok_and(|place| place.is_none())
+                && holder.get_item(last).and_then(|place| place.eq(path.as_str())).unwrap_or(false)
             {
                 holder.set_item(last, &**content)?;
             }

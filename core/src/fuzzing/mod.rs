@@ -4,6 +4,7 @@
 
 mod cache;
 mod codex;
+pub(crate) mod parts;
 mod schema;
 mod search;
 mod variables;
@@ -11,6 +12,7 @@ mod wire;
 
 pub use self::cache::cache;
 pub use self::codex::codex;
+pub use self::parts::parts;
 pub use self::schema::schema;
 pub use self::search::search;
 pub use self::variables::variables;
@@ -89,6 +91,13 @@ mod tests {
         #[test]
         fn expansion_keeps_secrets_and_escapes(text in r"(\$\{|\$|\{|\}|:-|API_KEY|EMPTY|UNSET|env:|é){0,10}") {
             variables(text.as_bytes());
+        }
+    }
+
+    #[test]
+    fn a_large_value_reads_the_same_in_parts() {
+        for piece in [r#"{"a\\":["\"],",{}],"é":1e5}"#, r#""\\""#, "[[],[ ]]"] {
+            parts(piece.as_bytes());
         }
     }
 }

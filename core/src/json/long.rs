@@ -1,5 +1,6 @@
-//! Takes the long strings out of a large value, so that a host's JSON parser is left only the small rest.
-//! Those parsers unescape a string several times more slowly than a search by blocks does.
+//! Takes the long strings and lists out of a large value, so that a host's JSON parser never meets it whole.
+//! Those parsers unescape a string several times more slowly than a search by blocks does. A list in slices
+//! can be parsed over several turns of the host's loop.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -7,21 +8,35 @@ use std::ops::Range;
 
 use super::Json;
 use super::scan::{BLOCK, code_unit, stops_from};
+use super::slices::{SLICE, slice_end};
 
 /// A string of this many bytes is worth handing over by itself.
 const LONG: usize = 16 << 10;
 /// Records have a quote every few bytes, so this many without one mark the inside of a string.
 const SAMPLE: usize = 256;
+/// Lists are looked for down to this level, since each level may read the start of the same list again.
+const DEEPEST_LIST: usize = 8;
+/// With little text to find, the search ends after this many steps outside lists, as among an object's many members.
+const STEPS: usize = 2000;
 
-/// A value in two parts. Putting each string back, in order, where its path leads to a `null` restores it.
+/// A value in parts. Putting each part back, in order, where its path leads to its stand-in restores it.
 #[doc(hidden)]
 #[derive(Debug)]
 pub struct Parted<'a> {
-    /// The value with `null` in place of each long string.
+    /// The value with a stand-in for each part: a string that holds the text of its path.
     pub rest: Json,
-    /// Each string with its path: an array of keys and positions. The last in the text comes first,
+    /// Each part with its path: an array of keys and positions. The last in the text comes first,
     /// since of two members with one key the last counts.
-    pub strings: Vec<(Json, Cow<'a, str>)>,
+    pub parts: Vec<(Json, Part<'a>)>,
+}
+
+#[doc(hidden)]
+#[derive(Debug)]
+pub enum Part<'a> {
+    /// The content of a string.
+    Text(Cow<'a, str>),
+    /// The elements of a list, in slices. Each is JSON text once it is put between brackets.
+    List(Vec<&'a str>),
 }
 
 enum Step {
@@ -31,15 +46,17 @@ enum Step {
 }
 
 impl Json {
-    /// `None` unless long strings make up much of this value, which a few samples tell.
+    /// `None` unless this value has long strings that make up much of it, or has long lists and those are wanted.
     #[doc(hidden)]
     #[inline]
-    pub fn without_long_strings(&self) -> Option<Parted<'_>> {
+    pub fn in_parts(&self, wants_lists: bool) -> Option<Parted<'_>> {
         let text = self.as_str();
-        if text.len() >= LONG && !self.is_string() && is_much_text(text.as_bytes()) {
-            part(text)
-        } else {
+        if text.len() < LONG || self.is_string() {
             None
+        } else if is_much_text(text.as_bytes()) {
+            part(text, wants_lists, usize::MAX)
+        } else {
+            (wants_lists && text.len() > SLICE).then(|| part(text, true, STEPS))?
         }
     }
 }
@@ -50,15 +67,22 @@ fn is_much_text(bytes: &[u8]) -> bool {
     4 * samples.filter(in_text).count() >= bytes.len() / LONG
 }
 
-fn part(text: &str) -> Option<Parted<'_>> {
-    let (mut rest, mut strings, mut path) = (String::new(), Vec::new(), Vec::new());
+fn part(text: &str, wants_lists: bool, steps: usize) -> Option<Parted<'_>> {
+    let (mut rest, mut parts, mut path) = (String::new(), Vec::new(), Vec::new());
     let (mut at, mut kept, mut scratch) = (0, 0, Vec::new());
-    while let Some(byte) = text.as_bytes().get(at) {
-        let start = at;
+    for _ in 0..steps {
+        let (Some(byte), start, depth) = (text.as_bytes().get(at), at, path.len()) else { break };
+        let mut part = None;
         at += 1;
         match (byte, path.last_mut()) {
             (b'{', _) => path.push(Step::Key(None)),
-            (b'[', _) => path.push(Step::Position(0)),
+            (b'[', _) => match (depth <= DEEPEST_LIST).then(|| slices(text, at)).flatten() {
+                Some((slices, end)) => {
+                    part = (wants_lists && slices.len() > 1).then_some(Part::List(slices));
+                    at = end;
+                }
+                None => path.push(Step::Position(0)),
+            },
             (b'}' | b']', _) => drop(path.pop()),
             (b',', Some(Step::Key(key))) => *key = None,
             (b',', Some(Step::Position(position))) => *position += 1,
@@ -69,25 +93,45 @@ fn part(text: &str) -> Option<Parted<'_>> {
                     *key = Some(start..at);
                 } else if at - start >= LONG {
                     let tail = text.get(plain..at - 1)?;
-                    let content = if scratch.is_empty() {
+                    part = Some(Part::Text(if scratch.is_empty() {
                         Cow::Borrowed(tail)
                     } else {
                         Cow::Owned(String::from_utf8(std::mem::take(&mut scratch)).ok()? + tail)
-                    };
-                    strings.push((written(&path, text)?, content));
-                    rest.extend([text.get(kept..start)?, "null"]);
-                    kept = at;
+                    }));
                 }
                 scratch.clear();
             }
             _ => {}
         }
+        if let Some(part) = part {
+            let path = written(&path, text)?;
+            rest.extend([text.get(kept..start)?, Json::of(path.as_str()).as_str()]);
+            parts.push((path, part));
+            kept = at;
+        }
     }
-    strings.reverse();
-    (!strings.is_empty()).then(|| Parted { rest: Json::trusted(rest + &text[kept..]), strings })
+    parts.reverse();
+    (!parts.is_empty()).then(|| Parted { rest: Json::trusted(rest + &text[kept..]), parts })
 }
 
-/// A path longer than the string that it leads to would let a peer multiply its message in our memory.
+/// The slices of the list whose elements start at `start`, and the offset after it.
+/// `None` if it begins with large elements, among which there may be parts of their own.
+fn slices(text: &str, start: usize) -> Option<(Vec<&str>, usize)> {
+    let bytes = text.as_bytes();
+    let mut end = slice_end(bytes, start, SLICE + LONG)?;
+    let mut slices = vec![text.get(start..end)?];
+    if end - start >= LONG && is_much_text(bytes.get(start..end)?) {
+        return None;
+    }
+    while bytes.get(end) == Some(&b',') {
+        let next = end + 1;
+        end = slice_end(bytes, next, usize::MAX)?;
+        slices.push(text.get(next..end)?);
+    }
+    Some((slices, end + 1))
+}
+
+/// A path about as long as the part that it leads to would let a peer multiply its message in our memory.
 fn written(path: &[Step], text: &str) -> Option<Json> {
     let mut steps = String::from("[");
     for step in path {
@@ -96,8 +140,7 @@ fn written(path: &[Step], text: &str) -> Option<Json> {
             Step::Position(position) => write!(steps, "{position},").ok()?,
         }
     }
-    steps.pop();
-    (steps.len() < LONG).then(|| Json::trusted(steps + "]"))
+    (steps.len() < LONG / 4).then(|| Json::trusted(steps.trim_end_matches(',').to_owned() + "]"))
 }
 
 /// Reads the string whose content starts at `at`, and puts all up to its last escape in `out`.
@@ -156,20 +199,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-
-    fn restored(parted: &Parted<'_>) -> Value {
-        let mut value: Value = parted.rest.decode().unwrap();
-        for (path, string) in &parted.strings {
-            let steps: Vec<Value> = path.decode().unwrap();
-            let place = steps.iter().fold(&mut value, |holder, step| match step.as_str() {
-                Some(key) => &mut holder[key],
-                None => &mut holder[step.as_u64().unwrap() as usize],
-            });
-            assert!(place.is_null());
-            *place = json!(string);
-        }
-        value
-    }
+    use crate::fuzzing::parts::restored;
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
@@ -184,23 +214,41 @@ mod tests {
                 "x".repeat(LONG),
             );
             let json = Json::parse(text.clone()).unwrap();
-            let parted = json.without_long_strings().unwrap();
-            prop_assert_eq!(parted.strings.len(), 3);
+            let parted = json.in_parts(false).unwrap();
+            prop_assert_eq!(parted.parts.len(), 3);
             prop_assert_eq!(restored(&parted), serde_json::from_str::<Value>(&text).unwrap());
+        }
+
+        #[test]
+        fn the_slices_of_a_list_make_what_serde_json_reads(
+            piece in r#"(\\[\\"n]|[a,\[\]{}é ]){0,40}"#,
+            space in " {0,2}",
+        ) {
+            let record = format!(r#"{{"{piece}":[1,{space}{{"t":"{piece}"}},[]]}}{space},{space}"{piece}",7"#);
+            let list = format!("[{}]", vec![record.as_str(); 5 * SLICE / 2 / record.len()].join(","));
+            let long = "x".repeat(8 * SLICE);
+            let nested = format!(r#"{{"text":"{long}","few":[{record}],"pages":[{{"rows":{list}}}],"z":{list}}}"#);
+            for (text, parts) in [(list, 1), (nested, 3)] {
+                let json = Json::parse(text.clone()).unwrap();
+                let parted = json.in_parts(true).unwrap();
+                prop_assert_eq!(parted.parts.len(), parts);
+                prop_assert!(matches!(&parted.parts[0].1, Part::List(slices) if slices.len() == 3));
+                prop_assert_eq!(restored(&parted), serde_json::from_str::<Value>(&text).unwrap());
+            }
         }
     }
 
     #[test]
-    fn records_numbers_and_a_lone_string_stay_whole() {
+    fn unless_lists_are_wanted_records_numbers_and_a_lone_string_stay_whole() {
         let long = "x".repeat(2 * LONG);
         for value in [json!(vec![json!({"a": "b"}); LONG]), json!(vec![1; LONG]), json!(long)] {
-            assert!(Json::from(value).without_long_strings().is_none());
+            assert!(Json::from(value).in_parts(false).is_none());
         }
     }
 
     #[test]
     fn a_long_key_is_not_repeated_for_each_string_under_it() {
         let long = "x".repeat(2 * LONG);
-        assert!(Json::from(json!({&long: [&long, &long]})).without_long_strings().is_none());
+        assert!(Json::from(json!({&long: [&long, &long]})).in_parts(true).is_none());
     }
 }

@@ -4,6 +4,7 @@
 mod long;
 mod object;
 mod scan;
+mod slices;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -14,7 +15,7 @@ use bytestring::ByteString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::RawValue;
 
-pub use self::long::Parted;
+pub use self::long::{Part, Parted};
 pub use self::object::Object;
 pub(crate) use self::scan::{Child, Fault};
 use crate::limits::DEEPEST;

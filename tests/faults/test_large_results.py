@@ -1,17 +1,20 @@
-"""Long strings reach Python and Node apart from the rest of a result, which must make no difference."""
+"""Long strings and lists reach Python and Node apart from the rest of a result, which must make no difference."""
 
 import gc
 import json
 
 import pytest
 from faults.faulty import Faulty, on
-from harness import run_node, run_python
+from harness import compile_yardstick, run_node, run_python
 from indusagi_mcp import sync
 
 LONG = json.dumps('a "line"\\\n\0é😀' * 3000)
+ROWS = json.dumps([{"n": at, "said": 'a "]," é' * (at % 3), "in": [[], {}]} for at in range(3000)])
 RESULT = f"""{{"content":[{{"type":"text","text":{LONG}}}],"structuredContent":{{
     "plain":[1,{{"__proto__":"{"x" * 40_000}"}}],"raw é":"{"é" * 20_000}",
-    "twice":"{"y" * 20_000}","twice":{LONG},"replaced":{{"constructor":[{LONG}]}},"replaced":{{}}}}}}"""
+    "twice":"{"y" * 20_000}","twice":{LONG},"replaced":{{"constructor":[{LONG}]}},"replaced":{{}},
+    "rows":{ROWS},"__proto__":{ROWS},"pages":[{{"rows":{ROWS}}},7],"again":{ROWS},"again":null,
+    "gone":{LONG},"gone":null}}}}"""
 RESULT = RESULT.replace("\n    ", "")
 
 PYTHON = """
@@ -42,6 +45,37 @@ def test_a_result_is_what_the_hosts_own_parser_would_make(tmp_path, runner, prog
         parsed, *raw = runner(program, json.dumps(server.config)).stdout.splitlines()
     assert json.loads(parsed) == json.loads(RESULT)
     assert raw == ([RESULT] if runner is run_node else [])
+
+
+TURNS = """
+import { MCPClient } from "indusagi-mcp";
+
+const client = new MCPClient({ name: "long", config: { command: process.argv[1], args: ["--scale", "10"] } });
+await client.connect();
+// Each look at the clock now seems to take 1 ms, so the outcome does not depend on this machine's speed.
+let [time, slices, longest] = [0, 0, 0];
+performance.now = () => time++;
+const { parse } = JSON;
+JSON.parse = (text) => {
+  if (text.includes("record ")) longest = Math.max(longest, (slices += text.length));
+  return parse(text);
+};
+const turn = () => {
+  slices = 0;
+  ticking = setImmediate(turn);
+};
+let ticking = setImmediate(turn);
+const { rows } = (await client.callTool("rows")).structuredContent;
+clearImmediate(ticking);
+console.log(JSON.stringify([rows.length, rows.every((row, at) => row.n === at), longest]));
+await client.disconnect();
+"""
+
+
+def test_node_parses_a_long_list_over_many_turns_of_its_loop(tmp_path):
+    count, is_in_order, most_bytes_in_a_turn = json.loads(run_node(TURNS, compile_yardstick(tmp_path)).stdout)
+    assert (count, is_in_order) == (50_000, True)
+    assert 0 < most_bytes_in_a_turn < 700_000
 
 
 @pytest.mark.parametrize("collects", [False, True])
