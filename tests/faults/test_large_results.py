@@ -1,4 +1,4 @@
-"""Long strings and lists reach Python and Node apart from the rest of a result, which must make no difference."""
+"""Long strings and lists reach the host apart from the rest of a result, which must make no difference."""
 
 import gc
 import json
@@ -65,16 +65,19 @@ const turn = () => {
   ticking = setImmediate(turn);
 };
 let ticking = setImmediate(turn);
-const { rows } = (await client.callTool("rows")).structuredContent;
+const order = [];
+const calls = ["rows", "small"].map((name) => client.callTool(name).finally(() => order.push(name)));
+const { rows } = (await Promise.all(calls))[0].structuredContent;
 clearImmediate(ticking);
-console.log(JSON.stringify([rows.length, rows.every((row, at) => row.n === at), longest]));
+console.log(JSON.stringify([rows.length, rows.every((row, at) => row.n === at), longest, order]));
 await client.disconnect();
 """
 
 
 def test_node_parses_a_long_list_over_many_turns_of_its_loop(tmp_path):
-    count, is_in_order, most_bytes_in_a_turn = json.loads(run_node(TURNS, compile_yardstick(tmp_path)).stdout)
-    assert (count, is_in_order) == (50_000, True)
+    printed = run_node(TURNS, compile_yardstick(tmp_path)).stdout
+    count, is_in_order, most_bytes_in_a_turn, settled = json.loads(printed)
+    assert (count, is_in_order, settled) == (50_000, True, ["rows", "small"])
     assert 0 < most_bytes_in_a_turn < 700_000
 
 

@@ -4,7 +4,7 @@
 import { AsyncResource } from "node:async_hooks";
 import timers from "node:timers";
 import { onAbort } from "./abort.js";
-import { errorFromJSON, isMCPError, MCPError, MCPErrorCode, messageOf } from "./errors.js";
+import { type ErrorJSON, errorFromJSON, isMCPError, MCPError, MCPErrorCode, messageOf } from "./errors.js";
 import { stringify } from "./json.js";
 import { type Controller, lazyController } from "./lazy-signal.js";
 import { guarded } from "./log.js";
@@ -60,6 +60,8 @@ const collected = new FinalizationRegistry(release);
 /** Events taken in one turn of the loop, so that a flood leaves room for the host's other work. */
 const BATCH = 256;
 const TURN_MS = 2;
+/** How long a large result is put together before the loop gets a turn. */
+const ASSEMBLY_MS = 10;
 // Taken now, so that a test's fake timers cannot stop calls from completing.
 const { setImmediate } = timers;
 const NEUTRAL = new AsyncResource("indusagi-mcp");
@@ -74,6 +76,8 @@ let background = 0;
 /** Our share of this turn of the loop, and whether work was put off to the next. */
 let turn: { ends: number; deferred: boolean } | undefined;
 let willLinger = false;
+/** A large result is being put together. Later events wait for it, so that they keep their order. */
+let isAssembling = false;
 
 /** The addon, with this thread's queue open. Merely importing the package opens nothing. */
 function native(): typeof addon {
@@ -232,8 +236,7 @@ function abandon(id: number, reason: unknown): void {
   addon.cancel(id);
 }
 
-/** The outcome is `value`, unless it came `apart`. */
-function complete(id: number, status: number, value: unknown, apart: string | Parts | undefined): void {
+function complete(id: number, status: number, outcome: unknown): void {
   const call = pending.get(id);
   if (!call) return;
   pending.delete(id);
@@ -241,16 +244,11 @@ function complete(id: number, status: number, value: unknown, apart: string | Pa
   if (call.waiting?.background) background -= 1;
   call.stopWatching?.();
   try {
-    if (status !== 0) call.reject(errorFromJSON(whole(value, apart)));
-    else if (call.waiting?.raw) call.resolve(apart);
-    else call.resolve(typeof apart === "object" ? assemble(apart) : whole(value, apart));
+    if (status === 0) call.resolve(outcome);
+    else call.reject(errorFromJSON(outcome as ErrorJSON));
   } catch (thrown) {
     call.reject(thrown);
   }
-}
-
-function whole<T>(value: unknown, apart: string | Parts | undefined): T {
-  return typeof apart === "string" ? JSON.parse(apart) : (value as T);
 }
 
 function notify(source: number, call: number, event: HostEvent): void {
@@ -310,6 +308,7 @@ function linger(): void {
 }
 
 function dispatch(lingering = false): void {
+  if (isAssembling) return;
   // Neither a chain of quick calls nor a thousand wake-ups in a row would let timers and I/O run.
   if (!turn) {
     turn = { ends: performance.now() + TURN_MS, deferred: false };
@@ -323,18 +322,47 @@ function dispatch(lingering = false): void {
   // The queue wakes us again only once it has been empty.
   if (batch.length === 5 * BATCH) turn.deferred = true;
   if (lingering && batch.length > 0 && pending.size > background + batch.length / 5) lingerSoon();
+  if (taken && taken.length > 1) deliverOnceFilled(batch, fillIn(batch, taken));
+  else deliver(batch);
+}
+
+/** Puts the JSON that came apart in its places in the batch. */
+function* fillIn(batch: unknown[], taken: (string | Parts)[]): Generator<void, void> {
   for (let at = 0, next = 1; at < batch.length; at += 5) {
-    const kind = Math.abs(batch[at] as number);
-    const apart = kind === batch[at] ? undefined : taken?.[next++];
+    const [kind, call, , status] = batch.slice(at, at + 4) as [number, number, number, number];
+    if (kind > 0) continue;
+    const json = taken[next++] as string | Parts;
+    batch[at] = -kind;
+    if (kind === -1 && status === 0 && pending.get(call)?.waiting?.raw) batch[at + 4] = json;
+    else batch[at + 4] = typeof json === "string" ? JSON.parse(json) : yield* assemble(json);
+  }
+}
+
+function deliverOnceFilled(batch: unknown[], filling: Generator<void, void>): void {
+  const [ends, wasAssembling] = [performance.now() + ASSEMBLY_MS, isAssembling];
+  isAssembling = false;
+  while (!filling.next().done) {
+    if (performance.now() < ends) continue;
+    isAssembling = true;
+    setImmediate(deliverOnceFilled, batch, filling);
+    return;
+  }
+  deliver(batch);
+  if (wasAssembling) lingerSoon();
+}
+
+function deliver(batch: unknown[]): void {
+  for (let at = 0; at < batch.length; at += 5) {
+    const kind = batch[at] as number;
     const call = batch[at + 1] as number;
     const source = batch[at + 2] as number;
     const statusOrRequest = batch[at + 3] as number;
-    if (kind === 1) complete(call, statusOrRequest, batch[at + 4], apart);
+    const value = batch[at + 4];
+    if (kind === 1) complete(call, statusOrRequest, value);
     else {
       // Never the context of whoever happens to drain the queue.
       const scope = pending.get(call)?.caller ?? NEUTRAL;
-      const event = whole<HostEvent>(batch[at + 4], apart);
-      scope.runInAsyncScope(deliverApart, undefined, kind, source, call, statusOrRequest, event);
+      scope.runInAsyncScope(deliverApart, undefined, kind, source, call, statusOrRequest, value as HostEvent);
     }
   }
   updateKeepAlive();

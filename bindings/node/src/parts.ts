@@ -1,22 +1,14 @@
 // A large result comes from the addon in parts. The core unescapes long text faster than `JSON.parse` does,
 // and a long list comes in slices, between which the event loop can have a turn.
 
-import timers from "node:timers";
-
 /** The JSON text of all but the parts. Then, for each part, its path and a string's content or a list's slices. */
 export type Parts = [string, ...(string | string[])[]];
 
 type Holder = Record<string | number, unknown>;
 
-/** How long slices are parsed before the loop gets a turn. */
-const TURN_MS = 10;
-// Taken now, so that a test's fake timers cannot stop calls from completing.
-const { setImmediate } = timers;
-
-/** Makes the value that the parts stand for. */
-export async function assemble(parts: Parts): Promise<unknown> {
+/** Makes the value that the parts stand for. It stops before each slice, where the loop may have a turn. */
+export function* assemble(parts: Parts): Generator<void, unknown> {
   const root = [JSON.parse(parts[0])];
-  let turnEnds = performance.now() + TURN_MS;
   for (let at = 1; at < parts.length; at += 2) {
     const path: (string | number)[] = [0, ...JSON.parse(parts[at] as string)];
     const last = path.pop() as string | number;
@@ -30,10 +22,7 @@ export async function assemble(parts: Parts): Promise<unknown> {
     }
     const list: unknown[] = [];
     for (const slice of part) {
-      if (performance.now() > turnEnds) {
-        await new Promise((resume) => setImmediate(resume));
-        turnEnds = performance.now() + TURN_MS;
-      }
+      yield;
       for (const element of JSON.parse(slice)) list.push(element);
     }
     holder[last] = list;
