@@ -10,7 +10,7 @@ use indusagi_mcp::sys::{stay_loaded, without_signals};
 use once_cell::sync::OnceCell;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::Notify;
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::{Error, ErrorCode, Result};
 
@@ -85,12 +85,8 @@ pub(crate) fn worker() -> Result<&'static Worker> {
     let started = WORKER.get().get_or_try_init(|| {
         stay_loaded();
         let runtime = Arc::new(Builder::new_current_thread().enable_all().build()?);
-        let (woken, mut tasks) = unbounded_channel::<Arc<dyn Pollable>>();
-        runtime.spawn(async move {
-            while let Some(task) = tasks.recv().await {
-                task.poll();
-            }
-        });
+        let (woken, tasks) = unbounded_channel();
+        runtime.spawn(poll_in_rounds(tasks));
         let lease = Arc::<Lease>::default();
         let (its_runtime, its_lease) = (runtime.clone(), lease.clone());
         // The thread inherits the mask, so it takes none of the host's signals.
@@ -101,6 +97,20 @@ pub(crate) fn worker() -> Result<&'static Worker> {
     started.map_err(|error: std::io::Error| {
         Error::new(ErrorCode::Internal, format!("cannot start the I/O thread: {error}"))
     })
+}
+
+/// The runtime has a turn between rounds, so a call that keeps waking itself holds up no timer or other server.
+async fn poll_in_rounds(mut woken: UnboundedReceiver<Arc<dyn Pollable>>) -> Option<()> {
+    loop {
+        let (first, others) = (woken.recv().await?, woken.len());
+        first.poll();
+        for _ in 0..others {
+            woken.recv().await?.poll();
+        }
+        if !woken.is_empty() {
+            tokio::task::yield_now().await;
+        }
+    }
 }
 
 pub(crate) fn runtime() -> Result<&'static Handle> {

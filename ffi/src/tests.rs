@@ -128,3 +128,20 @@ fn a_thread_that_was_held_up_while_it_lingered_pauses_and_then_lingers_again() {
     });
     assert!(thread.unwrap().join().unwrap() >= linger::PAUSE);
 }
+
+#[test]
+fn a_call_that_wakes_itself_lets_other_tasks_run_between_its_steps() {
+    let (queue, mut steps, mut other) = (queue_new(None), 0, None);
+    let task = Task::new(handles::get_as(queue).unwrap(), 0);
+    let restless = std::future::poll_fn(move |context| {
+        steps += 1;
+        // The first step is on this thread, and the second on the runtime's.
+        if steps > 1 && other.get_or_insert_with(|| tokio::spawn(async {})).is_finished() {
+            return std::task::Poll::Ready(Ok(Json::of(&steps)));
+        }
+        context.waker().wake_by_ref();
+        std::task::Poll::Pending
+    });
+    task.run(Box::pin(restless)).unwrap();
+    assert!(next(queue, EventKind::Completion).json.decode::<u32>().unwrap() < 10);
+}
