@@ -7,13 +7,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{HeaderMap, Method, Version};
 use http_body_util::Full;
-use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use tokio_util::sync::DropGuard;
 use url::Url;
 
 use super::connection::{Connection, Http1, Outgoing};
-use super::lines::Lines;
 use super::pool::{Dial, Loan, Pool};
 use super::response::Carrier;
 use super::{Fault, Origin, Response};
@@ -26,11 +24,6 @@ const PAUSE_STEP: Duration = Duration::from_millis(2);
 pub(crate) struct Client {
     origin: Arc<Origin>,
     pool: Arc<Pool>,
-    usual: Lines,
-    /// A server that allows fewer streams than we assume makes requests wait. These never carry a first call.
-    urgent: Lines,
-    /// For responses that are read only to keep their connection.
-    finishing: Arc<Semaphore>,
     _stop: DropGuard,
 }
 
@@ -61,14 +54,7 @@ impl Client {
 
     pub(super) fn dialling(dial: Dial, origin: Arc<Origin>, max_connections: usize) -> Self {
         let pool = Pool::start(dial, origin.offers_http2, max_connections);
-        Self {
-            _stop: pool.stop.clone().drop_guard(),
-            finishing: Semaphore::new(max_connections).into(),
-            usual: Lines::default(),
-            urgent: Lines::default(),
-            origin,
-            pool,
-        }
+        Self { _stop: pool.stop.clone().drop_guard(), origin, pool }
     }
 
     pub(crate) async fn send(&self, request: &Request<'_>) -> Result<Response, Fault> {
@@ -95,18 +81,12 @@ impl Client {
     }
 
     /// Reads the rest of a response, since one that is dropped before its end takes its connection with it.
-    /// `None` if too many are being read already.
-    pub(crate) fn finish(&self, response: Response) -> Option<impl Future<Output = ()> + Send + use<>> {
-        let place = self.finishing.clone().try_acquire_owned().ok()?;
-        let rest = response.discard();
-        Some(async move {
-            rest.await;
-            drop(place);
-        })
+    pub(crate) fn finish(&self, response: Response, limit: Duration) {
+        self.pool.finish(limit, response.discard());
     }
 
     async fn try_line(&self, request: &Request<'_>) -> Tried {
-        let (opening, seat) = if request.is_urgent { &self.urgent } else { &self.usual }.pick(&self.pool);
+        let (opening, seat) = self.pool.line(request.is_urgent);
         let response = seat.watch(async {
             let Some(mut connection) = opening.await? else { return Ok(None) };
             Ok(Some((connection.send(self.write(request, Version::HTTP_2)?).await?, connection.peer)))
@@ -117,8 +97,8 @@ impl Client {
     async fn try_opening(&self, request: &Request<'_>) -> Tried {
         let (connection, was_idle) = tokio::select! {
             biased;
-            idle = self.pool.next_idle() => (Connection::Http1(idle), true),
             opened = self.pool.clone().open() => (opened?, false),
+            idle = self.pool.next_idle() => (Connection::Http1(idle), true),
         };
         match connection {
             Connection::Http1(connection) => self.try_http1(connection, request, was_idle).await,

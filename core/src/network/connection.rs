@@ -15,6 +15,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::task::coop::unconstrained;
 
 use super::dial::Dialled;
+use super::socket::Backlog;
 use super::{Fault, Stream};
 use crate::error::root_cause;
 
@@ -30,7 +31,7 @@ pub(super) enum Connection {
 }
 
 impl Connection {
-    pub(super) async fn over(Dialled { stream, is_http2, peer }: Dialled) -> Result<Self, Fault> {
+    pub(super) async fn over(Dialled { stream, backlog, is_http2, peer }: Dialled) -> Result<Self, Fault> {
         let stream = TokioIo::new(stream);
         if is_http2 {
             let mut builder = http2::Builder::new(TokioExecutor::new());
@@ -39,10 +40,8 @@ impl Connection {
             tokio::spawn(work);
             return Ok(Self::Http2(Http2 { sender, peer }));
         }
-        // With the head and the body in one buffer, a small request is one write.
-        let opened = http1::Builder::new().writev(false).handshake(stream).await;
-        let (sender, work) = opened.map_err(Fault::unreached)?;
-        Ok(Self::Http1(Box::new(Http1 { sender, work: Work(Some(work)), peer })))
+        let (sender, work) = http1::handshake(stream).await.map_err(Fault::unreached)?;
+        Ok(Self::Http1(Box::new(Http1 { sender, work: Work(Some(work)), backlog, peer })))
     }
 }
 
@@ -51,6 +50,7 @@ impl Connection {
 pub(super) struct Http1 {
     sender: http1::SendRequest<Full<Bytes>>,
     work: Work,
+    backlog: Backlog,
     pub peer: Option<IpAddr>,
 }
 
@@ -79,11 +79,40 @@ impl Http1 {
         self.work.advance(context);
     }
 
-    /// Whether it can take another request, once it has read what has come of the last response.
-    pub(super) fn is_reusable(&mut self) -> bool {
+    /// Reads what has come of the last response, and tells how the connection then stands.
+    pub(super) fn settle(&mut self) -> Standing {
         self.work.advance_now();
-        self.sender.is_ready()
+        self.standing()
     }
+
+    /// Works until it is no longer [`Standing::Busy`].
+    pub(super) async fn finish(&mut self) {
+        poll_fn(|context| {
+            // hyper asks for another request only in the turn after its last write.
+            self.work.advance(context);
+            self.work.advance(context);
+            if self.standing() == Standing::Busy { Poll::Pending } else { Poll::Ready(()) }
+        })
+        .await;
+    }
+
+    fn standing(&self) -> Standing {
+        if self.work.0.is_none() {
+            Standing::Closed
+        } else if self.sender.is_ready() && !self.backlog.exists() {
+            Standing::Free
+        } else {
+            Standing::Busy
+        }
+    }
+}
+
+#[derive(PartialEq)]
+pub(super) enum Standing {
+    Free,
+    /// Its last request is not yet all written, as when a server answers before it has read.
+    Busy,
+    Closed,
 }
 
 /// hyper's side of a connection, until that has ended.

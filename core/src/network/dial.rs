@@ -3,7 +3,6 @@
 use std::future::{Ready, ready};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -17,13 +16,13 @@ use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpStream, lookup_host};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tower_service::Service;
 
 use super::origin::{AGENT, Origin};
+use super::socket::{Backlog, Socket};
 use super::{Fault, Stream};
 use crate::sys::limit_unacknowledged;
 
@@ -39,6 +38,7 @@ pub(crate) type Vetting = Arc<dyn Fn(IpAddr) -> Result<(), &'static str> + Send 
 
 pub(super) struct Dialled {
     pub stream: Box<dyn Stream>,
+    pub backlog: Backlog,
     pub is_http2: bool,
     /// The server's address, or its proxy's.
     pub peer: Option<IpAddr>,
@@ -48,16 +48,16 @@ impl Origin {
     pub(super) async fn dial(&self) -> Result<Dialled, Fault> {
         let socket = self.connect(self.proxy.as_ref().map_or(&self.uri, Intercept::uri)).await?;
         let peer = socket.peer_addr().ok().map(|address| address.ip());
-        let mut stream: Box<dyn Stream> = Box::new(Socket(socket));
+        let (mut stream, backlog) = Socket::around(socket);
         if let Some(proxy) = &self.proxy {
             stream = self.through(proxy, stream).await?;
         }
         if !self.is_secure() {
-            return Ok(Dialled { stream, is_http2: false, peer });
+            return Ok(Dialled { stream, backlog, is_http2: false, peer });
         }
         let stream = self.secure(stream, &self.uri, self.offers_http2).await?;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-        Ok(Dialled { stream: Box::new(stream), is_http2, peer })
+        Ok(Dialled { stream: Box::new(stream), backlog, is_http2, peer })
     }
 
     async fn connect(&self, to: &Uri) -> Result<TcpStream, Fault> {
@@ -154,36 +154,5 @@ impl Service<Uri> for Reached {
 
     fn call(&mut self, _: Uri) -> Self::Future {
         ready(self.0.take().map(TokioIo::new).ok_or(io::ErrorKind::NotConnected.into()))
-    }
-}
-
-/// A socket with no vectored writes. Those can raise SIGPIPE, and a request is written on the host's own thread.
-struct Socket(TcpStream);
-
-impl AsyncRead for Socket {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(context, buffer)
-    }
-}
-
-impl AsyncWrite for Socket {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(context, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(context)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
     }
 }

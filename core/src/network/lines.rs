@@ -1,32 +1,35 @@
 //! The HTTP/2 connections to one origin. A *line* is such a connection from the moment when it is wanted,
 //! so a burst of requests waits for one handshake. Another line is added when none has a stream to spare.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, Shared};
+use futures_util::future::{BoxFuture, Either, Ready, Shared, WeakShared, ready};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::Fault;
-use super::connection::{Connection, Http2};
-use super::pool::{IDLE_CONNECTION, Pool};
+use super::connection::Http2;
+use super::pool::IDLE_CONNECTION;
 
 /// Requests on one connection. hyper does not tell a server's own limit; RFC 9113 asks for at least this.
 const MAX_STREAMS: usize = 100;
 /// A request that is given up sooner than this casts no doubt on its connection.
 const SILENCE: Duration = Duration::from_secs(1);
 
-/// Gives `None` if the server turns out to speak only HTTP/1.1. The connection is then in the pool.
-pub(super) type Opening = Shared<BoxFuture<'static, Result<Option<Http2>, Fault>>>;
+/// `None` if the server turns out to speak only HTTP/1.1. The connection is then in the pool.
+type Opened = Result<Option<Http2>, Fault>;
+pub(super) type Opening = Either<Ready<Opened>, Shared<BoxFuture<'static, Opened>>>;
 
 #[derive(Default)]
 pub(super) struct Lines(Mutex<Vec<Line>>);
 
 struct Line {
-    opening: Opening,
+    /// Only the requests that wait for it keep it going.
+    opening: Option<WeakShared<BoxFuture<'static, Opened>>>,
+    connection: Arc<OnceLock<Http2>>,
     /// Each request holds a copy until its response is dropped.
     seat: Seat,
     used: Instant,
@@ -45,32 +48,37 @@ struct Health {
 }
 
 impl Lines {
-    pub(super) fn pick(&self, pool: &Arc<Pool>) -> (Opening, Seat) {
-        let (mut lines, now) = (self.0.lock(), Instant::now());
-        lines.retain(Line::is_usable);
-        // The first line stays however long it idles, since HTTP/2 says which requests it did not take.
-        let others = lines.len().min(1)..;
-        lines.extract_if(others, |line| line.is_spare(now)).for_each(drop);
-        let line = match lines.iter_mut().find(|line| line.requests() < MAX_STREAMS) {
-            Some(line) => line,
-            None => lines.push_mut(Line { opening: open(pool.clone()), seat: Seat::default(), used: now }),
-        };
-        line.used = now;
-        (line.opening.clone(), line.seat.clone())
-    }
-}
-
-fn open(pool: Arc<Pool>) -> Opening {
-    let opening = async move {
-        Ok(match pool.clone().open().await? {
-            Connection::Http2(connection) => Some(connection),
-            Connection::Http1(connection) => {
-                pool.put_back(connection);
-                None
+    /// Gives a seat on a line with room. `open` is run only if there is none.
+    pub(super) fn pick(&self, open: impl Future<Output = Opened> + Send + 'static) -> (Opening, Seat) {
+        let mut lines = self.0.lock();
+        lines.retain(|line| line.reach().is_some());
+        for line in lines.iter_mut().filter(|line| line.requests() < MAX_STREAMS) {
+            if let Some(opening) = line.reach() {
+                line.used = Instant::now();
+                return (opening, line.seat.clone());
             }
-        })
-    };
-    opening.boxed().shared()
+        }
+        let (connection, seat) = (Arc::<OnceLock<Http2>>::default(), Seat::default());
+        let kept = connection.clone();
+        let opening = async move { Ok(open.await?.map(|opened| kept.get_or_init(|| opened).clone())) };
+        let opening = opening.boxed().shared();
+        lines.push(Line {
+            opening: opening.downgrade(),
+            connection,
+            seat: seat.clone(),
+            used: Instant::now(),
+        });
+        (Either::Right(opening), seat)
+    }
+
+    /// Closes the lines that have not been used lately, but for the first `kept`. Tells whether others are left.
+    pub(super) fn close_idle(&self, kept: usize) -> bool {
+        let mut lines = self.0.lock();
+        let others = lines.len().min(kept)..;
+        let is_idle = |line: &mut Line| line.requests() == 0 && line.used.elapsed() >= IDLE_CONNECTION;
+        lines.extract_if(others, is_idle).for_each(drop);
+        lines.len() > kept
+    }
 }
 
 impl Line {
@@ -78,18 +86,17 @@ impl Line {
         Arc::strong_count(&self.seat.0) - 1
     }
 
-    fn is_usable(&self) -> bool {
-        let is_alive = match self.opening.peek() {
-            Some(Ok(Some(connection))) => !connection.is_closed(),
-            Some(_) => false,
-            // With nobody waiting, it may have failed long ago.
-            None => self.requests() > 0,
-        };
-        is_alive && !self.seat.0.is_doubted.load(Ordering::Relaxed)
-    }
-
-    fn is_spare(&self, now: Instant) -> bool {
-        self.requests() == 0 && now >= self.used + IDLE_CONNECTION
+    /// `None` if it takes no more requests.
+    fn reach(&self) -> Option<Opening> {
+        match self.connection.get() {
+            _ if self.seat.0.is_doubted.load(Ordering::Relaxed) => None,
+            Some(connection) => {
+                (!connection.is_closed()).then(|| Either::Left(ready(Ok(Some(connection.clone())))))
+            }
+            None => {
+                self.opening.as_ref()?.upgrade().filter(|opening| opening.peek().is_none()).map(Either::Right)
+            }
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod lines;
 mod origin;
 mod pool;
 mod response;
+mod socket;
 #[cfg(test)]
 mod tests;
 mod trust;

@@ -1,4 +1,4 @@
-//! Opens the connections to one origin, and keeps those that speak HTTP/1.1 between their requests.
+//! Opens the connections to one origin, keeps them between requests, and closes those that are idle.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::sync::{Notify, Semaphore, oneshot};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Fault;
-use super::connection::{Connection, Http1};
+use super::connection::{Connection, Http1, Standing};
 use super::dial::Dialled;
+use super::lines::{Lines, Opening, Seat};
 
 /// Node and uvicorn drop an idle connection after 5 s. A request sent into that moment is lost, and
 /// cannot be repeated safely, so we let go first.
@@ -21,6 +23,8 @@ pub(super) const IDLE_CONNECTION: Duration = Duration::from_secs(4);
 const OPENING: usize = 64;
 /// How long a connection is still worth opening after its request has left on another, or given up.
 const UNCLAIMED: Duration = Duration::from_secs(10);
+/// How long a server that has answered early may take to read the rest of its request.
+const UNREAD: Duration = Duration::from_secs(60);
 
 pub(super) type Dial = Box<dyn Fn() -> BoxFuture<'static, Result<Dialled, Fault>> + Send + Sync>;
 
@@ -31,6 +35,12 @@ pub(super) struct Pool {
     /// Each with the time when it may no longer be used. The latest is last.
     idle: Mutex<Vec<(Box<Http1>, Instant)>>,
     max_idle: usize,
+    usual: Lines,
+    /// A server that allows fewer streams than we assume makes requests wait. These never carry a first call.
+    urgent: Lines,
+    /// For connections that are still worked although no request waits on them.
+    finishing: Arc<Semaphore>,
+    runtime: Handle,
     /// Tells a request that is waiting for a connection.
     freed: Notify,
     /// Tells the task that closes idle connections.
@@ -47,17 +57,49 @@ impl Pool {
             opening: Semaphore::new(max_connections.min(OPENING).max(max_connections / 4)).into(),
             idle: Mutex::default(),
             max_idle: max_connections,
+            usual: Lines::default(),
+            urgent: Lines::default(),
+            finishing: Semaphore::new(max_connections).into(),
+            runtime: Handle::current(),
             freed: Notify::new(),
             has_idle: Notify::new(),
             stop: CancellationToken::new(),
         });
-        tokio::spawn(pool.stop.clone().run_until_cancelled_owned(pool.clone().close_idle()));
+        pool.spawn(pool.clone().close_idle());
         pool
+    }
+
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.spawn(self.stop.clone().run_until_cancelled_owned(task));
+    }
+
+    /// Runs work that no request waits for, unless too much of that is running already.
+    pub(super) fn finish(&self, limit: Duration, work: impl Future<Output = ()> + Send + 'static) {
+        let Ok(place) = self.finishing.clone().try_acquire_owned() else { return };
+        self.spawn(async move {
+            let _ = timeout(limit, work).await;
+            drop(place);
+        });
     }
 
     /// Whether the last connection spoke HTTP/2, or the first may.
     pub(super) fn multiplexes(&self) -> bool {
         self.multiplexes.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn line(self: &Arc<Self>, is_urgent: bool) -> (Opening, Seat) {
+        let (lines, pool) = (if is_urgent { &self.urgent } else { &self.usual }, self.clone());
+        lines.pick(async move {
+            let opened = pool.clone().open().await?;
+            pool.has_idle.notify_one();
+            Ok(match opened {
+                Connection::Http2(connection) => Some(connection),
+                Connection::Http1(connection) => {
+                    pool.put_back(connection);
+                    None
+                }
+            })
+        })
     }
 
     pub(super) fn take_idle(&self) -> Option<Box<Http1>> {
@@ -76,11 +118,25 @@ impl Pool {
     }
 
     /// Keeps a connection for the next request, or closes it.
-    pub(super) fn put_back(&self, mut connection: Box<Http1>) {
-        if connection.is_reusable()
-            && let mut idle = self.idle.lock()
-            && idle.len() < self.max_idle
-        {
+    pub(super) fn put_back(self: &Arc<Self>, mut connection: Box<Http1>) {
+        match connection.settle() {
+            Standing::Free => self.keep(connection),
+            Standing::Closed => {}
+            Standing::Busy => {
+                let pool = self.clone();
+                self.finish(UNREAD, async move {
+                    connection.finish().await;
+                    if connection.settle() == Standing::Free {
+                        pool.keep(connection);
+                    }
+                });
+            }
+        }
+    }
+
+    fn keep(&self, connection: Box<Http1>) {
+        let mut idle = self.idle.lock();
+        if idle.len() < self.max_idle {
             idle.push((connection, Instant::now() + IDLE_CONNECTION));
             drop(idle);
             self.freed.notify_one();
@@ -93,7 +149,7 @@ impl Pool {
     pub(super) async fn open(self: Arc<Self>) -> Result<Connection, Fault> {
         let place = self.opening.clone().acquire_owned().await;
         let (mut caller, opened) = oneshot::channel();
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
+        self.clone().spawn(async move {
             let opened = tokio::select! {
                 opened = async { Connection::over((self.dial)().await?).await } => opened,
                 () = async { caller.closed().await; sleep(UNCLAIMED).await } => return,
@@ -105,7 +161,7 @@ impl Pool {
             if let Err(Ok(Connection::Http1(unclaimed))) = caller.send(opened) {
                 self.put_back(unclaimed);
             }
-        }));
+        });
         opened.await.map_err(Fault::unreached)?
     }
 
@@ -114,7 +170,10 @@ impl Pool {
             let expired: Vec<_> =
                 self.idle.lock().extract_if(.., |(_, until)| *until <= Instant::now()).collect();
             drop(expired);
+            // The first line stays however long it idles, since HTTP/2 says which requests it did not take.
+            let has_others = self.usual.close_idle(1) | self.urgent.close_idle(0);
             let next = self.idle.lock().first().map(|(_, until)| *until);
+            let next = next.or(has_others.then(|| Instant::now() + IDLE_CONNECTION));
             if let Some(next) = next {
                 sleep_until(next).await;
             } else {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use http::{HeaderMap, Method};
 use parking_lot::Mutex;
@@ -11,8 +12,10 @@ use tokio::time::{Instant, sleep, timeout};
 use url::Url;
 
 use super::dial::Dialled;
+use super::socket::Socket;
 use super::{Client, Fault, Origin, Request, Response};
 
+const LARGE: usize = 1 << 20;
 const HANDSHAKE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -51,12 +54,16 @@ impl Rig {
     }
 
     async fn ask(&self, path: &str) -> Result<Response, Fault> {
+        self.post(path, String::new()).await
+    }
+
+    async fn post(&self, path: &str, body: String) -> Result<Response, Fault> {
         let url = &self.url.join(path).unwrap();
         let request = Request {
-            method: &Method::GET,
+            method: &Method::POST,
             url,
             headers: &HeaderMap::new,
-            body: "".into(),
+            body: body.into(),
             is_urgent: false,
         };
         self.client.send(&request).await
@@ -93,7 +100,8 @@ async fn dial(server: Arc<Mutex<Server>>) -> Result<Dialled, Fault> {
         }
         server.lock().open -= 1;
     });
-    Ok(Dialled { stream: Box::new(ours), is_http2: speaks == Speaks::Http2, peer: None })
+    let (stream, backlog) = Socket::around(ours);
+    Ok(Dialled { stream, backlog, is_http2: speaks == Speaks::Http2, peer: None })
 }
 
 async fn serve_http1(mut stream: DuplexStream, server: &Mutex<Server>) {
@@ -110,7 +118,12 @@ async fn serve_http1(mut stream: DuplexStream, server: &Mutex<Server>) {
         let body = if path == "/half" { "o" } else { "ok" };
         let _ =
             stream.write_all(format!("HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n{body}").as_bytes()).await;
-        if path == "/last" {
+        if path == "/early" {
+            sleep(10 * HANDSHAKE).await;
+            let missing = LARGE - head.split_once("\r\n\r\n").unwrap().1.len();
+            stream.read_exact(&mut vec![0; missing]).await.unwrap();
+            server.lock().heads.push("all of it".into());
+        } else if path == "/last" {
             return sleep(Duration::from_millis(1)).await;
         }
     }
@@ -178,9 +191,8 @@ async fn only_the_first_http2_connection_outlasts_idleness() {
     let rig = Rig::new("https://localhost/", 256);
     rig.burst(Speaks::Http2, 250).await;
     sleep(100 * HANDSHAKE).await;
-    assert_eq!(rig.burst(Speaks::Http2, 1).await, (0, 0, 1));
-    sleep(HANDSHAKE).await;
     assert_eq!(rig.server.lock().open, 1);
+    assert_eq!(rig.burst(Speaks::Http2, 1).await, (0, 0, 1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -189,7 +201,8 @@ async fn handshakes_that_hang_are_bounded_and_give_up_their_places() {
         let rig = Rig::new(url, 2);
         assert!(timeout(5 * HANDSHAKE, rig.burst(Speaks::Silence, 300)).await.is_err());
         assert_eq!(rig.server.lock().dialled, 2);
-        assert_eq!(rig.burst(Speaks::Http1, 1).await, (1, 11, 1));
+        sleep(4 * HANDSHAKE).await;
+        assert_eq!(rig.burst(Speaks::Http1, 1).await, (1, 7, 1));
     }
 }
 
@@ -209,8 +222,27 @@ async fn a_request_names_its_host_and_carries_the_urls_password_in_a_header_alon
     let rig = Rig::new("http://me%40work:p%3Aw@[::1]:81/", 8);
     rig.ask("/a b?c=d#e").await.unwrap();
     let head = &rig.server.lock().heads[0];
-    assert!(head.starts_with("GET /a%20b?c=d HTTP/1.1\r\n"), "{head}");
+    assert!(head.starts_with("POST /a%20b?c=d HTTP/1.1\r\n"), "{head}");
     for line in ["host: [::1]:81\r", "authorization: Basic bWVAd29yazpwOnc=\r", "user-agent: indusagi-mcp/"] {
         assert!(head.contains(line), "{head}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_request_that_is_answered_early_is_written_to_its_end_and_holds_up_no_other() {
+    let rig = Rig::new("http://localhost/", 8);
+    rig.post("/early", "x".repeat(LARGE)).await.unwrap();
+    assert_eq!(rig.burst(Speaks::Http1, 1).await, (1, 1, 1));
+    sleep(10 * HANDSHAKE).await;
+    assert_eq!(rig.server.lock().heads.last().unwrap(), "all of it");
+    assert_eq!(rig.burst(Speaks::Http1, 1).await, (0, 0, 1));
+}
+
+#[test]
+fn an_endless_stream_is_read_a_turn_at_a_time() {
+    let (mut endless, _) = Socket::around(tokio::io::join(tokio::io::repeat(b'0'), tokio::io::sink()));
+    for size in [1, 64 << 10] {
+        let reads = std::iter::from_fn(|| endless.read(&mut vec![0; size]).now_or_never());
+        assert_eq!(reads.take(100).count(), if size == 1 { 16 } else { 4 });
     }
 }

@@ -177,7 +177,7 @@ impl Attempt<'_> {
             let sse = Box::pin(LegacySse::open(remote, &self.setup.host, tasks.clone())).await?;
             self.over(Transport::LegacySse(sse), tasks, Opening::Handshake(Revision::LATEST_HANDSHAKE)).await
         } else {
-            self.over(Transport::Streamable(Streamable::new(remote, tasks.clone())), tasks, opening).await
+            self.over(Transport::Streamable(Streamable::new(remote)), tasks, opening).await
         }
     }
 

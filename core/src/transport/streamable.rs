@@ -15,7 +15,6 @@ use crate::backoff::Backoff;
 use crate::error::Delivery;
 use crate::link::Host;
 use crate::network::Response;
-use crate::tasks::Tasks;
 use crate::wire::header;
 use crate::{Error, ErrorCode, Level};
 
@@ -30,12 +29,11 @@ const COURTESY: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(crate) struct Streamable {
     remote: Arc<Remote>,
-    tasks: Tasks,
 }
 
 impl Streamable {
-    pub(crate) fn new(remote: Arc<Remote>, tasks: Tasks) -> Self {
-        Self { remote, tasks }
+    pub(crate) fn new(remote: Arc<Remote>) -> Self {
+        Self { remote }
     }
 
     pub(super) async fn send(
@@ -93,7 +91,7 @@ impl Streamable {
                     inbox.deliver(event.data, Some(id));
                 }
                 if !inbox.awaits(id) {
-                    self.read_to_end(events);
+                    events.response.into_iter().for_each(|rest| self.remote.client.finish(rest, COURTESY));
                     return Ok(());
                 }
             }
@@ -119,15 +117,6 @@ impl Streamable {
                 events.broken = Some(error);
             }
         }
-    }
-
-    fn read_to_end(&self, events: Events) {
-        let Some(reading) = events.response.and_then(|response| self.remote.client.finish(response)) else {
-            return;
-        };
-        self.tasks.spawn(async move {
-            let _ = timeout(COURTESY, reading).await;
-        });
     }
 
     /// Keeps the optional GET stream open, calling `on_open` each time it is. Returns when the
