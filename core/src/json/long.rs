@@ -118,14 +118,11 @@ fn part(text: &str, wants_lists: bool, steps: usize) -> Option<Parted<'_>> {
 /// `None` if it begins with large elements, among which there may be parts of their own.
 fn slices(text: &str, start: usize) -> Option<(Vec<&str>, usize)> {
     let bytes = text.as_bytes();
-    let mut end = slice_end(bytes, start, SLICE + LONG)?;
+    let mut end = slice_end(bytes, start, 2 * SLICE + BLOCK, LONG - 2 * BLOCK)?;
     let mut slices = vec![text.get(start..end)?];
-    if end - start >= LONG && is_much_text(bytes.get(start..end)?) {
-        return None;
-    }
     while bytes.get(end) == Some(&b',') {
         let next = end + 1;
-        end = slice_end(bytes, next, usize::MAX)?;
+        end = slice_end(bytes, next, usize::MAX, usize::MAX)?;
         slices.push(text.get(next..end)?);
     }
     Some((slices, end + 1))
@@ -243,6 +240,17 @@ mod tests {
         let long = "x".repeat(2 * LONG);
         for value in [json!(vec![json!({"a": "b"}); LONG]), json!(vec![1; LONG]), json!(long)] {
             assert!(Json::from(value).in_parts(false).is_none());
+        }
+    }
+
+    #[test]
+    fn lists_with_few_strings_or_none_are_sliced_too() {
+        let vector = json!({"id": "a", "vector": vec![0.25; 8000]});
+        for value in [json!(vec![1; 10 * LONG]), json!(vec![vector; 10])] {
+            let json = Json::from(value.clone());
+            let parted = json.in_parts(true).unwrap();
+            assert!(matches!(&parted.parts[..], [(_, Part::List(slices))] if slices.len() >= 5));
+            assert_eq!(restored(&parted), value);
         }
     }
 

@@ -8,15 +8,20 @@ use super::scan::{BLOCK, block_at, found_in};
 pub(super) const SLICE: usize = 48 << 10;
 
 /// Reads the elements from `start`, which is where one begins. Gives the offset of the comma that ends
-/// the slice, or of the bracket that ends the list. `None` if neither comes within `most` bytes.
-pub(super) fn slice_end(text: &[u8], start: usize, most: usize) -> Option<usize> {
-    let (mut strings, mut depth) = (Strings::default(), 0_usize);
+/// the slice, or of the bracket that ends the list. `None` if neither comes within `most` bytes, or if
+/// a string of about `longest` bytes comes first.
+pub(super) fn slice_end(text: &[u8], start: usize, most: usize, longest: usize) -> Option<usize> {
+    let (mut strings, mut depth, mut in_string) = (Strings::default(), 0_usize, 0);
     for at in (start..text.len().min(start.saturating_add(most))).step_by(BLOCK) {
         let block = &block_at(text, at);
         let outside = !strings.inside(
             found_in(block, |bytes| bytes.simd_eq(b'"')),
             found_in(block, |bytes| bytes.simd_eq(b'\\')),
         );
+        in_string = if outside == 0 { in_string + BLOCK } else { 0 };
+        if in_string >= longest {
+            return None;
+        }
         // One bit tells a square bracket from a curly one.
         let [opens, closes] =
             [b'{', b'}'].map(|curly| found_in(block, |bytes| (bytes | 0x20).simd_eq(curly)));
