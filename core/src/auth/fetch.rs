@@ -15,7 +15,7 @@ use url::Url;
 use super::reach::{Zone, is_secure};
 use super::{Server, failed, misconfigured};
 use crate::link::{Host, excerpt};
-use crate::network::{BodyError, Client, Origin, Request, Response, Vetting};
+use crate::network::{BodyError, Client, Manner, Origin, Request, Response, Vetting};
 use crate::{Error, Json, Result};
 
 const REQUEST_LIMIT: Duration = Duration::from_secs(30);
@@ -146,7 +146,7 @@ impl<'a> Fetcher<'a> {
             to = to.vetted(not_inwards(self.zone));
         }
         let (headers, body) = (&|| headers.clone(), body.unwrap_or_default().into());
-        let request = Request { method: &method, url, headers, body, is_urgent: false };
+        let request = Request { method: &method, url, headers, body, manner: Manner::default() };
         Client::new(to, 1).send(&request).await.map_err(|fault| broken(url, fault))
     }
 }
@@ -215,7 +215,7 @@ mod tests {
             url: &url,
             headers: &HeaderMap::new,
             body: "".into(),
-            is_urgent: false,
+            manner: Manner::default(),
         };
         for (from, is_reached) in [(Zone::Public, false), (Zone::Loopback, true)] {
             let client = Client::new(Origin::of(&url, None).unwrap().vetted(not_inwards(from)), 1);

@@ -1,5 +1,5 @@
 //! Sends requests to one origin. It follows no redirect, and sends a request again only if that certainly
-//! did not reach the server's application.
+//! did not reach the server's application, or is harmless.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,11 +34,18 @@ pub(crate) struct Request<'a> {
     /// Makes the headers for each try.
     pub headers: &'a (dyn Fn() -> HeaderMap + Sync),
     pub body: Bytes,
-    /// It must not wait for an HTTP/2 stream behind the calls in flight.
-    pub is_urgent: bool,
+    pub manner: Manner,
 }
 
-/// `None` if the connection was of no use, and nothing of the request was written.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Manner {
+    /// The request must not wait for an HTTP/2 stream behind the calls in flight.
+    pub is_urgent: bool,
+    /// It runs no tool, so the server may get it twice.
+    pub is_harmless: bool,
+}
+
+/// `None` if the connection was of no use, and the request may go on another.
 type Tried = Result<Option<Response>, Fault>;
 
 impl Client {
@@ -58,15 +65,15 @@ impl Client {
     }
 
     pub(crate) async fn send(&self, request: &Request<'_>) -> Result<Response, Fault> {
-        let mut tries = 1;
+        let (mut tries, mut may_repeat) = (1, request.manner.is_harmless);
         loop {
             // The rarer futures are boxed, so that the state which each call moves about stays small.
             let tried = if self.pool.multiplexes() {
                 Box::pin(self.try_line(request)).await
-            } else if let Some(connection) = self.pool.take_idle() {
-                self.try_http1(connection, request, true).await
+            } else if let Some(connection) = self.pool.take_idle(may_repeat) {
+                self.try_http1(connection, request, true, &mut may_repeat).await
             } else {
-                Box::pin(self.try_opening(request)).await
+                Box::pin(self.try_opening(request, &mut may_repeat)).await
             };
             match tried {
                 Ok(Some(response)) => return Ok(response),
@@ -86,7 +93,7 @@ impl Client {
     }
 
     async fn try_line(&self, request: &Request<'_>) -> Tried {
-        let (opening, seat) = self.pool.line(request.is_urgent);
+        let (opening, seat) = self.pool.line(request.manner.is_urgent);
         let response = seat.watch(async {
             let Some(mut connection) = opening.await? else { return Ok(None) };
             Ok(Some((connection.send(self.write(request, Version::HTTP_2)?).await?, connection.peer)))
@@ -94,14 +101,14 @@ impl Client {
         Ok(response.await?.map(|(response, peer)| Response::new(response, Carrier::Shared(Some(seat)), peer)))
     }
 
-    async fn try_opening(&self, request: &Request<'_>) -> Tried {
+    async fn try_opening(&self, request: &Request<'_>, may_repeat: &mut bool) -> Tried {
         let (connection, was_idle) = tokio::select! {
             biased;
             opened = self.pool.clone().open() => (opened?, false),
-            idle = self.pool.next_idle() => (Connection::Http1(idle), true),
+            idle = self.pool.next_idle(*may_repeat) => (Connection::Http1(idle), true),
         };
         match connection {
-            Connection::Http1(connection) => self.try_http1(connection, request, was_idle).await,
+            Connection::Http1(connection) => self.try_http1(connection, request, was_idle, may_repeat).await,
             // The server has begun to offer it. The next request opens a line.
             Connection::Http2(mut connection) => {
                 let response = connection.send(self.write(request, Version::HTTP_2)?).await?;
@@ -110,15 +117,27 @@ impl Client {
         }
     }
 
-    async fn try_http1(&self, mut connection: Box<Http1>, request: &Request<'_>, was_idle: bool) -> Tried {
+    async fn try_http1(
+        &self,
+        mut connection: Box<Http1>,
+        request: &Request<'_>,
+        was_idle: bool,
+        may_repeat: &mut bool,
+    ) -> Tried {
+        let is_reused = connection.has_served;
         match connection.send(self.write(request, Version::HTTP_11)?).await {
             Ok(response) => {
+                if is_reused {
+                    self.pool.trust_reuse();
+                }
                 let peer = connection.peer;
                 let loan = Loan { connection: Some(connection), pool: self.pool.clone() };
                 Ok(Some(Response::new(response, Carrier::Own(loan), peer)))
             }
             // The server closed it while it was idle.
             Err(failed) if was_idle && failed.message().is_some() => Ok(None),
+            // It may have been closing as the request left.
+            Err(_) if is_reused && std::mem::take(may_repeat) => Ok(None),
             Err(failed) => Err(Fault::lost(failed.into_error())),
         }
     }

@@ -41,7 +41,7 @@ impl Connection {
             return Ok(Self::Http2(Http2 { sender, peer }));
         }
         let (sender, work) = http1::handshake(stream).await.map_err(Fault::unreached)?;
-        Ok(Self::Http1(Box::new(Http1 { sender, work: Work(Some(work)), backlog, peer })))
+        Ok(Self::Http1(Box::new(Http1 { sender, work: Work(Some(work)), backlog, has_served: false, peer })))
     }
 }
 
@@ -51,6 +51,7 @@ pub(super) struct Http1 {
     sender: http1::SendRequest<Full<Bytes>>,
     work: Work,
     backlog: Backlog,
+    pub has_served: bool,
     pub peer: Option<IpAddr>,
 }
 
@@ -67,6 +68,7 @@ impl Http1 {
             response.as_mut().poll(context).map_err(Box::new)
         });
         let response = response.await?;
+        self.has_served = true;
         if polls == 1 {
             // This may still be the thread that made the call, whose stack is not known to fit deep JSON.
             tokio::task::yield_now().await;

@@ -17,6 +17,8 @@ use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioIo;
 use rustls::pki_types::ServerName;
 use tokio::net::{TcpStream, lookup_host};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tower_service::Service;
@@ -64,7 +66,7 @@ impl Origin {
         if let Some(scheme) = to.scheme_str().filter(|scheme| !matches!(*scheme, "http" | "https")) {
             return Err(Fault::Unreached(format!("unsupported scheme {scheme}")));
         }
-        let mut connector = HttpConnector::new_with_resolver(Resolver(self.vetting.clone()));
+        let mut connector = HttpConnector::new_with_resolver(self.resolver.clone());
         connector.enforce_http(false);
         connector.set_nodelay(true);
         connector.set_keepalive(Some(KEEP_ALIVE));
@@ -112,8 +114,26 @@ impl Origin {
     }
 }
 
-#[derive(Clone)]
-struct Resolver(Option<Vetting>);
+type Found = Result<Vec<SocketAddr>, String>;
+
+/// Looks up one name. Each lookup takes a thread, so the connections of a burst share one.
+#[derive(Clone, Default)]
+pub(super) struct Resolver {
+    pub vetting: Option<Vetting>,
+    /// With the time when it ended.
+    last: Arc<Mutex<Option<(Instant, Found)>>>,
+}
+
+impl Resolver {
+    async fn look_up(&self, name: &str) -> Found {
+        let (asked, mut last) = (Instant::now(), self.last.lock().await);
+        if let Some((_, found)) = last.as_ref().filter(|(ended, _)| asked < *ended) {
+            return found.clone();
+        }
+        let found = lookup_host((name, 0)).await.map(Vec::from_iter).map_err(|error| error.to_string());
+        last.insert((Instant::now(), found)).1.clone()
+    }
+}
 
 impl Service<Name> for Resolver {
     type Response = std::vec::IntoIter<SocketAddr>;
@@ -125,11 +145,11 @@ impl Service<Name> for Resolver {
     }
 
     fn call(&mut self, name: Name) -> Self::Future {
-        let vetting = self.0.clone();
+        let resolver = self.clone();
         Box::pin(async move {
-            let mut found: Vec<_> = lookup_host((name.as_str(), 0)).await?.collect();
+            let mut found = resolver.look_up(name.as_str()).await.map_err(io::Error::other)?;
             let mut refusal = None;
-            if let Some(vet) = vetting {
+            if let Some(vet) = resolver.vetting {
                 found.retain(|to| vet(to.ip()).map_err(|why| refusal = Some(why)).is_ok());
             }
             match refusal {

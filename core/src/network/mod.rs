@@ -17,7 +17,7 @@ mod trust;
 use tokio::io::{AsyncRead, AsyncWrite};
 use url::{Host, Url};
 
-pub(crate) use self::client::{Client, Request};
+pub(crate) use self::client::{Client, Manner, Request};
 pub(crate) use self::dial::Vetting;
 pub(crate) use self::origin::{Origin, proxy_variable};
 pub(crate) use self::response::{BodyError, Response};

@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use rustls::ClientConfig;
 use url::{Position, Url};
 
-use super::dial::Vetting;
+use super::dial::{Resolver, Vetting};
 use super::{Fault, decoder, is_loopback, trust};
 use crate::{Error, ErrorCode, Result};
 
@@ -24,7 +24,7 @@ pub(crate) struct Origin {
     pub(super) proxy: Option<Intercept>,
     pub(super) tls: ClientConfig,
     pub(super) offers_http2: bool,
-    pub(super) vetting: Option<Vetting>,
+    pub(super) resolver: Resolver,
     host: HeaderValue,
     /// For a request that has none of that name.
     defaults: Vec<(HeaderName, HeaderValue)>,
@@ -48,7 +48,7 @@ impl Origin {
         let for_proxy = proxy.as_ref().filter(|_| !is_secure).and_then(Intercept::basic_auth);
         defaults.extend(for_proxy.map(|basic| (PROXY_AUTHORIZATION, basic.clone())));
         let tls = trust::client_config(ca_file)?;
-        Ok(Self { uri, proxy, tls, offers_http2: is_secure, vetting: None, host, defaults })
+        Ok(Self { uri, proxy, tls, offers_http2: is_secure, resolver: Resolver::default(), host, defaults })
     }
 
     pub(crate) fn without_http2(self) -> Self {
@@ -56,8 +56,9 @@ impl Origin {
     }
 
     /// Vets the addresses of its name. A proxy looks the name up for itself, so nothing is vetted behind one.
-    pub(crate) fn vetted(self, vetting: Vetting) -> Self {
-        Self { vetting: self.proxy.is_none().then_some(vetting), ..self }
+    pub(crate) fn vetted(mut self, vetting: Vetting) -> Self {
+        self.resolver.vetting = self.proxy.is_none().then_some(vetting);
+        self
     }
 
     pub(super) fn is_secure(&self) -> bool {

@@ -19,6 +19,8 @@ use super::lines::{Lines, Opening, Seat};
 /// Node and uvicorn drop an idle connection after 5 s. A request sent into that moment is lost, and
 /// cannot be repeated safely, so we let go first.
 pub(super) const IDLE_CONNECTION: Duration = Duration::from_secs(4);
+/// Some servers close a connection after each response, and do not say so. By this time that has shown.
+const CLOSING: Duration = Duration::from_millis(100);
 /// Connections being opened at once, unless a quarter of `maxConnections` is more.
 const OPENING: usize = 64;
 /// How long a connection is still worth opening after its request has left on another, or given up.
@@ -31,6 +33,8 @@ pub(super) type Dial = Box<dyn Fn() -> BoxFuture<'static, Result<Dialled, Fault>
 pub(super) struct Pool {
     dial: Dial,
     multiplexes: AtomicBool,
+    /// A connection has answered a second request.
+    trusts_reuse: AtomicBool,
     opening: Arc<Semaphore>,
     /// Each with the time when it may no longer be used. The latest is last.
     idle: Mutex<Vec<(Box<Http1>, Instant)>>,
@@ -54,6 +58,7 @@ impl Pool {
         let pool = Arc::new(Self {
             dial,
             multiplexes: may_multiplex.into(),
+            trusts_reuse: false.into(),
             opening: Semaphore::new(max_connections.min(OPENING).max(max_connections / 4)).into(),
             idle: Mutex::default(),
             max_idle: max_connections,
@@ -102,16 +107,26 @@ impl Pool {
         })
     }
 
-    pub(super) fn take_idle(&self) -> Option<Box<Http1>> {
-        let latest = self.idle.lock().pop_if(|(_, until)| Instant::now() < *until);
-        latest.map(|(connection, _)| connection)
+    pub(super) fn trust_reuse(&self) {
+        self.trusts_reuse.store(true, Ordering::Relaxed);
+    }
+
+    /// Until the server is known to keep connections, only a request that may be repeated gets one that
+    /// could be about to close.
+    pub(super) fn take_idle(&self, may_repeat: bool) -> Option<Box<Http1>> {
+        let (takes_any, now) = (may_repeat || self.trusts_reuse.load(Ordering::Relaxed), Instant::now());
+        let mut idle = self.idle.lock();
+        let latest = idle.iter().rposition(|(connection, until)| {
+            now < *until && (takes_any || !connection.has_served || now + IDLE_CONNECTION >= *until + CLOSING)
+        });
+        latest.map(|at| idle.remove(at).0)
     }
 
     /// Waits until another request has done with a connection.
-    pub(super) async fn next_idle(&self) -> Box<Http1> {
+    pub(super) async fn next_idle(&self, may_repeat: bool) -> Box<Http1> {
         loop {
             self.freed.notified().await;
-            if let Some(connection) = self.take_idle() {
+            if let Some(connection) = self.take_idle(may_repeat) {
                 return connection;
             }
         }

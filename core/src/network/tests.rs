@@ -13,7 +13,7 @@ use url::Url;
 
 use super::dial::Dialled;
 use super::socket::Socket;
-use super::{Client, Fault, Origin, Request, Response};
+use super::{Client, Fault, Manner, Origin, Request, Response};
 
 const LARGE: usize = 1 << 20;
 const HANDSHAKE: Duration = Duration::from_secs(1);
@@ -64,7 +64,7 @@ impl Rig {
             url,
             headers: &HeaderMap::new,
             body: body.into(),
-            is_urgent: false,
+            manner: Manner { is_urgent: false, is_harmless: !path.ends_with("?call") },
         };
         self.client.send(&request).await
     }
@@ -109,7 +109,7 @@ async fn serve_http1(mut stream: DuplexStream, server: &Mutex<Server>) {
     while let Ok(count @ 1..) = stream.read(&mut buffer).await {
         let head = String::from_utf8(buffer[..count].to_vec()).unwrap();
         server.lock().heads.push(head.clone());
-        let path = head.split(' ').nth(1).unwrap();
+        let path = head.split([' ', '?']).nth(1).unwrap();
         match path {
             "/die" => return,
             "/slow" => sleep(Duration::from_millis(1)).await,
@@ -150,14 +150,15 @@ async fn one_connection_serves_requests_in_turn_and_is_closed_when_idle() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_request_is_sent_again_only_if_its_connection_had_closed_before() {
+async fn a_call_is_sent_again_only_if_its_connection_had_closed_before() {
     let rig = Rig::new("http://localhost/", 8);
-    rig.ask("/last").await.unwrap();
-    sleep(Duration::from_millis(10)).await;
+    rig.ask("/last?call").await.unwrap();
+    sleep(HANDSHAKE).await;
+    rig.ask("/?call").await.unwrap();
     rig.ask("/").await.unwrap();
-    assert!(matches!(rig.ask("/die").await, Err(Fault::Lost(_))));
+    assert!(matches!(rig.ask("/die?call").await, Err(Fault::Lost(_))));
     let server = rig.server.lock();
-    assert_eq!((server.dialled, server.heads.len()), (2, 3));
+    assert_eq!((server.dialled, server.heads.len()), (2, 4));
 }
 
 #[tokio::test(start_paused = true)]
@@ -245,4 +246,27 @@ fn an_endless_stream_is_read_a_turn_at_a_time() {
         let reads = std::iter::from_fn(|| endless.read(&mut vec![0; size]).now_or_never());
         assert_eq!(reads.take(100).count(), if size == 1 { 16 } else { 4 });
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_server_that_closes_after_each_response_without_saying_so_loses_no_request() {
+    let rig = Rig::new("http://localhost/", 8);
+    for path in ["/last", "/last", "/last?call", "/last?call", "/last", "/last?call"] {
+        rig.ask(path).await.unwrap();
+    }
+    assert_eq!(rig.server.lock().heads.len(), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_harmless_request_is_repeated_once_and_shows_that_calls_may_reuse_connections() {
+    let rig = Rig::new("http://localhost/", 8);
+    for path in ["/", "/", "/?call", "/?call"] {
+        rig.ask(path).await.unwrap();
+    }
+    assert_eq!(rig.server.lock().dialled, 1);
+    rig.burst(Speaks::Http1, 8).await;
+    sleep(2 * HANDSHAKE).await;
+    rig.burst(Speaks::Http1, 8).await;
+    assert!(rig.ask("/die").await.is_err());
+    assert_eq!(rig.server.lock().heads.iter().filter(|head| head.contains("/die")).count(), 2);
 }

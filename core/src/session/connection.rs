@@ -125,7 +125,7 @@ impl Connection {
             (&mut ending).await.ok()
         } else {
             let errand = if self.transport.is_http() { Errand::of(request) } else { Errand::Free };
-            let is_urgent = self.queue.is_urgent(errand);
+            let manner = self.queue.manner(errand);
             // Both futures are boxed, so that the state of a call over stdio stays small.
             let entered = match self.queue.try_enter(errand) {
                 Some(place) => Ok(place),
@@ -136,7 +136,7 @@ impl Connection {
                     let (headers, resumable) =
                         (terms.request_headers(request, call), terms.resumes_streams());
                     let outgoing =
-                        Outgoing { message, id: Some(id), headers, resumable, is_urgent, host: &call.host };
+                        Outgoing { message, id: Some(id), headers, resumable, manner, host: &call.host };
                     Box::pin(self.post(outgoing, place, &mut ending, &mut session)).await
                 }
                 Err(ended) => ended,
@@ -232,9 +232,8 @@ impl Connection {
     pub(crate) async fn send(&self, message: Json, mut headers: HeaderMap) -> Result<(), Failure> {
         let _place = self.queue.enter(Errand::Post).await;
         headers.extend(self.terms().headers.clone());
-        let is_urgent = self.queue.is_urgent(Errand::Post);
-        let outgoing =
-            Outgoing { message, id: None, headers, resumable: false, is_urgent, host: self.host() };
+        let manner = self.queue.manner(Errand::Post);
+        let outgoing = Outgoing { message, id: None, headers, resumable: false, manner, host: self.host() };
         let call = Call::routine(&self.setup);
         let sent = call.within_timeout(self.carry(outgoing)).await;
         sent.unwrap_or_else(|| {

@@ -6,6 +6,7 @@
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::call::Outbound;
+use crate::network::Manner;
 
 /// The places in each reserve.
 const RESERVE: usize = 32;
@@ -60,9 +61,11 @@ impl Queue {
         Self { size, places: Semaphore::new(size), brief, continued, posts }
     }
 
-    /// Whether this is a cancellation or an answer that other requests could hold up at the server.
-    pub(super) fn is_urgent(&self, errand: Errand) -> bool {
-        matches!(errand, Errand::Post | Errand::Continued) && self.places.available_permits() < self.size
+    /// A cancellation or an answer is urgent while other requests could hold it up at the server.
+    pub(super) fn manner(&self, errand: Errand) -> Manner {
+        let is_urgent =
+            matches!(errand, Errand::Post | Errand::Continued) && self.places.available_permits() < self.size;
+        Manner { is_urgent, is_harmless: matches!(errand, Errand::Brief | Errand::Post) }
     }
 
     /// Whether another notification or reply would have to wait its turn.
@@ -109,14 +112,18 @@ mod tests {
         let errand = |method, params| Errand::of(&Outbound::new(method, &Json::from_static(params)));
         let fill =
             |errand| std::iter::from_fn(|| queue.enter(errand).now_or_never()).take(1000).collect::<Vec<_>>();
-        assert!(!queue.is_urgent(Errand::Post));
+        assert!(!queue.manner(Errand::Post).is_urgent);
         let calls = fill(errand("tools/call", "{}"));
         let continued = fill(errand("tools/call", r#"{"inputResponses":{}}"#));
         let lists = fill(errand("tools/list", "{}"));
         let posts = fill(errand("tasks/cancel", "{}"));
         let streams = fill(errand("subscriptions/listen", "{}"));
         assert_eq!([&calls, &continued, &lists, &posts, &streams].map(Vec::len), [2, 32, 32, 32, 1000]);
-        assert!(queue.is_urgent(Errand::Post) && !queue.is_urgent(Errand::Call) && queue.is_congested());
+        assert!(
+            queue.manner(Errand::Post).is_urgent
+                && !queue.manner(Errand::Call).is_urgent
+                && queue.is_congested()
+        );
         drop(calls);
         assert_eq!(fill(Errand::Brief).len(), 2);
     }

@@ -74,9 +74,9 @@ impl LegacySse {
     }
 
     pub(super) async fn send(&self, outgoing: Outgoing<'_>) -> Result<(), Failure> {
-        let Outgoing { message, mut headers, is_urgent, host, .. } = outgoing;
+        let Outgoing { message, mut headers, manner, host, .. } = outgoing;
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let body = Body { bytes: message.into_bytes(), is_urgent };
+        let body = Body { bytes: message.into_bytes(), manner };
         let sent = self.endpoint.send(Method::POST, &self.post_url, headers, Some(body), host);
         let response = sent.await.map_err(|mut failure| {
             if failure.has_status(&[404]) {

@@ -22,6 +22,7 @@ pub(crate) use self::stdio::Stdio;
 pub(crate) use self::streamable::Streamable;
 use crate::error::Delivery;
 use crate::link::Host;
+use crate::network::Manner;
 use crate::wire::RpcError;
 use crate::{Error, ErrorCode, Json};
 
@@ -46,8 +47,7 @@ pub(crate) struct Outgoing<'a> {
     pub headers: HeaderMap,
     /// Whether a broken reply stream can be taken up again.
     pub resumable: bool,
-    /// It must not wait for an HTTP/2 stream behind the calls in flight.
-    pub is_urgent: bool,
+    pub manner: Manner,
     pub host: &'a Host,
 }
 

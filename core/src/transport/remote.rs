@@ -15,7 +15,7 @@ use super::{Failure, transport_error};
 use crate::auth::{Attempt, Authorizer, Challenge, Effort};
 use crate::error::Delivery;
 use crate::link::{Host, excerpt};
-use crate::network::{self, BodyError, Client, Fault, Origin, Request, Response};
+use crate::network::{self, BodyError, Client, Fault, Manner, Origin, Request, Response};
 use crate::wire::{self, Decoded, Message};
 use crate::{Error, ErrorCode, HttpConfig, Json, Limits, Result};
 
@@ -32,11 +32,14 @@ pub(crate) struct Remote {
 }
 
 /// A message to post.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Body {
     pub bytes: Bytes,
-    pub is_urgent: bool,
+    pub manner: Manner,
 }
+
+/// For GET and DELETE.
+const NO_BODY: Body = Body { bytes: Bytes::new(), manner: Manner { is_urgent: false, is_harmless: true } };
 
 impl Remote {
     pub(crate) fn new(
@@ -114,8 +117,8 @@ impl Remote {
                 self.cookies.add_to(&mut all, &url);
                 all
             };
-            let Body { bytes: body, is_urgent } = body.cloned().unwrap_or_default();
-            let request = Request { method, url: &url, headers: &all_headers, body, is_urgent };
+            let Body { bytes: body, manner } = body.cloned().unwrap_or(NO_BODY);
+            let request = Request { method, url: &url, headers: &all_headers, body, manner };
             let response = self.client.send(&request).await.map_err(|fault| self.broken(&fault))?;
             attempt.note(response.headers());
             if keeps_cookies {

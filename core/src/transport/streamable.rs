@@ -41,11 +41,11 @@ impl Streamable {
         outgoing: Outgoing<'_>,
         inbox: &dyn Inbox,
     ) -> Result<Option<HeaderValue>, Failure> {
-        let Outgoing { message, id, mut headers, resumable, is_urgent, host } = outgoing;
+        let Outgoing { message, id, mut headers, resumable, manner, host } = outgoing;
         let mut resume_headers = resumable.then(|| headers.clone());
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        let body = Body { bytes: message.into_bytes(), is_urgent };
+        let body = Body { bytes: message.into_bytes(), manner };
         let response = self.remote.send(Method::POST, &self.remote.url, headers, Some(body), host).await?;
         let session = response.headers().get(header::SESSION_ID).cloned();
         let (Some(id), status) = (id, response.status()) else { return Ok(session) };
