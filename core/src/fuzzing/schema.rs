@@ -1,5 +1,6 @@
 //! Schema conversion. The input chooses keywords and values, since random text is rarely a schema.
 
+use jsonschema::Draft;
 use serde_json::{Value, json};
 
 use crate::Json;
@@ -25,6 +26,9 @@ const HOLD_DATA: [&str; 10] = [
     "properties",
     "$ref",
 ];
+/// Keywords that draft 4 lacks.
+const NEWER: [&str; 8] =
+    ["const", "contains", "if", "then", "else", "prefixItems", "unevaluatedProperties", "$defs"];
 
 struct Choices<'a>(std::slice::Iter<'a, u8>);
 
@@ -83,8 +87,14 @@ impl Choices<'_> {
 pub fn schema(input: &[u8]) {
     let mut choices = Choices(input.iter());
     let value = Json::from(choices.data(2));
-    let original = Json::from(choices.schema(6));
-    let accepted = Validator::new(&original).is_ok_and(|validator| validator.check(&value).is_ok());
+    let written = choices.schema(6);
+    let is_current = indusagi_mcp_validator::compile(&written, Draft::Draft202012).is_ok();
+    let original = Json::from(written);
+    // Any other schema is checked by an older draft. That passes over the newer keywords, which a conversion keeps.
+    let is_valid =
+        is_current || !NEWER.iter().any(|keyword| original.as_str().contains(&format!("\"{keyword}\"")));
+    let accepted =
+        is_valid && Validator::new(&original).is_ok_and(|validator| validator.check(&value).is_ok());
     for conversion in [schema::convert, schema::convert_input, schema::normalize] {
         let converted = conversion(&original);
         assert!(converted.is_object() && converted.as_str().len() < 4 << 20, "{original}");
