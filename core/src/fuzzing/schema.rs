@@ -26,9 +26,9 @@ const HOLD_DATA: [&str; 10] = [
     "properties",
     "$ref",
 ];
-/// Keywords that draft 4 lacks.
-const NEWER: [&str; 8] =
-    ["const", "contains", "if", "then", "else", "prefixItems", "unevaluatedProperties", "$defs"];
+/// Keywords that draft 4 lacks, and `$ref`, beside which older drafts read no other.
+const NEWER: [&str; 9] =
+    ["$ref", "const", "contains", "if", "then", "else", "prefixItems", "unevaluatedProperties", "$defs"];
 
 struct Choices<'a>(std::slice::Iter<'a, u8>);
 
