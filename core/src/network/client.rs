@@ -61,7 +61,7 @@ impl Client {
 
     pub(super) fn dialling(dial: Dial, origin: Arc<Origin>, max_connections: usize) -> Self {
         let pool = Pool::start(dial, origin.offers_http2, max_connections);
-        Self { _stop: pool.stop.clone().drop_guard(), origin, pool }
+        Self { _stop: pool.tasks.stop.clone().drop_guard(), origin, pool }
     }
 
     pub(crate) async fn send(&self, request: &Request<'_>) -> Result<Response, Fault> {

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
 use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
@@ -15,6 +14,7 @@ use super::Fault;
 use super::connection::{Connection, Http1, Standing};
 use super::dial::Dialled;
 use super::lines::{Lines, Opening, Seat};
+use crate::tasks::Tasks;
 
 /// Node and uvicorn drop an idle connection after 5 s. A request sent into that moment is lost, and
 /// cannot be repeated safely, so we let go first.
@@ -44,13 +44,11 @@ pub(super) struct Pool {
     urgent: Lines,
     /// For connections that are still worked although no request waits on them.
     finishing: Arc<Semaphore>,
-    runtime: Handle,
     /// Tells a request that is waiting for a connection.
     freed: Notify,
     /// Tells the task that closes idle connections.
     has_idle: Notify,
-    /// Ends the pool's tasks.
-    pub stop: CancellationToken,
+    pub tasks: Tasks,
 }
 
 impl Pool {
@@ -65,23 +63,18 @@ impl Pool {
             usual: Lines::default(),
             urgent: Lines::default(),
             finishing: Semaphore::new(max_connections).into(),
-            runtime: Handle::current(),
             freed: Notify::new(),
             has_idle: Notify::new(),
-            stop: CancellationToken::new(),
+            tasks: Tasks::new(CancellationToken::new()),
         });
-        pool.spawn(pool.clone().close_idle());
+        pool.tasks.spawn(pool.clone().close_idle());
         pool
-    }
-
-    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.runtime.spawn(self.stop.clone().run_until_cancelled_owned(task));
     }
 
     /// Runs work that no request waits for, unless too much of that is running already.
     pub(super) fn finish(&self, limit: Duration, work: impl Future<Output = ()> + Send + 'static) {
         let Ok(place) = self.finishing.clone().try_acquire_owned() else { return };
-        self.spawn(async move {
+        self.tasks.spawn(async move {
             let _ = timeout(limit, work).await;
             drop(place);
         });
@@ -164,7 +157,7 @@ impl Pool {
     pub(super) async fn open(self: Arc<Self>) -> Result<Connection, Fault> {
         let place = self.opening.clone().acquire_owned().await;
         let (mut caller, opened) = oneshot::channel();
-        self.clone().spawn(async move {
+        self.clone().tasks.spawn(async move {
             let opened = tokio::select! {
                 opened = async { Connection::over((self.dial)().await?).await } => opened,
                 () = async { caller.closed().await; sleep(UNCLAIMED).await } => return,
